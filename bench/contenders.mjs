@@ -16,7 +16,8 @@
  *
  * @typedef {object} Contender
  * @property {string} name
- * @property {"subject" | "variant" | "baseline" | "peer"} role A variant runs only in workloads that name it.
+ * @property {"subject" | "variant" | "part" | "baseline" | "peer"} role A variant runs only in workloads that name it,
+ *   and a part only with the model in process.
  * @property {string} module
  * @property {string[]} imports Its core and one provider, as seen from client/.
  */
@@ -30,6 +31,7 @@ export const CONTENDERS = [
     imports: ["../../dist/index.js", "../../dist/providers/openai/index.js"],
   },
   { name: "steadyloop+fileStore", role: "variant", module: "steadyloop-file-store.mjs", imports: [] },
+  { name: "machine-only", role: "part", module: "steadyloop-machine.mjs", imports: [] },
   { name: "bare", role: "baseline", module: "bare.mjs", imports: [] },
   { name: "ai", role: "peer", module: "ai.mjs", imports: ["ai", "@ai-sdk/openai-compatible"] },
   {
@@ -46,5 +48,6 @@ export const CONTENDERS = [
 /** @type {(contender: Contender, workload: import("./workloads.mjs").Workload) => boolean} */
 export function takesPart({ name, role, imports }, workload) {
   if (workload.contenders) return workload.contenders.includes(name);
+  if (role === "part") return workload.model === "process";
   return workload.model === "none" ? imports.length > 0 : role !== "variant";
 }

@@ -12,7 +12,7 @@ const PANEL_PADDING = 44;
 const MISHAP_CHARS = 52;
 const INK = "#1f2328";
 const FAINT_INK = "#59636e";
-const FILLS = { subject: "#0969da", baseline: "#c8d1da", peer: "#818b98" };
+const FILLS = { subject: "#0969da", part: "#80b4f2", baseline: "#c8d1da", peer: "#818b98" };
 
 /** @param {string} raw */
 const escapeXml = (raw) => raw.replace(/[<>&]/g, (character) => `&#${character.charCodeAt(0)};`);

@@ -9,7 +9,8 @@ export class Cancellation {
   #cancelled = false;
   #reason: unknown;
   #controller: AbortController | undefined;
-  #listeners: Set<(reason: unknown) => void> | undefined;
+  /** There are seldom more than a few, and an array is much cheaper to make than a set. */
+  #listeners: ((reason: unknown) => void)[] = [];
 
   get cancelled(): boolean {
     return this.#cancelled;
@@ -31,8 +32,7 @@ export class Cancellation {
     if (this.#cancelled) return;
     this.#cancelled = true;
     this.#reason = reason;
-    for (const listener of this.#listeners ?? []) listener(reason);
-    this.#listeners = undefined;
+    for (let listener = this.#listeners.shift(); listener; listener = this.#listeners.shift()) listener(reason);
     this.#controller?.abort(reason);
   }
 
@@ -43,11 +43,12 @@ export class Cancellation {
   /** Calls the listener on cancel, or now if that is past. Returns its remover. */
   onCancel(listener: (reason: unknown) => void): () => void {
     if (this.#cancelled) listener(this.#reason);
-    else {
-      this.#listeners ??= new Set();
-      this.#listeners.add(listener);
-    }
-    return () => this.#listeners?.delete(listener);
+    else this.#listeners.push(listener);
+    return () => {
+      const index = this.#listeners.indexOf(listener);
+      if (index === this.#listeners.length - 1) this.#listeners.pop();
+      else if (index >= 0) this.#listeners.splice(index, 1);
+    };
   }
 
   /** Cancels when the signal aborts. Returns the function that lets go of it. */

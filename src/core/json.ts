@@ -77,7 +77,8 @@ function copyObject(value: object, depthLeft: number): JsonValue | undefined {
 export function canonicalJson(value: JsonValue): string {
   if (typeof value !== "object" || value === null) return JSON.stringify(value);
   if (Array.isArray(value)) return `[${value.map(canonicalJson).join()}]`;
-  const field = (key: string): string =>
-    `${JSON.stringify(key)}:${canonicalJson((value as JsonObject)[key] as JsonValue)}`;
-  return `{${Object.keys(value).sort().map(field).join()}}`;
+  let fields = "";
+  for (const key of Object.keys(value).sort())
+    fields += `${fields && ","}${JSON.stringify(key)}:${canonicalJson((value as JsonObject)[key] as JsonValue)}`;
+  return `{${fields}}`;
 }

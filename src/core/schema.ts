@@ -6,6 +6,7 @@ import { isObject, type JsonValue, toJson } from "./json.js";
 import type { JsonSchema } from "./model.js";
 import * as s from "./shape.js";
 import { excerpt } from "./text.js";
+import { andThen } from "./thenable.js";
 
 /** A Standard Schema (zod, valibot, arktype, …) or plain JSON Schema. */
 export type Schema = StandardSchemaV1 | JsonSchema;
@@ -17,8 +18,8 @@ export type Parsed = { readonly ok: true; readonly value: unknown } | { readonly
 
 export interface CompiledSchema {
   readonly json: JsonSchema;
-  /** The value is the caller's to change. It never rejects. */
-  parse(raw: JsonValue): Promise<Parsed>;
+  /** The value is the caller's to change. It never throws or rejects, and gives a promise only if it has to wait. */
+  parse(raw: JsonValue): Parsed | Promise<Parsed>;
 }
 
 const MAX_PROBLEMS = 8;
@@ -39,21 +40,28 @@ export function compileSchema(
   const own =
     jsonSchema ?? (isStandard(schema) ? exportedJsonSchema(schema, owner, option) : plainJsonSchema(schema, owner));
   const { $schema: _, ...json } = toJson(own) as JsonSchema;
-  const validate = isStandard(schema) ? standardValidator(schema) : jsonValidator(schema);
+  const validator = isStandard(schema) ? standardValidator(schema) : jsonValidator(schema);
+  const validate = (value: JsonValue): Parsed | Promise<Parsed> => validator(mutableCopy(value));
+  const retry = (raw: JsonValue, first: Parsed): Parsed | Promise<Parsed> => {
+    // From the raw value again: a transform must never see its own result.
+    const coerced = first.ok ? raw : coerce(raw, json);
+    return coerced === raw ? first : validate(coerced);
+  };
   return {
     json: Object.freeze(json),
-    async parse(raw) {
+    parse(raw) {
       try {
-        const first = await validate(mutableCopy(raw));
-        if (first.ok) return first;
-        // From the raw value again: a transform must never see its own result.
-        const coerced = coerce(raw, json);
-        return coerced === raw ? first : await validate(mutableCopy(coerced));
+        const parsed = andThen(validate(raw), (first) => retry(raw, first));
+        return parsed instanceof Promise ? parsed.catch(unchecked) : parsed;
       } catch (error) {
-        return { ok: false, problems: `- the schema could not check it: ${messageOf(error)}` };
+        return unchecked(error);
       }
     },
   };
+}
+
+function unchecked(error: unknown): Parsed {
+  return { ok: false, problems: `- the schema could not check it: ${messageOf(error)}` };
 }
 
 function exportedJsonSchema(schema: StandardSchemaV1, owner: string, option: string): JsonSchema {
@@ -80,20 +88,25 @@ function plainJsonSchema(schema: JsonSchema, owner: string): JsonSchema {
 function mutableCopy(value: JsonValue): unknown {
   if (Array.isArray(value)) return value.map(mutableCopy);
   if (!isObject(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mutableCopy(item as JsonValue)]));
+  // A spread keeps a "__proto__" key as data, and an assignment then finds that own property.
+  const copy: Record<string, unknown> = { ...value };
+  for (const key of Object.keys(copy))
+    if (typeof copy[key] === "object") copy[key] = mutableCopy(copy[key] as JsonValue);
+  return copy;
 }
 
-function standardValidator(schema: StandardSchemaV1): (value: unknown) => Promise<Parsed> {
-  return async (value) => {
-    const result = await schema["~standard"].validate(value);
-    if (!result.issues) return { ok: true, value: result.value };
-    return failure(
-      result.issues.map(({ path = [], message }) => {
-        const keys = Array.from(path, (segment) => String(typeof segment === "object" ? segment.key : segment));
-        return [keys.join("."), message];
-      }),
-    );
-  };
+function standardValidator(schema: StandardSchemaV1): (value: unknown) => Parsed | Promise<Parsed> {
+  return (value) => andThen(schema["~standard"].validate(value), fromStandardResult);
+}
+
+function fromStandardResult(result: StandardSchemaV1.Result<unknown>): Parsed {
+  if (!result.issues) return { ok: true, value: result.value };
+  return failure(
+    result.issues.map(({ path = [], message }) => {
+      const keys = Array.from(path, (segment) => String(typeof segment === "object" ? segment.key : segment));
+      return [keys.join("."), message];
+    }),
+  );
 }
 
 function jsonValidator(schema: JsonSchema): (value: unknown) => Promise<Parsed> {

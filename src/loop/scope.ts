@@ -63,6 +63,7 @@ export class RunScope {
   /** From here on a cancel does nothing. */
   outcomeFixed = false;
   openTurn: number | undefined;
+  #keyPrefix: string | undefined;
   #task: readonly Message[] = [];
   #taskReadTo = 0;
 
@@ -109,6 +110,11 @@ export class RunScope {
   /** Whether the coming turn is the last, and is to be spent on an answer. */
   get mustAnswer(): boolean {
     return this.config.answerOnLastTurn === true && this.run.record.turns.length + 1 >= this.run.maxTurns;
+  }
+
+  idempotencyKey(callId: string): string {
+    this.#keyPrefix ??= `${encodeURIComponent(this.machine.view.sessionId)}:${encodeURIComponent(this.run.record.id)}:`;
+    return this.#keyPrefix + encodeURIComponent(callId);
   }
 
   /** Forgets what was prepared for a turn that has been served, or will go to another model. */

@@ -13,8 +13,8 @@ export async function handleTools(scope: RunScope, calls: readonly Slot[]): Prom
   try {
     for (const slot of calls) {
       if (slot.waitingFor) break;
-      const alone = !mayShare(scope, slot);
-      await running.atMost(alone ? 0 : concurrency - 1);
+      const alone = calls.length === 1 || !mayShare(scope, slot);
+      if (!running.isIdle) await running.atMost(alone ? 0 : concurrency - 1);
       // A sub-agent before this call has paused.
       if (scope.machine.state === "paused") break;
       const admission = await admit(scope, slot);
@@ -22,15 +22,15 @@ export async function handleTools(scope: RunScope, calls: readonly Slot[]): Prom
         await running.atMost(0);
         return await hold(scope, [admission.hold]);
       }
-      running.add(
-        admission.type === "run" ? dispatch(scope, slot, admission.call) : settle(scope, slot, () => admission.result),
-      );
-      if (alone) await running.atMost(0);
+      const call =
+        admission.type === "run" ? dispatch(scope, slot, admission.call) : settle(scope, slot, () => admission.result);
+      if (alone) await call;
+      else running.add(call);
     }
-    await running.atMost(0);
+    if (!running.isIdle) await running.atMost(0);
   } finally {
     // Whatever went wrong, no call is left behind with its result unrecorded.
-    await running.settled();
+    if (!running.isIdle) await running.settled();
   }
 }
 
@@ -42,6 +42,11 @@ function mayShare(scope: RunScope, slot: Slot): boolean {
 class Running {
   readonly #calls = new Set<Promise<void>>();
   readonly #errors: unknown[] = [];
+
+  /** With nothing to wait for and nothing to throw, an await would only cost time. */
+  get isIdle(): boolean {
+    return this.#calls.size === 0 && this.#errors.length === 0;
+  }
 
   add(call: Promise<void>): void {
     const tracked: Promise<void> = call.then(
@@ -61,6 +66,6 @@ class Running {
   }
 
   async settled(): Promise<void> {
-    if (this.#calls.size > 0) await Promise.all(this.#calls);
+    await Promise.all(this.#calls);
   }
 }

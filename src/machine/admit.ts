@@ -15,13 +15,16 @@ export function idsIn(message: Message): string[] {
 
 /** Takes the ids of new messages and their calls. If one is taken already, it throws and takes none. */
 export function claimIds(state: State, messages: readonly Message[], kept?: ReadonlySet<string>): void {
-  const fresh = new Set<string>();
+  const claimed: string[] = [];
   for (const id of messages.length === 1 ? idsIn(messages[0] as Message) : messages.flatMap(idsIn)) {
     if (kept?.has(id)) continue;
-    if (state.usedIds.has(id) || fresh.has(id)) refuse(`the id "${id}" is already used in this session`);
-    fresh.add(id);
+    if (state.usedIds.has(id)) {
+      for (const earlier of claimed) state.usedIds.delete(earlier);
+      refuse(`the id "${id}" is already used in this session`);
+    }
+    state.usedIds.add(id);
+    claimed.push(id);
   }
-  for (const id of fresh) state.usedIds.add(id);
 }
 
 /** A message that the machine writes itself. Its id follows from the feeds, so a replay makes the same one. */

@@ -101,12 +101,15 @@ export class Invocation {
     if (!pipeline) return this.#execute(own);
     const { tool, input, value } = this.#call;
     const call: ToolCall = withSignal({ callId, tool, input, value, context, session: pipeline.session }, own);
+    let checked: ToolOutcome | undefined;
     const from = async (index: number): Promise<ToolOutcome> => {
       const middleware = pipeline.middleware[index];
       if (!middleware) return this.#execute(own);
       try {
         const outcome = await middleware(call, () => from(index + 1));
-        s.check(outcome, outcomeShape, "Its outcome");
+        // Most middleware passes the outcome on as it is. The outermost check catches a change in place.
+        if (index === 0 || outcome !== checked) s.check(outcome, outcomeShape, "Its outcome");
+        checked = outcome;
         return outcome;
       } catch (error) {
         const when = this.state === "unstarted" ? "so the tool did not run" : "after the tool had run";

@@ -24,7 +24,9 @@ export async function validateCall(
   clock: Clock,
 ): Promise<ValidCall | ToolResult> {
   try {
-    const parsed = await cancellation.within(deadlineOf(tool, clock), () => schema.parse(input));
+    const parsing = schema.parse(input);
+    const parsed =
+      parsing instanceof Promise ? await cancellation.within(deadlineOf(tool, clock), () => parsing) : parsing;
     if (parsed.ok) return { tool, input, value: parsed.value };
     return errorResult(
       `The input for "${tool.name}" is not valid, so it did not run:\n${parsed.problems}\nCorrect this and call it again.`,

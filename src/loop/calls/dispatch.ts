@@ -56,7 +56,7 @@ export async function dispatch(scope: RunScope, slot: Slot, first: ValidCall): P
   const { journal } = scope.runtime;
   if (journal) await journal.flush();
   let exhausted: LoopError | undefined;
-  await settle(scope, { ...slot, input: first.input }, async () => {
+  await settle(scope, { callId: slot.callId, name: slot.name, input: first.input }, async () => {
     // An attempt that never reaches the tool says "did not run", which must not hide an earlier one that did.
     let ran: ToolOutcome | undefined = slot.started && !slot.readOnly ? interruptedResult(false) : undefined;
     for (let call = first, retries = 0; ; retries++) {
@@ -91,11 +91,10 @@ function recordStart({ machine }: RunScope, slot: Slot, { tool, input }: ValidCa
 }
 
 export function siteOf(scope: RunScope, { callId, name }: Slot, { tool }: ValidCall, host?: CallHost): CallSite {
-  const { runtime, machine, cancellation } = scope;
-  const late = `The call "${callId}" to ${name} returned after it was given up. The model has not seen its result.`;
+  const { runtime, cancellation } = scope;
   return {
     callId,
-    idempotencyKey: `${encodeURIComponent(machine.view.sessionId)}:${encodeURIComponent(scope.run.record.id)}:${encodeURIComponent(callId)}`,
+    idempotencyKey: scope.idempotencyKey(callId),
     context: scope.config.context,
     host,
     cancellation,
@@ -103,6 +102,10 @@ export function siteOf(scope: RunScope, { callId, name }: Slot, { tool }: ValidC
     pipeline: tool === scope.output?.tool.tool ? undefined : runtime.pipeline,
     tempDir: () => runtime.tempDir,
     progress: (value) => scope.emit({ type: "tool_progress", callId, name, progress: toJson(value) }),
-    onLateResult: () => runtime.events.warn("late_result", late),
+    onLateResult: () =>
+      runtime.events.warn(
+        "late_result",
+        `The call "${callId}" to ${name} returned after it was given up. The model has not seen its result.`,
+      ),
   };
 }

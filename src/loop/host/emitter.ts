@@ -1,5 +1,6 @@
 import { messageOf } from "../../core/errors.js";
 import type { EventBody, LoopEvent, Observer, WarningCode } from "../../core/events.js";
+import { isThenable } from "../../core/thenable.js";
 
 /** Hands events to the observers and to the run's stream. Nothing that they do can reach the run. */
 export class Emitter {
@@ -41,8 +42,8 @@ export class Emitter {
 
   #deliver(observer: Observer, event: LoopEvent): void {
     try {
-      const result = observer(event) as PromiseLike<unknown> | undefined;
-      if (typeof result?.then === "function") result.then(undefined, (error) => this.#failed(event, error));
+      const result = observer(event);
+      if (isThenable(result)) result.then(undefined, (error) => this.#failed(event, error));
     } catch (error) {
       this.#failed(event, error);
     }

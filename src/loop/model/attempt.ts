@@ -25,10 +25,7 @@ export class Attempt {
     const release = cancellation.onCancel((reason) => this.#cancellation.cancel(reason));
     let reply: ModelReply;
     try {
-      const { firstTokenTimeoutMs } = runtime.managers.retry;
-      this.#watch(firstTokenTimeoutMs, () =>
-        this.#timeOut(`No reply began within ${firstTokenTimeoutMs} ms`, "firstTokenTimeoutMs"),
-      );
+      this.#watch(runtime.managers.retry.firstTokenTimeoutMs);
       reply = await this.#cancellation.race(() => client.generate(request, this.#options()));
     } finally {
       this.#over = true;
@@ -70,24 +67,24 @@ export class Attempt {
   /** Returns whether the attempt still counts: a client may ignore its signal and go on. */
   #noteOutput(): boolean {
     if (this.#over || this.#cancellation.cancelled) return false;
-    const isFirst = this.#lastOutputAt === undefined;
     this.#lastOutputAt = this.#scope.runtime.clock.now();
-    if (isFirst) this.#checkIdle();
     return true;
   }
 
-  /** One timer for the whole stream: when it fires, it looks at how long the silence really was. */
-  #checkIdle(): void {
+  /** One timer serves both deadlines. It never sleeps longer than a silence may last, and then looks at what came. */
+  #watch(leftMs: number): void {
     const { clock, managers } = this.#scope.runtime;
-    const { idleTimeoutMs } = managers.retry;
-    const leftMs = (this.#lastOutputAt ?? 0) + idleTimeoutMs - clock.now();
-    if (leftMs > 0) this.#watch(leftMs, () => this.#checkIdle());
-    else this.#timeOut(`The reply stalled for ${idleTimeoutMs} ms`, "idleTimeoutMs");
-  }
-
-  #watch(delayMs: number, callback: () => void): void {
-    this.#stopTimer?.();
-    this.#stopTimer = delayMs === Infinity ? undefined : this.#scope.runtime.clock.schedule(callback, delayMs);
+    const { firstTokenTimeoutMs, idleTimeoutMs } = managers.retry;
+    const delayMs = Math.min(leftMs, idleTimeoutMs);
+    if (delayMs === Infinity) return;
+    this.#stopTimer = clock.schedule(() => {
+      const last = this.#lastOutputAt;
+      const stillMs = last === undefined ? leftMs - delayMs : last + idleTimeoutMs - clock.now();
+      if (stillMs > 0) this.#watch(stillMs);
+      else if (last === undefined)
+        this.#timeOut(`No reply began within ${firstTokenTimeoutMs} ms`, "firstTokenTimeoutMs");
+      else this.#timeOut(`The reply stalled for ${idleTimeoutMs} ms`, "idleTimeoutMs");
+    }, delayMs);
   }
 
   #timeOut(what: string, option: string): void {

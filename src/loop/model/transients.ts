@@ -5,6 +5,7 @@ import { sealed } from "../../core/json.js";
 import { lazyField } from "../../core/lazy.js";
 import { type Message, textPart } from "../../core/messages.js";
 import * as s from "../../core/shape.js";
+import { isThenable } from "../../core/thenable.js";
 import type { Contributor, TurnInfo } from "../extensions/contributor.js";
 import { isBlank } from "../host/input.js";
 import type { RunScope } from "../scope.js";
@@ -23,7 +24,8 @@ export async function gatherTransients(
   const transients: Message[] = [];
   for (const contributor of scope.runtime.contributors) {
     try {
-      const given = await ask(scope, contributor, turn);
+      const asked = ask(scope, contributor, turn);
+      const given = isThenable(asked) ? await asked : asked;
       if (!given) continue;
       const parts = typeof given === "string" ? [textPart(given)] : (given as Message["parts"]);
       s.check(parts, contentShape, "Its contribution");
@@ -58,7 +60,7 @@ function ask(scope: RunScope, contributor: Contributor, turn: number): unknown {
   );
   const given = typeof contributor === "function" ? contributor(info) : contributor.contribute(info);
   // Most contributors answer at once, and then there is no need for a timer.
-  if (typeof (given as PromiseLike<unknown> | undefined)?.then !== "function") return given;
+  if (!isThenable(given)) return given;
   // If the contributor has itself cancelled the run, nothing below will look at its promise.
   Promise.resolve(given).catch(() => undefined);
   const error = (): Error => new Error(`It did not answer within ${CONTRIBUTOR_TIMEOUT_MS} ms.`);

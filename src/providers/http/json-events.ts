@@ -3,6 +3,7 @@ import type { Endpoint } from "./endpoint.js";
 import { cutReply, pastLimit, refusal, unreadableReply } from "./failures.js";
 import { nestsTooDeeply } from "./json-scanner.js";
 import { MAX_EVENT_CHARS } from "./limits.js";
+import { type Piece, Repeats } from "./repeats.js";
 import { send } from "./send.js";
 import { parseJson } from "./wire-json.js";
 
@@ -17,6 +18,8 @@ export interface JsonSink {
   isComplete(): boolean;
   /** Whether the API's own last event has come, for one that sends no `[DONE]`. Reading then stops. */
   isOver?(): boolean;
+  /** The piece of text in an event that brings nothing else. */
+  pieceIn?(event: unknown): Piece | undefined;
 }
 
 /**
@@ -39,6 +42,7 @@ class JsonReader {
   readonly #endpoint: Endpoint;
   readonly #sink: JsonSink;
   readonly #signal: AbortSignal | undefined;
+  readonly #repeats: Repeats;
   #events: EventSourceParser | undefined;
   /** The body, unless it is a stream. */
   #text = "";
@@ -48,6 +52,7 @@ class JsonReader {
   constructor(endpoint: Endpoint, sink: JsonSink, signal: AbortSignal | undefined) {
     this.#endpoint = endpoint;
     this.#sink = sink;
+    this.#repeats = new Repeats((event) => sink.pieceIn?.(event));
     this.#signal = signal;
   }
 
@@ -103,12 +108,14 @@ class JsonReader {
     // The parser bounds only what it has to hold over from one piece to the next.
     if (data.length > MAX_EVENT_CHARS) throw pastLimit(this.#endpoint, "event");
     if (event === "error") throw refusal(this.#endpoint, data);
+    if (this.#repeats.take(data)) return;
     if (data.startsWith("[DONE]")) {
       this.#done = true;
       return;
     }
     const value = this.#parse(data);
     if (value !== undefined) {
+      this.#repeats.learn(data, value);
       this.#sink.event(value);
       this.#done = this.#sink.isOver?.() === true;
     } else if (!this.#closed && event !== "ping" && data.trim() !== "") {

@@ -11,6 +11,7 @@ interface Prefix {
 }
 
 const utf8 = new TextEncoder();
+const NO_BYTES = new Uint8Array(0);
 
 /**
  * Encodes each message of a log once. A log only grows, so its bytes only grow too: none is ever overwritten, and a
@@ -28,25 +29,28 @@ export class PrefixCache {
   bytesOf({ log, length, transients }: RequestMessages): [Uint8Array, Uint8Array] {
     let prefix = this.#prefixes.get(log);
     if (!prefix) {
-      prefix = { bytes: new Uint8Array(0), ends: [0] };
+      prefix = { bytes: NO_BYTES, ends: [0] };
       this.#prefixes.set(log, prefix);
     }
     for (let index = prefix.ends.length - 1; index < length; index++) {
-      append(prefix, utf8.encode(this.#encode(log[index] as Message, log[index - 1])));
+      append(prefix, this.#encode(log[index] as Message, log[index - 1]));
     }
     const tail = transients.map((message, index) => this.#encode(message, transients[index - 1] ?? log[length - 1]));
-    return [prefix.bytes.subarray(0, prefix.ends[length]), utf8.encode(tail.join(""))];
+    return [prefix.bytes.subarray(0, prefix.ends[length]), tail.length > 0 ? utf8.encode(tail.join("")) : NO_BYTES];
   }
 }
 
-function append(prefix: Prefix, more: Uint8Array): void {
+function append(prefix: Prefix, text: string): void {
   const start = prefix.ends.at(-1) ?? 0;
-  const end = start + more.length;
-  if (end > prefix.bytes.length) {
-    const grown = new Uint8Array(Math.max(end, prefix.bytes.length * 2));
-    grown.set(prefix.bytes.subarray(0, start));
-    prefix.bytes = grown;
+  const { read, written } = utf8.encodeInto(text, prefix.bytes.subarray(start));
+  if (read === text.length) {
+    prefix.ends.push(start + written);
+    return;
   }
-  prefix.bytes.set(more, start);
-  prefix.ends.push(end);
+  const more = utf8.encode(text);
+  const grown = new Uint8Array(Math.max(start + more.length, prefix.bytes.length * 2));
+  grown.set(prefix.bytes.subarray(0, start));
+  grown.set(more, start);
+  prefix.bytes = grown;
+  prefix.ends.push(start + more.length);
 }

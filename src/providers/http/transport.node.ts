@@ -117,6 +117,7 @@ export const transport: Transport = (outgoing, receiver) => {
     },
     release() {
       // The end of the response is usually in the packet being read. Waiting for it frees the socket for the next turn.
+      if (response?.complete) return;
       setImmediate(() => {
         if (response && !response.readableEnded && !response.destroyed) {
           request.socket?.unref();

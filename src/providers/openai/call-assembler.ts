@@ -55,13 +55,11 @@ export class CallAssembler {
   }
 
   /** An entry of a reply that was not streamed, which is a call of its own whatever its fields say. */
-  addWhole(entry: Record<string, unknown>): void {
-    const fragment = readFragment(entry);
+  addWhole(fragment: Fragment): void {
     this.#extend(this.#start(fragment.name ?? ""), fragment);
   }
 
-  addFragment(entry: Record<string, unknown>): void {
-    const fragment = readFragment(entry);
+  addFragment(fragment: Fragment): void {
     const call = this.#likelyCall(fragment);
     if (!call || this.#isAnotherCall(call, fragment)) {
       this.#extend(this.#start(fragment.name ?? ""), fragment);
@@ -70,7 +68,7 @@ export class CallAssembler {
     } else {
       if (call.input.state === "closed" && fragment.name === call.name) call.namedAgain = true;
       if (fragment.name && fragment.name !== call.name) call.name += fragment.name;
-      this.#extend(call, { ...fragment, text: call.input.newIn(fragment.text) });
+      this.#extend(call, fragment, call.input.newIn(fragment.text));
     }
   }
 
@@ -145,7 +143,8 @@ export class CallAssembler {
     return call;
   }
 
-  #extend(call: Call, { index, id, text, extraContent }: Fragment): void {
+  #extend(call: Call, fragment: Fragment, text = fragment.text): void {
+    const { index, id, extraContent } = fragment;
     this.#latest = call;
     call.index ??= index;
     call.id ??= id;
@@ -160,7 +159,7 @@ export class CallAssembler {
   }
 }
 
-function readFragment(entry: Record<string, unknown>): Fragment {
+export function readFragment(entry: Record<string, unknown>): Fragment {
   const inner = isObject(entry.function) ? entry.function : entry;
   const input = inner.arguments ?? inner.parameters ?? inner.args ?? inner.input ?? entry.arguments;
   const index = filled(entry.index) ? Number(entry.index) : entry.index;

@@ -5,10 +5,12 @@ import type { Usage } from "../../core/usage.js";
 import type { Endpoint } from "../http/endpoint.js";
 import { cutReply, refusal, unreadableReply } from "../http/failures.js";
 import type { JsonSink } from "../http/json-events.js";
+import type { Piece } from "../http/repeats.js";
 import { filled } from "../http/wire-json.js";
 import { endingOf, isCut } from "../mend/index.js";
 import { mergeCalls, PrintedFilter } from "../printed/index.js";
-import { CallAssembler } from "./call-assembler.js";
+import { CallAssembler, readFragment } from "./call-assembler.js";
+import { lonePiece } from "./lone-piece.js";
 import { providerData, REASONING_FIELDS } from "./provider-data.js";
 import { ReasoningAssembler } from "./reasoning.js";
 import { answerMayLookLikeCall } from "./typed-answer.js";
@@ -89,6 +91,22 @@ export class ReplyBuilder implements JsonSink {
     return this.#finishReason !== undefined;
   }
 
+  pieceIn(chunk: unknown): Piece | undefined {
+    const lone = lonePiece(chunk);
+    if (!lone) return undefined;
+    const { field, text, entry } = lone;
+    const fragment = entry && readFragment(entry);
+    const repeat = (more: string): void => {
+      const before = this.#pieces + this.#deltas;
+      if (fragment) this.#calls.addFragment({ ...fragment, text: more });
+      else if (field === "content") this.#addText(more);
+      else this.#addReasoning(field, more);
+      if (this.#pieces + this.#deltas === before) this.#listeners.onProgress?.();
+      else if (this.#finishReason && !this.#wasCut) this.#finishReason = undefined;
+    };
+    return { text, repeat };
+  }
+
   build(): ModelReply {
     // A gateway that loses its upstream may still send `[DONE]`. Arguments that never came are not "none".
     if (this.#finishReason === undefined && this.#calls.awaitsArguments) throw cutReply(this.#endpoint);
@@ -150,8 +168,8 @@ export class ReplyBuilder implements JsonSink {
     if (!given) return false;
     const entries = (Array.isArray(given) ? given : [given]).filter(isObject);
     for (const entry of entries) {
-      if (whole) this.#calls.addWhole(entry);
-      else this.#calls.addFragment(entry);
+      if (whole) this.#calls.addWhole(readFragment(entry));
+      else this.#calls.addFragment(readFragment(entry));
     }
     return entries.length > 0;
   }

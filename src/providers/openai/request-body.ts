@@ -19,6 +19,7 @@ export class BodyEncoder {
   readonly #tools = new WeakMap<readonly ToolSpec[], { readonly strict: boolean; readonly bytes: Uint8Array }>();
   readonly #formats = new WeakMap<JsonSchema, AnswerFormat>();
   readonly #opening: Uint8Array;
+  #ending: { readonly fields: string; readonly bytes: Uint8Array } | undefined;
   #system: { readonly text: string; readonly instruction: string; readonly bytes: Uint8Array } | undefined;
 
   constructor(dialect: Dialect) {
@@ -40,15 +41,14 @@ export class BodyEncoder {
     const fields = wireJson(this.#fields(request.settings, asked, stream));
     const view = messagesOf(request);
     const closing = closingMessages(view.transients.at(-1) ?? view.log[view.length - 1], this.#dialect);
-    const [first, ...rest] = [
-      this.#systemBytes(request.system ?? "", format?.instruction ?? ""),
-      ...this.#conversations.bytesOf(view),
-      utf8.encode(listItems(closing)),
-    ].filter((chunk) => chunk.length > 0);
+    const [conversation, transients] = this.#conversations.bytesOf(view);
+    const system = this.#systemBytes(request.system ?? "", format?.instruction ?? "");
+    const messages = [system, conversation, transients].filter((chunk) => chunk.length > 0);
+    if (closing.length > 0) messages.push(utf8.encode(listItems(closing)));
     // Every item is led by a comma, which the first must lose.
-    const messages = first ? [first.subarray(1), ...rest] : [];
-    const toolBytes = this.#toolBytes(tools, request.strictTools === true);
-    return [this.#opening, ...messages, toolBytes, utf8.encode(`,${fields.slice(1)}`)];
+    if (messages[0]) messages[0] = messages[0].subarray(1);
+    if (this.#ending?.fields !== fields) this.#ending = { fields, bytes: utf8.encode(`,${fields.slice(1)}`) };
+    return [this.#opening, ...messages, this.#toolBytes(tools, request.strictTools === true), this.#ending.bytes];
   }
 
   /** One message for both, since some templates refuse a second system message. */
@@ -115,5 +115,7 @@ export class BodyEncoder {
 }
 
 function listItems(values: readonly unknown[]): string {
-  return values.map((value) => `,${wireJson(value)}`).join("");
+  let items = "";
+  for (const value of values) items += `,${wireJson(value)}`;
+  return items;
 }

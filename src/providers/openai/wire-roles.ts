@@ -21,11 +21,14 @@ export function messagesAfter(previous: Message | undefined, message: Message, d
   const orderMatters = quirks.has("noUserAfterTool") || quirks.has("alternatingRoles");
   // Tool results that have media end in a user message.
   let before = orderMatters && previous ? wireMessages(previous, dialect).at(-1)?.role : previous?.role;
-  return wireMessages(message, dialect).flatMap((wire) => {
+  const messages: WireMessage[] = [];
+  for (const wire of wireMessages(message, dialect)) {
     const filler = fillerBetween(before, wire.role, quirks);
+    if (filler) messages.push(filler);
+    messages.push(wire);
     before = wire.role;
-    return filler ? [filler, wire] : [wire];
-  });
+  }
+  return messages;
 }
 
 /** What must follow the last message, for the model to have something to answer. */

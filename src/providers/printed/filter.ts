@@ -66,6 +66,11 @@ export class PrintedFilter {
 
   push(piece: string): void {
     if (piece === "") return;
+    if (this.#state === "prose" && this.#pending === "" && !piece.includes("<") && !piece.includes("[")) {
+      if (this.#mayBeThought !== undefined) this.#mayBeThought += piece;
+      this.#show(piece);
+      return;
+    }
     const shown = this.#text.length + this.#reasoning.length;
     this.#pending += piece;
     if (!this.#holding) this.#drain();
