@@ -31,6 +31,7 @@ export const CONTENDERS = [
     imports: ["../../dist/index.js", "../../dist/providers/openai/index.js"],
   },
   { name: "steadyloop+fileStore", role: "variant", module: "steadyloop-file-store.mjs", imports: [] },
+  { name: "steadyloop-no-copy", role: "variant", module: "steadyloop-no-copy.mjs", imports: [] },
   { name: "machine-only", role: "part", module: "steadyloop-machine.mjs", imports: [] },
   { name: "bare", role: "baseline", module: "bare.mjs", imports: [] },
   { name: "ai", role: "peer", module: "ai.mjs", imports: ["ai", "@ai-sdk/openai-compatible"] },

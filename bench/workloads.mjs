@@ -82,7 +82,7 @@ export const WORKLOADS = [
     // Turn 100 of a cold process runs unoptimised code, and would make any later turn look good.
     warmUp: script({ turns: 3_000 }),
     targets: { growth: 1.5 },
-    contenders: ["steadyloop", "bare"],
+    contenders: ["steadyloop", "steadyloop-no-copy", "bare"],
   },
 ].map((workload) => ({ ...defaults, ...workload }));
 

@@ -31,7 +31,8 @@ const { output } = await bundle.write({
   chunkFileNames: "shared/[name]-[hash].js",
   codeSplitting: {
     groups: [
-      { name: "core", priority: 1, test: /[\\/]dist[\\/]core[\\/]/ },
+      { name: "core", priority: 2, test: /[\\/]dist[\\/]core[\\/]/ },
+      { name: "loop", priority: 1, test: /[\\/]dist[\\/]index\.js$/ },
       { name: "wire", test: /[\\/]dist[\\/]providers[\\/](?!.*\.(node|web)\.js$)/, minShareCount: 2 },
     ],
   },

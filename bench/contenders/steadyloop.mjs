@@ -22,12 +22,12 @@ export function setUp({ baseURL, reply, execute, maxTurns }, open = (options) =>
  * @param {NonNullable<import("../contenders.mjs").Task["reply"]>} reply
  * @returns {import("../../dist/index.js").ModelClient}
  */
-function modelInProcess(reply) {
+export function modelInProcess(reply, conversationOf = (request) => request.messages) {
   const usage = { inputTokens: USAGE.input, outputTokens: USAGE.output };
   return {
     model: MODEL,
-    async generate({ messages }, { onDelta }) {
-      const { call, text } = reply(messages);
+    async generate(request, { onDelta }) {
+      const { call, text } = reply(conversationOf(request));
       if (call) {
         const part = { type: "tool_call", callId: call.id, name: TOOL.name, input: call.input };
         return { parts: [part], finishReason: "tool_calls", usage };

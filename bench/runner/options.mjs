@@ -8,7 +8,7 @@ export const USAGE = `Usage: npm run bench -- [WORKLOAD…] [OPTION…]
 Workloads: ${WORKLOADS.map(({ name }) => name).join(", ")}
 
   --only A,B       of ${CONTENDERS.map(({ name }) => name).join(", ")}
-  --repeat N       exactly N measurements each (default: 5, or fewer of a slow contender)
+  --repeat N       exactly N measurements each (default: 9, or fewer of a slow contender)
   --limit SECONDS  a peer's time for one measurement (default: the workload's own)
   --scale FRACTION smaller workloads, without targets
   --profile DIR    write a CPU profile of each client, which slows it

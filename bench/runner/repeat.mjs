@@ -7,9 +7,9 @@ import { measure } from "./measure.mjs";
  *   Its `figures` are the medians of its samples.
  */
 
-const DEFAULT_REPEATS = 5;
+const DEFAULT_REPEATS = 9;
 /** By default, a contender that has used this much time on a workload is not started on it again. */
-const PATIENCE_MS = { peer: 3_000, other: 10_000 };
+const PATIENCE_MS = { slowPeer: 2_000, other: 20_000 };
 
 /**
  * Measures the contenders in rotation, so that a slow spell of the machine falls on all of them.
@@ -22,7 +22,7 @@ export async function repeat(workload, contenders, setting) {
   const entries = contenders.map((contender) => ({ contender, samples: [], spentMs: 0, mishap: undefined }));
   for (let round = 0; round < (setting.repeats ?? DEFAULT_REPEATS); round++) {
     for (const entry of entries) {
-      const patienceMs = PATIENCE_MS[entry.contender.role] ?? PATIENCE_MS.other;
+      const patienceMs = isSlowPeer(entry, entries) ? PATIENCE_MS.slowPeer : PATIENCE_MS.other;
       if (entry.mishap || (!setting.repeats && entry.spentMs > patienceMs)) continue;
       const startedAt = performance.now();
       const outcome = await measure(workload, entry.contender, setting);
@@ -37,6 +37,13 @@ export async function repeat(workload, contenders, setting) {
     ...(mishap ?? { status: "ok", figures: eachFigure(samples[0], (key) => median(samples.map((one) => one[key]))) }),
     samples,
   }));
+}
+
+/** Only the best peer decides a ratio, so one that is far behind it needs few runs. */
+function isSlowPeer(entry, entries) {
+  const cpuOf = ({ samples }) => Math.min(...samples.map(({ cpuMs }) => cpuMs));
+  const peers = entries.filter(({ contender }) => contender.role === "peer");
+  return peers.includes(entry) && cpuOf(entry) > 1.3 * Math.min(...peers.map(cpuOf));
 }
 
 /** @type {(like: Figures, figureOf: (key: string) => number) => Figures} */

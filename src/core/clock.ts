@@ -20,6 +20,10 @@ export const systemClock: Clock = {
       );
     };
     wait(delayMs);
-    return () => clearTimeout(timer);
+    return () => {
+      // Node keeps the emptied list of a timer that is not referenced, so the next turn's deadline need not build one.
+      (timer as { unref?(): void }).unref?.();
+      clearTimeout(timer);
+    };
   },
 };

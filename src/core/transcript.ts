@@ -21,7 +21,9 @@ const views = new WeakMap<ModelRequest, RequestMessages>();
 
 /** A request whose `messages` array is only built if somebody reads it. */
 export function requestOver(view: RequestMessages, fields: Omit<ModelRequest, "messages">): ModelRequest {
-  const join = (): readonly Message[] => Object.freeze(view.log.toSpliced(view.length, Infinity, ...view.transients));
+  const { log, length, transients } = view;
+  const join = (): readonly Message[] =>
+    Object.freeze((log.length === length ? log : log.slice(0, length)).concat(transients));
   const request = Object.freeze(withMessages({ ...fields }, lazy(join)));
   views.set(request, view);
   return request;

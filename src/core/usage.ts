@@ -17,24 +17,23 @@ export interface Usage {
 
 export const NO_USAGE: Usage = Object.freeze({ inputTokens: 0, outputTokens: 0 });
 
-const AMOUNTS = [
-  "inputTokens",
-  "outputTokens",
-  "cachedInputTokens",
-  "cacheWriteTokens",
-  "reasoningTokens",
-  "usd",
-] as const;
+const OPTIONAL_AMOUNTS = ["cachedInputTokens", "cacheWriteTokens", "reasoningTokens", "usd"] as const;
+
+/** A negative or non-numeric count from a sloppy server must not poison every later total. */
+function isAmount(value: unknown): value is number {
+  return typeof value === "number" && value >= 0 && value <= Number.MAX_SAFE_INTEGER;
+}
 
 export function addUsage(total: Usage, more: Partial<Usage>): Usage {
-  const sum = { ...total };
-  for (const key of AMOUNTS) {
+  const sum: { -readonly [Key in keyof Usage]: Usage[Key] } = {
+    inputTokens: total.inputTokens + (isAmount(more.inputTokens) ? more.inputTokens : 0),
+    outputTokens: total.outputTokens + (isAmount(more.outputTokens) ? more.outputTokens : 0),
+  };
+  for (const key of OPTIONAL_AMOUNTS) {
     const amount = more[key];
-    // A negative or non-numeric count from a sloppy server must not poison every later total.
-    if (typeof amount === "number" && amount >= 0 && amount <= Number.MAX_SAFE_INTEGER) {
-      sum[key] = (sum[key] ?? 0) + amount;
-    }
+    if (isAmount(amount)) sum[key] = (total[key] ?? 0) + amount;
+    else if (total[key] !== undefined) sum[key] = total[key];
   }
-  if (more.estimated) sum.estimated = true;
+  if (total.estimated || more.estimated) sum.estimated = true;
   return Object.freeze(sum);
 }

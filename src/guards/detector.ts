@@ -76,10 +76,11 @@ export class RepeatDetector implements Detector {
     const { warnAt, stopAt, lastCalls } = this.#options;
     const key = name + canonicalJson(input);
     if (this.#keys.length === lastCalls) this.#forget(this.#keys.shift() as string);
-    const earlier = this.#results.get(key) ?? [];
-    const times = 1 + earlier.filter((other) => sameResult(other, result)).length;
+    const earlier = this.#results.get(key);
+    const times = earlier ? 1 + earlier.filter((other) => sameResult(other, result)).length : 1;
     this.#keys.push(key);
-    this.#results.set(key, [...earlier, result]);
+    if (earlier) earlier.push(result);
+    else this.#results.set(key, [result]);
     if (times < Math.min(warnAt, stopAt)) return undefined;
     const fact = `${name} was called ${times} times with the same input and gave the same result.`;
     if (times >= stopAt) return { action: "stop", message: `The model is in a loop: ${fact}` };

@@ -87,8 +87,11 @@ export class RunScope {
   /** The run's input and steering. It is the same array until more steering comes. */
   get task(): readonly Message[] {
     const { added } = this.run;
-    const more = added.slice(this.#taskReadTo).filter(isTask);
-    this.#taskReadTo = added.length;
+    const more: Message[] = [];
+    while (this.#taskReadTo < added.length) {
+      const message = added[this.#taskReadTo++] as Message;
+      if (isTask(message)) more.push(message);
+    }
     if (more.length === 0) return this.#task;
     const all = this.#task.concat(more);
     const isRecent = (index: number): boolean => index >= all.length - MAX_TASK_STEERING;

@@ -76,7 +76,7 @@ export class EventStream<Result> implements RunStream<Result>, AsyncIterator<Loo
       this.#runEnd = event;
       return;
     }
-    const reader = this.#readers.shift();
+    const reader = this.#readers.length > 0 && this.#readers.shift();
     if (reader) reader({ done: false, value: event });
     else if (this.#events.length - this.#read < BACKLOG || !this.#merge(event)) this.#events.push(event);
   }

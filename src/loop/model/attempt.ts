@@ -50,16 +50,17 @@ export class Attempt {
   }
 
   #show(delta: ModelDelta): void {
+    const { events } = this.#scope.runtime;
     if (delta.type === "reset") {
-      if (this.showedDeltas) this.#scope.emit({ type: "attempt_reset", turn: this.#scope.run.record.turns.length + 1 });
+      if (this.showedDeltas) events.emit({ type: "attempt_reset", turn: this.#scope.run.record.turns.length + 1 });
       this.showedDeltas = false;
       return;
     }
     if (delta.type === "tool_input") {
       const callId = this.#callIds.at(delta.index, delta.callId);
-      this.#scope.emit({ type: "tool_input_delta", callId, name: delta.name, text: delta.text });
+      events.emit({ type: "tool_input_delta", callId, name: delta.name, text: delta.text });
     } else if (delta.text === "") return;
-    else this.#scope.emit({ type: delta.type === "text" ? "text_delta" : "reasoning_delta", text: delta.text });
+    else events.emit({ type: delta.type === "text" ? "text_delta" : "reasoning_delta", text: delta.text });
     this.showedDeltas = true;
     this.shownChars += delta.text.length;
   }

@@ -1,4 +1,5 @@
 import type { Agent, AgentOptions, ClientRequest, IncomingMessage } from "node:http";
+import { bareHost } from "./no-proxy.node.js";
 import { type ProxyServer, proxyFor } from "./proxy.node.js";
 import { type HttpRequest, ProxyFailure, type Transport } from "./transport.js";
 import { addressOf, moduleFor, type TunnelOptions, tunnelAgent } from "./tunnel.node.js";
@@ -49,7 +50,13 @@ function open(
           headers: { host: url.host, ...proxy.headers, ...options.headers },
           agent: agentFor(proxy.secure, undefined, reuse),
         })
-      : moduleFor(secure).request(url, { ...options, agent: agentFor(secure, proxy, reuse) });
+      : moduleFor(secure).request({
+          ...options,
+          host: bareHost(url),
+          port: url.port,
+          path: url.pathname + url.search,
+          agent: agentFor(secure, proxy, reuse),
+        });
   for (const chunk of body ?? []) request.write(chunk);
   return request.end();
 }

@@ -45,12 +45,12 @@ export class ReplyBuilder implements JsonSink {
     this.#endpoint = endpoint;
     this.#model = model;
     this.#listeners = listeners;
-    this.#calls = new CallAssembler(request.tools, (delta) => this.#emit(delta));
+    this.#calls = new CallAssembler(request.tools, this.#emit);
     if (!recoversPrinted) return;
     this.#printed = new PrintedFilter({
       tools: request.settings.toolChoice === "none" ? [] : request.tools,
       typedAnswer: answerMayLookLikeCall(request),
-      onDelta: (delta) => this.#emit(delta),
+      onDelta: this.#emit,
       onProgress: listeners.onProgress,
     });
   }
@@ -206,10 +206,10 @@ export class ReplyBuilder implements JsonSink {
     this.#emit({ type: "reasoning", text });
   }
 
-  #emit(delta: ModelDelta): void {
+  readonly #emit = (delta: ModelDelta): void => {
     this.#deltas++;
     this.#listeners.onDelta?.(delta);
-  }
+  };
 
   #finish(choice: Fields): void {
     const word = filled(choice.finish_reason);
