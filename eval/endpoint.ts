@@ -15,6 +15,8 @@ export interface Endpoint {
   readonly baseURL: string;
   readonly windowTokens: number;
   readonly ask: Ask;
+  /** Whether a server is there to be asked what its template can do. */
+  readonly probe?: boolean;
   stop?(): Promise<void>;
 }
 
@@ -27,12 +29,12 @@ async function givenServer(baseURL: string, model: string, declared: number | un
   const signal = AbortSignal.timeout(PROBE_TIMEOUT_MS);
   const windowTokens = (await openai({ model, baseURL }).contextWindow?.({ signal })) ?? declared;
   if (!windowTokens) throw new Error(`${baseURL} does not disclose its context window. Pass --window.`);
-  return { baseURL, model, windowTokens, ask: cachedAsk(post, `${baseURL}\n${windowTokens}`) };
+  return { baseURL, model, windowTokens, probe: true, ask: cachedAsk(post, `${baseURL}\n${windowTokens}`) };
 }
 
 async function ownServer(gguf: string | undefined, threads: number): Promise<Endpoint> {
   const { identity, ...server } = await startModelServer(gguf, threads);
-  return { ...server, windowTokens: WINDOW_TOKENS, ask: cachedAsk(post, identity) };
+  return { ...server, windowTokens: WINDOW_TOKENS, probe: true, ask: cachedAsk(post, identity) };
 }
 
 async function inProcess(model: string, threads: number): Promise<Endpoint> {

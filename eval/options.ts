@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { parseArgs } from "node:util";
 import { ARMS } from "./arms/index.js";
 import { isHeldOut, TASKS } from "./tasks/index.js";
@@ -12,7 +13,7 @@ export const USAGE = `Usage: npm run eval -- [options]
   --window N        that server's context window, if it discloses none
   --tasks LIST      "tuning", "held-out" or task ids, with commas between (default: all)
   --arms LIST       of ${Object.keys(ARMS).join(", ")} (default: all)
-  --threads N       for a model on this machine (default: 1)
+  --threads N       for a model on this machine (default: one for each core)
   --failures        print the transcript of each failed run, except those of held-out tasks
   --help`;
 
@@ -47,7 +48,7 @@ export function readOptions(args: string[]): Options {
     model: values.model,
     baseURL: values["base-url"]?.replace(/\/+$/, ""),
     windowTokens: count("--window", values.window),
-    threads: count("--threads", values.threads) ?? 1,
+    threads: count("--threads", values.threads) ?? availableParallelism(),
     tasks: values.tasks?.split(",").flatMap(tasksNamed) ?? TASKS,
     arms,
   };

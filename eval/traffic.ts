@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import type { Ask } from "./reply-cache.js";
 import type { Task } from "./tasks/task.js";
 import type { WireMessage, WireRequest } from "./wire.js";
@@ -12,6 +13,7 @@ export class Traffic {
   readonly transcript: string[] = [];
   readonly #task: Task;
   readonly #ask: Ask;
+  #requests = 0;
 
   constructor(task: Task, ask: Ask) {
     this.#task = task;
@@ -19,27 +21,54 @@ export class Traffic {
   }
 
   readonly fetch: typeof fetch = async (url, init) => {
-    const request = String(init?.body);
+    if (!init?.body) return fetch(url, init);
+    const request = this.#reseeded(String(init.body));
     const { status, body } = await this.#ask(String(url), request).catch((error) => {
       this.fault = error;
       throw error;
     });
-    const { messages } = JSON.parse(request) as WireRequest;
+    const { messages, tools } = JSON.parse(request) as WireRequest;
     for (const message of messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1))
       this.#log(message);
-    if (status === 200) this.#count(JSON.parse(body));
+    if (status === 200) this.#count(JSON.parse(body), tools !== undefined);
     else this.#log({ role: `status ${status}`, content: body });
     return new Response(body, { status, headers: { "content-type": "application/json" } });
   };
 
-  #count({ choices, usage }: { choices: [{ message: WireMessage }]; usage?: { total_tokens: number } }): void {
+  /**
+   * A server starts its random numbers afresh for each request. With one seed throughout, each reply's first token,
+   * which decides between a call and an answer, would be drawn at the same quantile: for seed 1, far out in the tail.
+   */
+  #reseeded(body: string): string {
+    const request = JSON.parse(body);
+    const digest = createHash("sha256")
+      .update(`${request.seed} ${this.#task.id} ${++this.#requests}`)
+      .digest();
+    return JSON.stringify({ ...request, seed: digest.readUInt32BE() >>> 1 });
+  }
+
+  #count(
+    { choices, usage }: { choices: [{ message: WireMessage }]; usage?: { total_tokens: number } },
+    native: boolean,
+  ): void {
     const { message } = choices[0];
     this.#log(message);
     this.tokens += usage?.total_tokens ?? 0;
     const verdicts = (message.tool_calls ?? []).map((call) => this.#isValid(call.function));
-    if (message.content?.includes("<tool_call>")) verdicts.push(false);
+    for (const printed of message.content?.split("<tool_call>").slice(1) ?? [])
+      verdicts.push(!native && this.#isValidPrinted(printed));
     this.calls += verdicts.length;
     this.invalidCalls += verdicts.filter((valid) => !valid).length;
+  }
+
+  /** With prompted tools, text is how a call is meant to come. */
+  #isValidPrinted(text: string): boolean {
+    try {
+      const call = JSON.parse(text.split("</tool_call>")[0] as string);
+      return this.#isValid({ name: call.name, arguments: JSON.stringify(call.arguments) });
+    } catch {
+      return false;
+    }
   }
 
   /** A call to a tool of the loop's own counts as invalid only if its arguments are not JSON. */

@@ -14,10 +14,10 @@ export interface Trial extends Outcome {
 
 /** Runs one task through one loop. A run passes if it ends with an answer and the task's check accepts it. */
 export async function runTrial(arm: Arm, task: Task, seed: number, endpoint: Endpoint): Promise<Outcome> {
-  const { model, baseURL, windowTokens, ask } = endpoint;
+  const { model, baseURL, windowTokens, ask, probe = false } = endpoint;
   const world = newWorld(task, windowTokens);
   const traffic = new Traffic(task, ask);
-  const answer = await arm({ task, world, seed, model, baseURL, fetch: traffic.fetch }).catch((error) => {
+  const answer = await arm({ task, world, seed, model, baseURL, probe, fetch: traffic.fetch }).catch((error) => {
     traffic.transcript.push(`ended: ${error}`);
   });
   if (traffic.fault)

@@ -25,9 +25,10 @@ function accepts(task: Task, script: Task["solution"]): boolean {
   return false;
 }
 
-function scriptedTrial(arm: Arm, task: Task, script: Task["solution"]) {
+function scriptedTrial(arm: Arm, task: Task, script: Task["solution"], seeds: number[] = []) {
   let turn = 0;
-  const ask = async () => {
+  const ask = async (_: string, body: string) => {
+    seeds.push(JSON.parse(body).seed);
     const step = script[turn++] ?? "";
     const call = {
       id: `call_${turn}`,
@@ -77,6 +78,15 @@ describe.each([
   it("fails on a wrong answer", async () => {
     expect(await scriptedTrial(arm, task, ['{"euros":1}'])).toMatchObject({ passed: false });
   });
+});
+
+it("gives each request of a run its own seed, and each arm the same ones", async () => {
+  const task = TASKS.find(({ id }) => id === "price-of-order") as Task;
+  const [theirs, ours] = [[], []];
+  await scriptedTrial(aiSdkArm, task, task.solution, theirs);
+  await scriptedTrial(steadyloopArm(new ConstrainedProfile()), task, task.solution, ours);
+  expect(new Set(ours).size).toBe(3);
+  expect(ours).toEqual(theirs);
 });
 
 describe("the evaluation's verdict", () => {

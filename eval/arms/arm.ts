@@ -10,6 +10,7 @@ export interface Attempt {
   readonly seed: number;
   readonly model: string;
   readonly baseURL: string;
+  readonly probe: boolean;
   readonly fetch: typeof fetch;
 }
 

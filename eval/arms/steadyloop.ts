@@ -3,10 +3,9 @@ import { openai } from "steadyloop/openai";
 import { type Arm, MAX_TURNS, SAMPLING } from "./arm.js";
 
 export function steadyloopArm(profile: Profile): Arm {
-  return async ({ task, world, seed, model, baseURL, fetch }) => {
+  return async ({ task, world, seed, model, baseURL, probe, fetch }) => {
     const loop = new BareLoop({
-      // The window was probed once for all runs.
-      client: openai({ model, baseURL, fetch, probe: false }),
+      client: openai({ model, baseURL, fetch, probe }),
       tools: task.tools.map(({ run, ...declared }) => tool({ ...declared, execute: (value) => run(value, world) })),
       settings: { ...SAMPLING, seed },
       contextWindow: world.windowTokens,

@@ -9,8 +9,6 @@ import { defaultWeights, MODEL_NAME } from "./weights.js";
 export const WINDOW_TOKENS = 1280;
 /** One for each set of tools, so that each keeps its prompt in the cache. */
 const SLOTS = 5;
-/** Ollama's converter loses how SmolLM2 splits text, and the model then misspells the strings in its calls. */
-const TOKENIZER = ["--override-kv", "tokenizer.ggml.pre=str:smollm"];
 // This file runs from eval/.build/eval/server.
 const TEMPLATE = new URL("../../../server/smollm2-tools.jinja", import.meta.url);
 
@@ -32,7 +30,7 @@ export async function startModelServer(gguf: string | undefined, threads: number
   const args = [
     ...["--offline", "--host", LOOPBACK, "--port", String(port)],
     ...["--model", gguf ?? (await defaultWeights(programs)), "--alias", model],
-    ...["--jinja", ...(gguf ? [] : ["--chat-template", template, ...TOKENIZER])],
+    ...["--jinja", ...(gguf ? [] : ["--chat-template", template])],
     ...["--ctx-size", String(WINDOW_TOKENS * SLOTS), "--parallel", String(SLOTS), "--cache-ram", "0"],
     ...["--threads", String(threads)],
   ];

@@ -14,10 +14,13 @@ const MODEL: HubModel = {
 
 export const MODEL_NAME = "SmolLM2-1.7B-Instruct-Q4_0";
 
+/** Ollama's converter loses how SmolLM2 splits text, and the model then misspells the strings in its calls. */
+const TOKENIZER = ["--override-kv", "tokenizer.ggml.pre=str:smollm"];
+
 /** The path of the default model at 4 bits. `programs` is llama.cpp's directory. */
 export async function defaultWeights(programs: string): Promise<string> {
-  const directory = await cachedDirectory(`${modelLabel(MODEL)}-q4`, async (attempt) => {
-    const args = [await ggufOf(MODEL), join(attempt, "model.gguf"), "Q4_0", "1"];
+  const directory = await cachedDirectory(`${modelLabel(MODEL)}-q4_0`, async (attempt) => {
+    const args = [...TOKENIZER, await ggufOf(MODEL), join(attempt, "model.gguf"), "Q4_0"];
     await runProgram({ command: join(programs, "llama-quantize"), args });
   });
   return join(directory, "model.gguf");

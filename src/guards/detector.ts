@@ -111,7 +111,7 @@ function sameResult(a: ToolResultPart, b: ToolResultPart): boolean {
 /** The output cap names the call in its marker, which must not make equal outputs differ. */
 function gist({ content, callId }: ToolResultPart, index: number): string | undefined {
   const part = content[index];
-  return part?.type === "text" ? part.text.replace(`{"id":"${callId}"`, "") : (part?.data ?? part?.url);
+  return part?.type === "text" ? part.text.replace(`{"cut":"${callId}"`, "") : (part?.data ?? part?.url);
 }
 
 function overlapOf(a: ReadonlySet<string>, b: ReadonlySet<string>): number {

@@ -82,7 +82,7 @@ describe.each<[string, () => SessionStore]>([
     const first = await openLoop(store, [named("dump"), "ok"], { tools });
     expect(outline((await first.loop.run("go")).messages)[2]).not.toContain("NEEDLE");
     await first.loop.close();
-    const read = { calls: [{ name: "read_cut_output", input: { id: "dump", offset: 40_000 } }] };
+    const read = { calls: [{ name: "read_cut_output", input: { cut: "dump", offset: 40_000 } }] };
     const run = await (await openLoop(store, [read, "ok"], { tools })).loop.run("more");
     expect(outline(run.messages)[2]).toMatch(/^tool: NEEDLE z/);
   });

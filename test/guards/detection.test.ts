@@ -33,7 +33,7 @@ describe("repeated calls", () => {
     expect(findingsIn(test)).toEqual(["warn"]);
     expect(requestsWithNotices(test.client.requests)).toEqual([4]);
     expect(noticesIn(test.client.requests[3])).toContain("look was called 3 times");
-    expect(noticesIn(test.client.requests[3])).toContain("reply now in a plain sentence");
+    expect(noticesIn(test.client.requests[3])).toMatch(/You were asked: Go\.\n.*reply now in a plain sentence/);
     expect(JSON.stringify(test.loop.conversation)).not.toContain("3 times");
   });
 

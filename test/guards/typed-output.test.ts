@@ -118,7 +118,7 @@ describe.each([
       schemaMode,
     );
     await loop.run("Weather?", { output });
-    expect(noticesIn(client.requests[4])).toMatch(/Weather\?$/);
+    expect(noticesIn(client.requests[4])).toContain('Your task was: "Weather?"\n');
   });
 
   it("gives way to the answer that follows steering", async () => {

@@ -6,7 +6,7 @@ import { describe, expect, it } from "vitest";
 import { makeTool, never } from "../support/harness.js";
 import { drive } from "./driver.js";
 
-const POINTER = /\{"id":"[^"]+","offset":\d+\}/;
+const POINTER = /\{"cut":"[^"]+","offset":\d+\}/;
 const MARKER = /\n\[(\d+) characters cut[^\]]*\]\n/;
 const pointerIn = (text: string) => JSON.parse(POINTER.exec(text)?.[0] ?? "null");
 const lines = (count: number) => Array.from({ length: count }, (_, index) => `line ${index}`).join("\n");
@@ -52,7 +52,7 @@ describe("the output cap", () => {
     expect(whole.startsWith(head) && whole.endsWith(tail)).toBe(true);
     expect(Math.min(head.length, tail.length)).toBeGreaterThan(5_000);
     expect(head.length + Number(missing) + tail.length).toBe(whole.length);
-    expect(text).toContain(`read_cut_output {"id":"${callId}","offset":${head.length}}`);
+    expect(text).toContain(`read_cut_output {"cut":"${callId}","offset":${head.length}}`);
     expect(text.split(callId)).toHaveLength(2);
   });
 
@@ -176,11 +176,11 @@ describe("read_cut_output", () => {
 
   it("says when the output is gone, or the offset is outside it", async () => {
     const { call } = drive(returning(lines(100)), [outputCap({ maxChars: 300 })]);
-    const { id } = pointerIn((await call("dump")).text);
+    const { cut: id } = pointerIn((await call("dump")).text);
     for (const offset of [-1, 5_000]) {
-      expect((await call("read_cut_output", { id, offset })).text).toContain("Give 0 to 788");
+      expect((await call("read_cut_output", { cut: id, offset })).text).toContain("Give 0 to 788");
     }
     for (let more = 0; more < 32; more++) await call("dump");
-    expect((await call("read_cut_output", { id })).text).toContain("it is gone");
+    expect((await call("read_cut_output", { cut: id })).text).toContain("it is gone");
   });
 });

@@ -65,7 +65,7 @@ describe("redaction", () => {
     const { call } = drive(tools, [outputCap({ maxChars: 300 }), redact({ secrets: ["hunter2"] })]);
     const { callId } = await call("dump");
     // A page that starts inside the secret cannot be mended on its way out.
-    expect((await call("read_cut_output", { id: callId, offset: 1_001 })).text).toMatch(/^redacted\] b/);
+    expect((await call("read_cut_output", { cut: callId, offset: 1_001 })).text).toMatch(/^redacted\] b/);
   });
 
   it.each(["eyJ-", "sk-", "://a", "://a:", "Bearer ", pem("BEGIN"), "\\neyJa"])(

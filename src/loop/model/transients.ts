@@ -7,6 +7,7 @@ import { type Message, textPart } from "../../core/messages.js";
 import * as s from "../../core/shape.js";
 import { isThenable } from "../../core/thenable.js";
 import type { Contributor, TurnInfo } from "../extensions/contributor.js";
+import { goalOf } from "../extensions/goal-reminder.js";
 import { isBlank } from "../host/input.js";
 import type { RunScope } from "../scope.js";
 
@@ -38,11 +39,17 @@ export async function gatherTransients(
       );
     }
   }
-  const warning = loopWarning && `[${loopWarning}]${scope.output ? "" : `\n${HOW_TO_ANSWER}`}`;
+  const warning = loopWarning && loopNotice(scope, loopWarning);
   for (const notice of [warning, scope.mustAnswer && `[${LAST_TURN}]`]) {
     if (notice) transients.push(transient(scope, [textPart(notice)], transients.length));
   }
   return transients;
+}
+
+/** Without the task, a small model that is told to answer no longer knows the question. */
+function loopNotice({ task, output }: RunScope, warning: string): string {
+  const goal = goalOf(task);
+  return [`[${warning}]`, goal && `You were asked: ${goal}`, !output && HOW_TO_ANSWER].filter(Boolean).join("\n");
 }
 
 export function transient({ run }: RunScope, parts: Message["parts"], place: number): Message {

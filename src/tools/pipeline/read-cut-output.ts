@@ -9,25 +9,29 @@ const NAME = "read_cut_output";
 
 const INPUT: JsonSchema = {
   type: "object",
-  properties: { id: { type: "string" }, offset: { type: "integer" } },
-  required: ["id"],
+  properties: { cut: { type: "string" }, offset: { type: "integer" } },
+  required: ["cut"],
 };
 
 interface PageRequest {
-  readonly id: string;
+  /** The id of the call whose result was cut. */
+  readonly cut: string;
   readonly offset?: number;
 }
 
 /** Loop detection strips the JSON in exactly this form, so that equal outputs of different calls compare equal. */
 export function howToRead(id: string, offset: number): string {
-  return `${NAME} ${JSON.stringify({ id, offset })}`;
+  return `${NAME} ${JSON.stringify({ cut: id, offset })}`;
 }
 
-/** Its spec rides every request, so each word of it is paid for on every turn. */
+/**
+ * Its spec rides every request, so each word of it is paid for on every turn. A small model would take a field named
+ * `id` for one of its own ids, and call the tool when nothing was cut.
+ */
 export function readCutOutput(session: ToolSession, maxChars: number): AnyTool {
   const reader: Tool<PageRequest, string> = {
     name: NAME,
-    description: "Read more of a tool result that was cut.",
+    description: 'Only for a result that says "characters cut".',
     input: INPUT,
     readOnly: true,
     // A page is made to fit, and a cut page would send the model after the rest of the rest.
@@ -37,10 +41,10 @@ export function readCutOutput(session: ToolSession, maxChars: number): AnyTool {
   return Object.freeze(reader);
 }
 
-async function readPage(session: ToolSession, maxChars: number, { id, offset = 0 }: PageRequest): Promise<string> {
+async function readPage(session: ToolSession, maxChars: number, { cut: id, offset = 0 }: PageRequest): Promise<string> {
   const text = await session.outputs.loadOutput(id);
   if (text === undefined) {
-    return "No output is kept for that id: it is gone, or was never cut. Check the id, or ask the original tool for less.";
+    return "No such output is kept: it is gone, or was never cut. Copy the input from the marker, or ask the original tool for less.";
   }
   if (offset < 0 || offset >= text.length) return `There is nothing at that offset. Give 0 to ${text.length - 1}.`;
   const allowance = allowanceIn(session.window, maxChars);
