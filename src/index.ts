@@ -20,6 +20,7 @@ export type {
   ToolResult,
   ToolResultPart,
 } from "./core/messages.js";
+export { textOf } from "./core/messages.js";
 export type {
   FinishReason,
   GenerateOptions,

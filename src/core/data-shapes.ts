@@ -14,7 +14,10 @@ const media: s.Shape = (value) => ((value as { url?: unknown }).url === undefine
 const content = { text, image: media, file: media };
 
 export const contentShape = s.array(s.tagged("type", content));
-export const toolResultShape = s.object({ content: contentShape }, { isError: s.boolean });
+export const toolResultShape = s.object(
+  { content: contentShape },
+  { isError: s.boolean, denied: s.object({}, { reason: s.string }) },
+);
 
 const call = s.object({ callId: s.name, name: s.name, input: s.present }, { providerData });
 const result = s.all(s.object({ callId: s.name, name: s.name }), toolResultShape);

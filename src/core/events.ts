@@ -32,6 +32,8 @@ interface EventFields {
   tool_end: Call & {
     readonly content: readonly ContentPart[];
     readonly isError: boolean;
+    /** Set if the host refused to approve the call. */
+    readonly denied?: { readonly reason?: string };
     readonly durationMs: number;
     /** The call has no result yet: its sub-agent waits for the host, and it starts again on resume. */
     readonly paused?: true;

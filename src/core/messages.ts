@@ -32,12 +32,11 @@ export interface ToolCallPart extends PartBase {
   readonly input: JsonValue;
 }
 
-export interface ToolResultPart extends PartBase {
+/** The answer to the call with the same `callId`. */
+export interface ToolResultPart extends PartBase, ToolResult {
   readonly type: "tool_result";
   readonly callId: string;
   readonly name: string;
-  readonly content: readonly ContentPart[];
-  readonly isError?: boolean;
 }
 
 /** What a user or a tool can say. */
@@ -90,15 +89,26 @@ export function resultsOf(message: Message): ToolResultPart[] {
 export interface ToolResult {
   readonly content: readonly ContentPart[];
   readonly isError?: boolean;
+  /** Set, beside `isError`, if the host refused to approve the call. */
+  readonly denied?: { readonly reason?: string };
 }
 
 export function errorResult(text: string): ToolResult {
   return { content: [textPart(text)], isError: true };
 }
 
+export function deniedResult(reason: string | undefined): ToolResult {
+  const text = `The user denied this call, so it did not run.${reason ? ` The reason: ${reason}` : ""}`;
+  return { ...errorResult(text), denied: reason ? { reason } : {} };
+}
+
+/** A result's own fields, without any that say nothing. */
+export function bareResult({ content, isError, denied }: ToolResult): ToolResult {
+  return isError ? { content, isError, ...(denied && { denied }) } : { content };
+}
+
 export function resultPart(call: { callId: string; name: string }, result: ToolResult): ToolResultPart {
-  const part = { type: "tool_result", callId: call.callId, name: call.name, content: result.content } as const;
-  return result.isError ? { ...part, isError: true } : part;
+  return { type: "tool_result", callId: call.callId, name: call.name, ...bareResult(result) };
 }
 
 /** The answer to a call that began and was never seen to end. */

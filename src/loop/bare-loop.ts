@@ -4,7 +4,7 @@ import { EVENT_TYPES, type EventType, type LoopEvent, type Observer } from "../c
 import { randomId } from "../core/ids.js";
 import type { Message } from "../core/messages.js";
 import type { ModelClient } from "../core/model.js";
-import type { Run } from "../core/run.js";
+import type { Run, Waiting } from "../core/run.js";
 import type { Schema } from "../core/schema.js";
 import * as s from "../core/shape.js";
 import { LoopMachine, type Session } from "../machine/machine.js";
@@ -19,11 +19,11 @@ import { EventStream, type RunStream } from "./host/event-stream.js";
 import { report } from "./host/report.js";
 import type { Loop } from "./loop.js";
 import type { LoopManagers } from "./managers.js";
-import type { OutputOf } from "./options.js";
 import {
   type ConfigArgument,
   type LoopOptions,
   type OpenOptions,
+  type OutputOf,
   openOptionsShape,
   optionsShape,
   type ResumeConfig,
@@ -32,8 +32,7 @@ import {
   type TurnMode,
 } from "./options.js";
 import { resumeRun, startRun } from "./run-start.js";
-import type { Origin } from "./runtime.js";
-import { Runtime } from "./runtime.js";
+import { type Origin, Runtime } from "./runtime.js";
 import type { Steering } from "./steering.js";
 
 const machineShape = s.is(
@@ -191,6 +190,10 @@ export class BareLoop<Context = unknown> implements Loop<Context> {
 
   get session(): Session {
     return this.machine.session;
+  }
+
+  get waiting(): readonly Waiting[] {
+    return this.machine.waiting;
   }
 
   get contextUsage(): { readonly tokens: number; readonly window: number } {

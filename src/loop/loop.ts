@@ -2,7 +2,7 @@ import type { LoopError } from "../core/errors.js";
 import type { EventType, LoopEvent } from "../core/events.js";
 import type { Message } from "../core/messages.js";
 import type { ModelClient } from "../core/model.js";
-import type { Run } from "../core/run.js";
+import type { Run, Waiting } from "../core/run.js";
 import type { Schema } from "../core/schema.js";
 import type { LoopMachine, Session } from "../machine/machine.js";
 import type { MachineState } from "../machine/state.js";
@@ -54,6 +54,8 @@ export interface Loop<Context = unknown> extends AsyncDisposable {
   /** A copy of the messages as they now stand, those of an open run included. */
   readonly conversation: readonly Message[];
   readonly session: Session;
+  /** The calls that a paused run waits on, also after `open`. Answer them with `resume`. */
+  readonly waiting: readonly Waiting[];
   /** The size of the next request without its transients, and the window as last resolved. */
   readonly contextUsage: { readonly tokens: number; readonly window: number };
   /** The config of the current or last run. */

@@ -1,12 +1,13 @@
 import { type ErrorCode, LoopError } from "../core/errors.js";
 import { sealed } from "../core/json.js";
 import type { Message } from "../core/messages.js";
+import type { Waiting } from "../core/run.js";
 import * as s from "../core/shape.js";
 import { addUsage, NO_USAGE, type Usage } from "../core/usage.js";
 import { type Feed, feedShape, type Outcome } from "./feeds.js";
 import { fromSnapshot, type Snapshot, toSnapshot } from "./snapshot.js";
 import { initialState, type MachineState, openRun, type State, stateName, type TurnRecord } from "./state.js";
-import { nextStep, type Policy, type Step } from "./steps.js";
+import { nextStep, type Policy, type Step, waitingIn } from "./steps.js";
 import { transition } from "./transitions.js";
 
 /** Every run and turn of a session. Compaction and rewind leave it as it is. */
@@ -67,6 +68,12 @@ export class LoopMachine {
   /** The conversation as it now stands, committed or not. */
   get conversation(): readonly Message[] {
     return this.#state.log.concat(this.#state.run?.batch?.reply ?? []);
+  }
+
+  /** The calls of the open run that only the host can move on. */
+  get waiting(): readonly Waiting[] {
+    const run = openRun(this.#state);
+    return run?.batch && !run.outcome ? waitingIn(run.batch) : [];
   }
 
   /** The last measured size of a request, in tokens. */

@@ -12,7 +12,6 @@ import {
 } from "../core/store.js";
 import type { LoopMachine, Session } from "../machine/machine.js";
 import type { MachineState } from "../machine/state.js";
-import { waitingIn } from "../machine/steps.js";
 import { Journal } from "./journal.js";
 import { JOURNAL_HEADER, replay } from "./replay.js";
 import { inStore } from "./store-errors.js";
@@ -72,8 +71,7 @@ export async function readSession(store: SessionStore, sessionId: string): Promi
   const stored = await readRecords(store, sessionId);
   if (!stored) return undefined;
   const machine = replay(sessionId, stored.records);
-  const { conversation, session, state, view } = machine;
-  const waiting = view.run?.batch && !view.run.outcome ? waitingIn(view.run.batch) : [];
+  const { conversation, session, state, waiting } = machine;
   return {
     conversation,
     session,

@@ -1,6 +1,6 @@
 import { LoopError } from "../../core/errors.js";
 import { toJson } from "../../core/json.js";
-import { type ContentPart, errorResult, type ToolResult, textPart } from "../../core/messages.js";
+import { type ContentPart, deniedResult, errorResult, type ToolResult, textPart } from "../../core/messages.js";
 import { mediaPart } from "./media.js";
 import type { Metadata } from "./spec.js";
 
@@ -53,10 +53,6 @@ export function toolResult(output: unknown): ToolResult {
       throw new LoopError("invalid_input", message);
     }
   }
-}
-
-export function deniedResult(reason: string | undefined): ToolResult {
-  return errorResult(`The call was denied, and did not run.${reason ? ` Reason: ${reason}` : ""}`);
 }
 
 export function jsonText(value: unknown): string {

@@ -1,7 +1,14 @@
 import { toJson } from "../../core/json.js";
-import { errorResult, type MessageInput, type Part, resultPart, type ToolResultPart } from "../../core/messages.js";
+import {
+  deniedResult,
+  errorResult,
+  type MessageInput,
+  type Part,
+  resultPart,
+  type ToolResultPart,
+} from "../../core/messages.js";
 import * as s from "../../core/shape.js";
-import { contentPart, deniedResult, type SdkPart, toolResult } from "./content.js";
+import { contentPart, type SdkPart, toolResult } from "./content.js";
 import { type AiSdkModel, checkedModel } from "./model.js";
 import { type Author, mergeMetadata, opaquePart, providerData } from "./provider-data.js";
 import type { Metadata } from "./spec.js";

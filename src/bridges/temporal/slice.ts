@@ -6,7 +6,6 @@ import type { Run, Waiting } from "../../core/run.js";
 import type { Answers } from "../../loop/calls/answers.js";
 import type { Loop } from "../../loop/loop.js";
 import type { RunConfig } from "../../loop/options.js";
-import { waitingIn } from "../../machine/steps.js";
 import { progressOf } from "./progress.js";
 import type { SliceRequest, SliceResult } from "./protocol.js";
 import type { SliceStore } from "./slice-store.js";
@@ -29,7 +28,7 @@ export async function runSlice(
   } else {
     assertOwnRun(loop, request);
     // A cancel resumes too, so that results which the host has supplied reach the conversation.
-    flight = loop.resume({ ...config, ...stillWanted(request, view.run?.batch ? waitingIn(view.run.batch) : []) });
+    flight = loop.resume({ ...config, ...stillWanted(request, loop.waiting) });
   }
   // The run is in flight by now, and has yet to reach its first boundary.
   if (cancel) loop.cancel();

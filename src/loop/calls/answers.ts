@@ -3,7 +3,7 @@
 import { Cancellation } from "../../core/cancellation.js";
 import { LoopError } from "../../core/errors.js";
 import { type JsonObject, toJson } from "../../core/json.js";
-import { errorResult, interruptedResult } from "../../core/messages.js";
+import { deniedResult, interruptedResult } from "../../core/messages.js";
 import type { Waiting } from "../../core/run.js";
 import * as s from "../../core/shape.js";
 import type { Hold } from "../../machine/feeds.js";
@@ -171,10 +171,7 @@ async function decide(scope: RunScope, slot: Slot, approval: Approval): Promise<
     decision: approval === true ? "allow" : "block",
     ...(reason && { reason }),
   });
-  if (approval !== true)
-    await settle(scope, slot, () =>
-      errorResult(`The user denied this call, so it did not run.${reason ? ` The reason: ${reason}` : ""}`),
-    );
+  if (approval !== true) await settle(scope, slot, () => deniedResult(reason));
 }
 
 /** A host's result passes the pipeline like any other. The work is done, so there is nothing left to check or cache. */

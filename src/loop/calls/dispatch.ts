@@ -1,6 +1,6 @@
 import { LoopError } from "../../core/errors.js";
 import { toJson } from "../../core/json.js";
-import { interruptedResult, type ToolResult, textOf, textPart } from "../../core/messages.js";
+import { bareResult, interruptedResult, type ToolResult, textOf, textPart } from "../../core/messages.js";
 import type { Waiting } from "../../core/run.js";
 import { excerpt } from "../../core/text.js";
 import type { Slot } from "../../machine/state.js";
@@ -33,18 +33,18 @@ export async function settle(
   scope.emit({ type: "tool_start", callId, name, input });
   const settlement = await work();
   const paused = "waiting" in settlement;
-  const { content, isError = false } = paused ? { content: [] } : toResult(settlement);
+  const result: ToolResult = paused ? { content: [] } : bareResult(withNotes(settlement));
   if (paused) scope.machine.apply({ type: "agent_pause", callId, waiting: settlement.waiting });
-  else scope.machine.apply({ type: "tool_settled", callId, result: isError ? { content, isError } : { content } });
+  else scope.machine.apply({ type: "tool_settled", callId, result });
   const durationMs = clock.now() - startedAt;
   try {
     if (journal) await journal.flush();
   } finally {
-    scope.emit({ type: "tool_end", callId, name, content, isError, durationMs, ...(paused && { paused }) });
+    scope.emit({ type: "tool_end", callId, name, isError: false, ...result, durationMs, ...(paused && { paused }) });
   }
 }
 
-function toResult(outcome: ToolOutcome): ToolResult {
+function withNotes(outcome: ToolOutcome): ToolResult {
   if (!outcome.notes?.length) return outcome;
   return { ...outcome, content: [...outcome.content, ...outcome.notes.map((note) => textPart(`\n${note}`))] };
 }

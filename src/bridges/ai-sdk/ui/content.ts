@@ -11,9 +11,6 @@ export interface UIMessageOptions {
 /** `useChat` sends answers only when no call of the step is unfinished, so a paused sub-agent's call needs an output. */
 export const SUB_AGENT_PAUSED = { state: "output-available", output: { paused: true } } as const;
 
-/** A stored result has no other mark of a denial than the loop's words. */
-const DENIAL = /^The user denied this call, so it did not run\.(?: The reason: (.*))?$/s;
-
 export function filesOf(parts: readonly Part[]): UIFilePart[] {
   return parts.flatMap((part) => (part.type === "image" || part.type === "file" ? [fileOf(part)] : []));
 }
@@ -32,7 +29,7 @@ export type Settled = Extract<UIToolState, { state: `output-${string}` }>;
 
 export function settledState(
   { callId, name }: { readonly callId: string; readonly name: string },
-  { content, isError }: ToolResult,
+  { content, isError, denied }: ToolResult,
   { toolErrorText }: UIMessageOptions,
 ): Settled {
   const text = textOf(content);
@@ -40,8 +37,7 @@ export function settledState(
     const files = filesOf(content);
     return { state: "output-available", output: files.length > 0 ? { text, files } : structured(text) };
   }
-  const [denied, reason] = DENIAL.exec(text) ?? [];
-  if (denied) return { state: "output-denied", approval: { id: callId, approved: false, ...(reason && { reason }) } };
+  if (denied) return { state: "output-denied", approval: { id: callId, approved: false, ...denied } };
   return { state: "output-error", errorText: toolErrorText?.(text, { callId, name }) ?? "The call failed." };
 }
 
