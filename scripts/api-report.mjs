@@ -9,11 +9,11 @@ const write = process.argv.includes("--write");
 const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
 
 // One namespace for each entry point, so that a type which several of them use stands once.
-const scratch = mkdtempSync(join(root, "dist/.api-"));
+const scratch = mkdtempSync(join(root, "test/.api-"));
 const entry = join(scratch, "entry.d.ts");
 const lines = Object.entries(manifest.exports).flatMap(([path, target]) =>
   target.default
-    ? `export * as ${`steadyloop${path.slice(1)}`.replace(/\W/g, "_")} from "${target.default.replace("./dist", "..")}";`
+    ? `export * as ${`steadyloop${path.slice(1)}`.replace(/\W/g, "_")} from "${target.default.replace("./", "../../")}";`
     : [],
 );
 writeFileSync(entry, lines.join("\n"));

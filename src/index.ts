@@ -4,7 +4,7 @@ export { defaultCompactor } from "./context/default-compactor.js";
 export { type SummarizingOptions, summarizingCompactor } from "./context/summarizing-compactor.js";
 export type { Clock } from "./core/clock.js";
 export { type ErrorCode, LoopError, ProviderError, type ProviderErrorKind } from "./core/errors.js";
-export type { EventType, LoopEvent, Observer } from "./core/events.js";
+export type { EventType, LoopEvent, Observer, WarningCode } from "./core/events.js";
 export type { JsonObject, JsonValue } from "./core/json.js";
 export type { Memory, MemoryEntry } from "./core/memory.js";
 export type {
@@ -15,6 +15,7 @@ export type {
   MessageInput,
   Part,
   ReasoningPart,
+  Role,
   TextPart,
   ToolCallPart,
   ToolResult,
@@ -39,37 +40,61 @@ export type { Schema } from "./core/schema.js";
 export type { SessionInfo, SessionStore, SessionWriter, StoredSession } from "./core/store.js";
 export type { Usage } from "./core/usage.js";
 export { type Budget, type BudgetLimits, createBudget } from "./guards/budget.js";
-export type { DetectionOptions, Detector } from "./guards/detector.js";
+export type { DetectionOptions, Detector, Finding } from "./guards/detector.js";
+export type { Price } from "./guards/prices.js";
 export { BareLoop } from "./loop/bare-loop.js";
 export { type AgentToolOptions, agentTool } from "./loop/calls/agent-tool.js";
-export type { Approval, ApprovalHandler, HostResult } from "./loop/calls/answers.js";
+export type { Answers, Approval, ApprovalHandler, HostResult } from "./loop/calls/answers.js";
 export { runSubAgent, type SubAgentConfig } from "./loop/calls/sub-agent.js";
 export type { Contributor, TurnInfo } from "./loop/extensions/contributor.js";
-export { GoalReminder } from "./loop/extensions/goal-reminder.js";
-export type { Hooks } from "./loop/extensions/hooks.js";
+export { GoalReminder, type GoalReminderOptions } from "./loop/extensions/goal-reminder.js";
+export type { BeforeCompact, BeforeTool, Hooks, ToolDecision } from "./loop/extensions/hooks.js";
 export type { CompactionResult } from "./loop/fitting/compaction.js";
 export type { CompactOptions } from "./loop/fitting/manual-compaction.js";
 export type { RunStream } from "./loop/host/event-stream.js";
 export type { Loop } from "./loop/loop.js";
 export { LoopManagers, type ManagerOptions } from "./loop/managers.js";
 export type { RetryOptions } from "./loop/model/retry.js";
-export type { LoopOptions, OpenOptions, ResumeConfig, RunConfig, RunInput, StopCondition } from "./loop/options.js";
+export type {
+  LoopOptions,
+  OpenOptions,
+  ResumeConfig,
+  RunConfig,
+  RunInput,
+  StopCondition,
+  TurnMode,
+} from "./loop/options.js";
 export { ConstrainedProfile, FrontierProfile, type Profile } from "./loop/profiles.js";
 export type { Steering } from "./loop/steering.js";
 export type { Feed, Outcome } from "./machine/feeds.js";
 export { LoopMachine, type Session } from "./machine/machine.js";
 export type { Snapshot } from "./machine/snapshot.js";
-export type { MachineState } from "./machine/state.js";
-export type { Policy, Step } from "./machine/steps.js";
+export type { MachineState, Slot, TurnRecord } from "./machine/state.js";
+export type { Policy, Spend, Step } from "./machine/steps.js";
 export { inProcessMemory } from "./memory/in-process.js";
+export type { KeywordMemory, MemoryOptions } from "./memory/keyword-memory.js";
 export { rememberTool } from "./memory/remember-tool.js";
 export { memoryStore } from "./stores/memory-store.js";
 export { type ForkOptions, forkSession, readSession, type SessionView } from "./stores/sessions.js";
 export type { Middleware, ToolCall, ToolOutcome, ToolSession } from "./tools/middleware.js";
-export type { BreakerOptions, Verifier } from "./tools/pipeline/index.js";
+export type {
+  BreakerOptions,
+  MemoizeOptions,
+  OutputCapOptions,
+  RedactOptions,
+  VerifiedPipelineOptions,
+  Verifier,
+  VerifyOptions,
+} from "./tools/pipeline/index.js";
 export { breaker, memoize, outputCap, redact, verifiedPipeline, verify } from "./tools/pipeline/index.js";
-export { MAX_RECOVERY_ATTEMPTS, type RecoveryOptions, type ToolFailure } from "./tools/recovery.js";
+export {
+  type Judgement,
+  MAX_RECOVERY_ATTEMPTS,
+  type RecoveryOptions,
+  type ToolFailure,
+  type ToolRetry,
+} from "./tools/recovery.js";
 export { ToolRegistry } from "./tools/registry.js";
-export { searchSelector } from "./tools/search-selector.js";
+export { type SearchSelectorOptions, searchSelector } from "./tools/search-selector.js";
 export type { SelectionInfo, ToolSelector } from "./tools/selector.js";
 export { type AnyTool, type Tool, type ToolContext, ToolError, tool } from "./tools/tool.js";

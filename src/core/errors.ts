@@ -34,6 +34,7 @@ function hasBrand(value: unknown, brand: string): boolean {
   return (value as { [BRAND]?: readonly string[] } | null | undefined)?.[BRAND]?.includes(brand) === true;
 }
 
+/** What a failed run rejects with, and a refused call throws. Go by `code`: the message may change. */
 export class LoopError extends Error {
   override readonly name: string = "LoopError";
   readonly code: ErrorCode;

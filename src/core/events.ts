@@ -94,6 +94,7 @@ export type WarningCode =
   | "detection_failed"
   | "memory_failed";
 
+/** The `type` of a `LoopEvent`. */
 export type EventType = keyof EventFields;
 
 /** An event before the loop stamps it. */

@@ -1,3 +1,4 @@
+/** One remembered text. */
 export interface MemoryEntry {
   readonly id: string;
   readonly text: string;

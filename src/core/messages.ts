@@ -5,6 +5,7 @@ interface PartBase {
   readonly providerData?: JsonObject;
 }
 
+/** Always well-formed Unicode once it is in a message. */
 export interface TextPart extends PartBase {
   readonly type: "text";
   readonly text: string;
@@ -15,14 +16,19 @@ type MediaSource =
   | { readonly data: string; readonly mediaType: string; readonly url?: undefined }
   | { readonly url: string; readonly mediaType?: string; readonly data?: undefined };
 
+/** Base64 `data` with its `mediaType`, or a `url` that the provider fetches. */
 export type ImagePart = PartBase & MediaSource & { readonly type: "image" };
+
+/** Base64 `data` with its `mediaType`, or a `url` that the provider fetches. */
 export type FilePart = PartBase & MediaSource & { readonly type: "file"; readonly name?: string };
 
+/** The model's thinking. It goes back only to a model that takes it. */
 export interface ReasoningPart extends PartBase {
   readonly type: "reasoning";
   readonly text: string;
 }
 
+/** A call that the model made. The next message has its result. */
 export interface ToolCallPart extends PartBase {
   readonly type: "tool_call";
   /** Unique in the session. */
@@ -41,7 +47,11 @@ export interface ToolResultPart extends PartBase, ToolResult {
 
 /** What a user or a tool can say. */
 export type ContentPart = TextPart | ImagePart | FilePart;
+
+/** Told apart by `type`. Later releases may add types. */
 export type Part = ContentPart | ReasoningPart | ToolCallPart | ToolResultPart;
+
+/** A system prompt is no message: it is the option `system`. */
 export type Role = "user" | "assistant" | "tool";
 
 /** Messages are frozen. All results of one turn are in one `tool` message. */

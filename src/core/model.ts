@@ -2,6 +2,7 @@ import type { JsonObject, JsonValue } from "./json.js";
 import type { ContentPart, Message, ReasoningPart } from "./messages.js";
 import type { Usage } from "./usage.js";
 
+/** A JSON Schema as a plain object. Draft 2020-12, unless its `$schema` names draft 4 or 7. */
 export type JsonSchema = { readonly [keyword: string]: unknown };
 
 /** A tool as the model sees it. */
@@ -14,6 +15,7 @@ export interface ToolSpec {
 /** `"required"` and `{ name }` force a call. In a run they hold for the first turn only. */
 export type ToolChoice = "auto" | "none" | "required" | { readonly name: string };
 
+/** A setting that is left out is not sent, so the server's default holds. */
 export interface ModelSettings {
   readonly temperature?: number;
   readonly topP?: number;
@@ -25,6 +27,7 @@ export interface ModelSettings {
   readonly providerOptions?: { readonly [adapter: string]: JsonObject };
 }
 
+/** One request to a model. It is frozen, and valid: each call has its result. */
 export interface ModelRequest {
   readonly system?: string;
   /** The conversation, then any transients: user messages whose `metadata.source` is `"transient"`. */
@@ -49,15 +52,20 @@ export interface ReplyCall {
   readonly providerData?: JsonObject;
 }
 
+/** A part of a reply, as a client gives it. */
 export type ReplyPart = ContentPart | ReasoningPart | ReplyCall;
+
+/** Why a reply ended. With `length` and `content_filter` it is incomplete. */
 export type FinishReason = "stop" | "tool_calls" | "length" | "content_filter" | "other";
 
+/** A whole reply. Without `usage` the loop estimates it. */
 export interface ModelReply {
   readonly parts: readonly ReplyPart[];
   readonly finishReason: FinishReason;
   readonly usage?: Usage;
 }
 
+/** A piece of a reply that is still streaming. */
 export type ModelDelta =
   | { readonly type: "text" | "reasoning"; readonly text: string }
   /** Takes back the deltas so far, as when text turns out to have been reasoning. */
@@ -71,6 +79,7 @@ export type ModelDelta =
       readonly text: string;
     };
 
+/** A client must stop when `signal` aborts, and reject with its reason. */
 export interface GenerateOptions {
   readonly signal?: AbortSignal;
   /** Without it, the client does not stream. */

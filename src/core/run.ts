@@ -25,16 +25,19 @@ export interface Waiting {
   readonly input: JsonValue;
 }
 
+/** `output` is `undefined` unless the run had an `output` schema. */
 export interface CompletedRun<Output = undefined> extends RunBase {
   readonly status: "completed";
   readonly output: Output;
 }
 
+/** It stays open until `resume` continues it. `waiting` is empty if `pauseWhen` paused it. */
 export interface PausedRun extends RunBase {
   readonly status: "paused";
   readonly waiting: readonly Waiting[];
 }
 
+/** What `run` and `resume` resolve to. Every other ending is a `LoopError`. */
 export type Run<Output = undefined> = CompletedRun<Output> | PausedRun;
 
 /** The run that a `LoopError` carries. */

@@ -19,6 +19,7 @@ export interface SessionWriter extends StoredSession, Partial<OutputStore> {
   close(): Promise<void>;
 }
 
+/** An entry of `store.list()`. */
 export interface SessionInfo {
   readonly id: string;
   /** Of the last append, in milliseconds since the Unix epoch. */

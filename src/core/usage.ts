@@ -1,3 +1,4 @@
+/** Token counts, for one request or added up. */
 export interface Usage {
   /** All tokens of the prompt, cached ones included. */
   readonly inputTokens: number;

@@ -2,6 +2,7 @@ import * as s from "../core/shape.js";
 import type { Spend } from "../machine/steps.js";
 import { type Price, priceShape } from "./prices.js";
 
+/** A limit that is left out does not apply. Each is checked before a request, so a run can pass it by one request. */
 export interface BudgetLimits {
   /** Input and output together. */
   readonly tokens?: number;

@@ -21,6 +21,7 @@ export interface Detector {
   onReply?(text: string): Finding | undefined;
 }
 
+/** For `managers.detection`. */
 export interface DetectionOptions {
   /** Equal calls with equal results that bring a warning. Default 3. */
   readonly warnAt?: number;

@@ -212,7 +212,7 @@ export class BareLoop<Context = unknown> implements Loop<Context> {
     return this.#runtime.registry as ToolRegistry<Context>;
   }
 
-  get managers(): LoopManagers {
+  get managers(): LoopManagers<Context> {
     return this.#runtime.managers;
   }
 

@@ -1,5 +1,5 @@
 import { limitReached, type Step } from "../machine/steps.js";
-import { answerPause, takeAnswers } from "./calls/answers.js";
+import { answerPause, takeAnswers } from "./calls/pause.js";
 import { sameItems, selectTools } from "./calls/toolbox.js";
 import { measure } from "./fitting/fit.js";
 import { resolveWindow } from "./fitting/window.js";
@@ -75,7 +75,7 @@ function mayEarnTurn({ run, cancellation, stopped }: RunScope): boolean {
 function deliverSteering(scope: RunScope): void {
   const { runtime } = scope;
   const next = runtime.steering.takeNext();
-  for (const message of runtime.withFreeIds(next ? [next] : [])) {
+  for (const message of runtime.ids.freed(next ? [next] : [])) {
     scope.machine.inject(message);
     scope.transients = undefined;
     runtime.meter.dropAnchor();

@@ -15,7 +15,10 @@ import type { LoopManagers } from "./managers.js";
 import type { ConfigArgument, OutputOf, ResumeConfig, RunConfig, RunInput, TurnMode } from "./options.js";
 import type { Steering } from "./steering.js";
 
-/** One conversation with a model and its tools. It does one run at a time. */
+/**
+ * One conversation with a model and its tools. It does one run at a time. Later releases may add members, so use it as a
+ * type, and do not implement it.
+ */
 export interface Loop<Context = unknown> extends AsyncDisposable {
   /** Resolves when the run completes or pauses, and otherwise rejects with a `LoopError`. It cancels an open run. */
   run<S extends Schema | undefined = undefined>(
@@ -62,7 +65,7 @@ export interface Loop<Context = unknown> extends AsyncDisposable {
   readonly runConfig: RunConfig<Context> | undefined;
   readonly tools: readonly AnyTool<Context>[];
   readonly toolRegistry: ToolRegistry<Context>;
-  readonly managers: LoopManagers;
+  readonly managers: LoopManagers<Context>;
   readonly machine: LoopMachine;
   readonly steering: Steering;
   /** Aborts when the current or next run is cancelled. A new one follows each cancel. */

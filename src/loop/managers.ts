@@ -16,11 +16,12 @@ import { type Hooks, hooksShape } from "./extensions/hooks.js";
 import { type RetryOptions, retryPolicy, retryShape } from "./model/retry.js";
 import type { Profile } from "./profiles.js";
 
-export interface ManagerOptions {
+/** The parts that a loop consults. Each is optional. */
+export interface ManagerOptions<Context = unknown> {
   readonly observers?: readonly Observer[];
-  readonly hooks?: Hooks | readonly Hooks[];
+  readonly hooks?: Hooks<Context> | readonly Hooks<Context>[];
   readonly context?: ContextManager | ContextOptions;
-  readonly contributors?: readonly Contributor[];
+  readonly contributors?: readonly Contributor<Context>[];
   /** Outermost first. It replaces the profile's verified pipeline, and `[]` means none. */
   readonly pipeline?: readonly Middleware[];
   /** Rests a tool that keeps failing. Default off. */
@@ -60,8 +61,8 @@ const managersShape = s.options(
 );
 
 /** The parts that a loop consults. A bundle outlives its loop, so the next loop over the same machine can take it. */
-export class LoopManagers {
-  readonly hooks: readonly Hooks[];
+export class LoopManagers<Context = unknown> {
+  readonly hooks: readonly Hooks<Context>[];
   readonly context: ContextManager;
   readonly recovery: RecoveryOptions | false;
   readonly toolSelector: ToolSelector | undefined;
@@ -73,11 +74,11 @@ export class LoopManagers {
   readonly retry: Required<RetryOptions>;
   readonly fallback: readonly ModelClient[];
   #observers: readonly Observer[];
-  #contributors: readonly Contributor[];
+  #contributors: readonly Contributor<Context>[];
   #pipeline: readonly Middleware[] | undefined;
   #strictTools = false;
 
-  constructor(options: ManagerOptions = {}) {
+  constructor(options: ManagerOptions<Context> = {}) {
     s.check(options, managersShape, "managers");
     this.#observers = [...(options.observers ?? [])];
     this.hooks = [options.hooks ?? []].flat();
@@ -98,7 +99,7 @@ export class LoopManagers {
     return this.#observers;
   }
 
-  get contributors(): readonly Contributor[] {
+  get contributors(): readonly Contributor<Context>[] {
     return this.#contributors;
   }
 

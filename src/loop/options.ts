@@ -13,8 +13,10 @@ import { type Answers, type ApprovalHandler, answerFields } from "./calls/answer
 import type { LoopManagers, ManagerOptions } from "./managers.js";
 import type { ProfileOption } from "./profiles.js";
 
+/** `nonStreaming` is the same run without deltas. */
 export type TurnMode = "streaming" | "nonStreaming";
 
+/** An unknown or malformed option is an `invalid_input` error that names it. */
 export interface LoopOptions<Context = unknown> {
   readonly client: ModelClient;
   readonly system?: string;
@@ -30,13 +32,14 @@ export interface LoopOptions<Context = unknown> {
   readonly profile?: ProfileOption;
   /** Answers for calls that need approval. Without it, they pause the run. */
   readonly onApproval?: ApprovalHandler<Context>;
-  readonly managers?: LoopManagers | ManagerOptions;
+  readonly managers?: LoopManagers<Context> | ManagerOptions<Context>;
   readonly clock?: Clock;
   readonly ids?: IdSource;
   /** From 0 up to 1, for jitter. Default `Math.random`. */
   readonly random?: () => number;
 }
 
+/** For `BareLoop.open`. Only the conversation and the state of the run are stored, so pass the rest each time. */
 export interface OpenOptions<Context = unknown> extends LoopOptions<Context> {
   readonly store: SessionStore;
   /** Default: a new, random one, which `loop.session.id` gives. `messages` only count if the session is new. */
@@ -85,6 +88,7 @@ export type StopCondition = (turn: {
 /** The type of a completed run's `output`. */
 export type OutputOf<S> = [S] extends [undefined] ? undefined : Infer<S>;
 
+/** For one `run` or `stream`. */
 export interface RunConfig<Context = unknown, S extends Schema | undefined = Schema | undefined> {
   /** Cancels this run, and no other. */
   readonly signal?: AbortSignal;

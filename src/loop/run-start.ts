@@ -20,9 +20,9 @@ export async function startRun(
 ): Promise<Run<unknown>> {
   runtime.assertReady("start a run");
   s.check(config, runConfigShape, "config");
-  const messages = runtime.withFreeIds(toUserMessages(input, () => runtime.newId("message")));
+  const messages = runtime.ids.freed(toUserMessages(input, () => runtime.ids.next("message")));
   refuseIfAborted(config);
-  const runId = runtime.newId("run", new Set(messages.map((message) => message.id)));
+  const runId = runtime.ids.next("run", new Set(messages.map((message) => message.id)));
   const scope = new RunScope(runtime, config, 1);
   giveUp(runtime);
   const maxTurns = config.maxTurns && Math.min(config.maxTurns, Number.MAX_SAFE_INTEGER);

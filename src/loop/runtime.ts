@@ -5,12 +5,11 @@ import { Cancellation } from "../core/cancellation.js";
 import { type Clock, systemClock } from "../core/clock.js";
 import { LoopError } from "../core/errors.js";
 import type { WarningCode } from "../core/events.js";
-import { freeId, type IdKind, type IdSource, randomId } from "../core/ids.js";
+import { randomId } from "../core/ids.js";
 import { sealed } from "../core/json.js";
 import type { Message, MessageInput } from "../core/messages.js";
 import type { ModelClient, ModelSettings } from "../core/model.js";
 import type { OutputStore } from "../core/output-store.js";
-import * as s from "../core/shape.js";
 import { LoopMachine } from "../machine/machine.js";
 import type { Journal } from "../stores/journal.js";
 import type { Middleware, ToolSession } from "../tools/middleware.js";
@@ -27,6 +26,7 @@ import { Accounts } from "./oversight/accounts.js";
 import { Detection } from "./oversight/detection.js";
 import { ConstrainedProfile, toProfile } from "./profiles.js";
 import type { RunScope } from "./scope.js";
+import { mint, SessionIds } from "./session-ids.js";
 import { SteeringSlot } from "./steering.js";
 
 const DEFAULT_WINDOW = 200_000;
@@ -43,6 +43,7 @@ export interface Origin {
 /** What a loop holds from one run to the next. */
 export class Runtime {
   readonly machine: LoopMachine;
+  readonly ids: SessionIds;
   readonly managers: LoopManagers;
   readonly registry: ToolRegistry;
   readonly toolbox: Toolbox;
@@ -52,7 +53,7 @@ export class Runtime {
   readonly clock: Clock;
   readonly random: () => number;
   readonly events: Emitter;
-  readonly steering = new SteeringSlot(() => this.newId("message"));
+  readonly steering = new SteeringSlot(() => this.ids.next("message"));
   readonly journal: Journal | undefined;
   /** What came up while the loop was made. It is told at the first run, when the host has had time to listen. */
   readonly earlyWarnings: [WarningCode, string][];
@@ -82,7 +83,6 @@ export class Runtime {
   #metered: ModelClient | undefined;
   #turns = 0;
   #released: Promise<void> | undefined;
-  readonly #ids: IdSource;
   readonly #tempDir = new TempDir();
   readonly #detach: () => void;
 
@@ -90,14 +90,13 @@ export class Runtime {
     this.depth = parent ? parent.depth + 1 : 0;
     this.journal = journal;
     this.earlyWarnings = warnings.map((text) => ["store_warning", text]);
-    const { managers, tools, messages } = options;
+    const { managers, tools, messages, ids = randomId } = options;
     this.client = options.client;
     this.system = options.system?.toWellFormed();
     this.settings = sealed(options.settings ?? {});
     this.turnMode = options.turnMode ?? "streaming";
     this.clock = options.clock ?? systemClock;
     this.random = options.random ?? Math.random;
-    this.#ids = options.ids ?? randomId;
     this.managers = managers instanceof LoopManagers ? managers : new LoopManagers(managers);
     this.events = new Emitter(this.managers);
     this.registry = tools instanceof ToolRegistry ? tools : new ToolRegistry(tools);
@@ -105,7 +104,8 @@ export class Runtime {
     this.pruner = new Pruner(this.managers.context, (name) => this.registry.get(name)?.retention);
     this.declaredWindow = options.contextWindow ?? DEFAULT_WINDOW;
     this.useModel(this.client, undefined);
-    this.machine = machine ?? new LoopMachine(this.#mint("session"));
+    this.machine = machine ?? new LoopMachine(mint(ids, "session"));
+    this.ids = new SessionIds(ids, this.machine);
     const wiresByDefault = this.machine.state === "start" || journal !== undefined;
     const profile = options.profile || wiresByDefault ? toProfile(options.profile ?? ConstrainedProfile) : undefined;
     if (profile) this.managers.wire(profile);
@@ -129,7 +129,7 @@ export class Runtime {
   #historyFrom(messages: readonly MessageInput[]): Message[] | undefined {
     if (this.machine.state === "start" && this.machine.view.log.length === 0) {
       const warn = (text: string): unknown => this.earlyWarnings.push(["history_mended", text]);
-      return mendHistory(messages, () => this.newId("message"), warn);
+      return mendHistory(messages, () => this.ids.next("message"), warn);
     }
     // A program opens its session with the same options every time, and only the first time is it new.
     if (this.journal) return undefined;
@@ -156,31 +156,6 @@ export class Runtime {
         return runtime.#turns;
       },
     };
-  }
-
-  #mint(kind: IdKind): string {
-    const id = this.#ids(kind);
-    s.check(id, s.name, "What options.ids returns");
-    return id;
-  }
-
-  /** Free in this session, even if the host's `ids` repeat after a restart. */
-  newId(kind: IdKind, alsoTaken?: ReadonlySet<string>): string {
-    return freeId(
-      this.#mint(kind),
-      (candidate) => this.machine.view.usedIds.has(candidate) || alsoTaken?.has(candidate) === true,
-    );
-  }
-
-  /** The same messages, each with a new id if its own is taken: a host may well send one message twice. */
-  withFreeIds(messages: readonly Message[]): Message[] {
-    const taken = new Set<string>();
-    return messages.map((message) => {
-      const clash = this.machine.view.usedIds.has(message.id) || taken.has(message.id);
-      const own = clash ? Object.freeze({ ...message, id: this.newId("message", taken) }) : message;
-      taken.add(own.id);
-      return own;
-    });
   }
 
   /** Sets the window to what this client's server disclosed, or else to the declared one. */

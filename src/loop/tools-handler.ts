@@ -1,7 +1,7 @@
 import type { Slot } from "../machine/state.js";
-import { hold } from "./calls/answers.js";
 import { dispatch, settle } from "./calls/dispatch.js";
 import { admit, toolOf } from "./calls/gate.js";
+import { hold } from "./calls/pause.js";
 import type { RunScope } from "./scope.js";
 
 const DEFAULT_CONCURRENCY = 8;

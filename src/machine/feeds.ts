@@ -14,6 +14,7 @@ import type { Waiting } from "../core/run.js";
 import * as s from "../core/shape.js";
 import type { Usage } from "../core/usage.js";
 
+/** How a run ended, as the machine records it. */
 export type Outcome =
   | { readonly type: "completed" }
   | { readonly type: "max_turns" }

@@ -6,6 +6,7 @@ import type { Transcript } from "../core/transcript.js";
 import type { Usage } from "../core/usage.js";
 import type { AgentAnswers, Outcome } from "./feeds.js";
 
+/** `start` is before the first run, and `terminal` from the end of one run to the start of the next. */
 export type MachineState = "start" | "awaiting_model" | "awaiting_tools" | "paused" | "terminal";
 
 /** One call of the open batch. */
@@ -21,9 +22,11 @@ export interface Slot {
   readonly started?: boolean;
   readonly readOnly?: boolean;
   readonly result?: ToolResult;
-  /** If the call runs a sub-agent: its journal, what it still waits for, and the answers that it has yet to take. */
+  /** @internal If the call runs a sub-agent: its journal. */
   readonly records?: JsonValue[];
+  /** @internal What that sub-agent still waits for. */
   readonly inner?: readonly Waiting[];
+  /** @internal The answers that it has yet to take. */
   readonly answers?: AgentAnswers;
 }
 
@@ -43,6 +46,7 @@ export interface Fitting {
   readonly salvageTokens?: number;
 }
 
+/** One reply, as `loop.session` records it. */
 export interface TurnRecord {
   /** The id of the reply. */
   readonly id: string;

@@ -3,6 +3,7 @@ import type { Waiting } from "../core/run.js";
 import type { Outcome } from "./feeds.js";
 import { type Batch, type RunState, type Slot, type State, stateName } from "./state.js";
 
+/** `tokens` are input and output together. */
 export interface Spend {
   readonly tokens: number;
   readonly durationMs: number;
@@ -32,6 +33,7 @@ export type CompactStep =
       readonly targetTokens: number;
     };
 
+/** What the driver of a machine must do next. */
 export type Step =
   | { readonly type: "call_llm"; readonly turn: number }
   | { readonly type: "call_tools"; readonly calls: readonly Slot[] }

@@ -28,6 +28,7 @@ export interface ToolCall {
   readonly session: ToolSession;
 }
 
+/** A result on its way out through the pipeline. */
 export interface ToolOutcome extends ToolResult {
   /** Set if the tool itself failed, and not if the call was refused. */
   readonly fault?: { readonly kind: "threw" | "timeout"; readonly error: unknown };

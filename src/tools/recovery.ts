@@ -5,6 +5,7 @@ import type { AnyTool } from "./tool.js";
 /** A strategy that asks for more retries of one call than this ends the run with `recovery_exhausted`. */
 export const MAX_RECOVERY_ATTEMPTS = 5;
 
+/** An attempt at a call that threw or passed its deadline. */
 export interface ToolFailure {
   readonly callId: string;
   readonly tool: AnyTool;
@@ -25,6 +26,7 @@ export interface ToolRetry {
   readonly input?: unknown;
 }
 
+/** For `managers.recovery`: what follows when a tool throws or times out. */
 export interface RecoveryOptions {
   /** The default calls network faults, 429, 502–504 and errors with `retryable: true` transient. */
   readonly reflector?: (failure: ToolFailure) => Judgement | PromiseLike<Judgement>;

@@ -5,24 +5,25 @@ import type { SelectionInfo, ToolSelector } from "./selector.js";
 import type { AnyTool } from "./tool.js";
 import { type Listing, pack, type Room, ToolCatalog, tokensOf } from "./tool-catalog.js";
 
+/** For `searchSelector`. */
 export interface SearchSelectorOptions {
   /** How many tools a request offers, apart from `always` and the search tool. Default 8. */
-  readonly max?: number;
+  readonly maxTools?: number;
   /** What their definitions may cost. Default 1,300. A larger tool is still offered once the model asks for it. */
   readonly maxTokens?: number;
   /** Names of tools to offer in every request for as long as they are registered. */
   readonly always?: readonly string[];
 }
 
-const optionsShape = s.options({}, { max: s.positive, maxTokens: s.limit, always: s.array(s.name) });
+const optionsShape = s.options({}, { maxTools: s.positive, maxTokens: s.limit, always: s.array(s.name) });
 
 /**
  * Offers a few tools that fit the task, and `search_tools` for the rest. Each offer follows from the last, which the
  * session records, so it carries on after a restart and one selector can serve many loops.
  */
 export function searchSelector(options: SearchSelectorOptions = {}): ToolSelector {
-  s.check(options, optionsShape, "options");
-  const room: Room = { count: options.max ?? 8, tokens: options.maxTokens ?? 1300 };
+  s.check(options, optionsShape, "searchSelector options");
+  const room: Room = { count: options.maxTools ?? 8, tokens: options.maxTokens ?? 1300 };
   const always = new Set(options.always);
   const catalogs = new WeakMap<readonly AnyTool[], ToolCatalog>();
   return (info) => {

@@ -1,6 +1,7 @@
 import type { Message, ToolCallPart } from "../core/messages.js";
 import type { AnyTool } from "./tool.js";
 
+/** What a `ToolSelector` chooses by. */
 export interface SelectionInfo {
   /** The registry's tools. It is the same array until they change. */
   readonly tools: readonly AnyTool[];

@@ -5,6 +5,7 @@ import { type CompiledSchema, compileSchema, type Infer, type Schema, schemaShap
 import * as s from "../core/shape.js";
 import { toContent } from "./output.js";
 
+/** The second argument of `execute`. Annotate it as `ToolContext<YourType>`, and `run` then requires that context. */
 export interface ToolContext<Context = unknown> {
   /** Aborts when the run is cancelled or the call's deadline passes. */
   readonly signal: AbortSignal;
@@ -55,6 +56,7 @@ export interface Tool<Input = never, Output = unknown, Context = unknown> {
   readonly retention?: "durable" | "requery";
 }
 
+/** A tool of any input and output, as lists and registries hold them. */
 export type AnyTool<Context = unknown> = Tool<never, unknown, Context>;
 
 const toolShape = s.options(

@@ -84,6 +84,7 @@ describe.each<[string, () => Restart]>([
       expect.stringMatching(/denied.*too much/),
       "after done",
     ]);
+    expect(resultsIn(run.messages).map(({ denied }) => denied)).toEqual([{}, { reason: "too much" }, undefined]);
     expect(ran).toEqual(["after"]);
   });
 

@@ -5,7 +5,7 @@ import { fileStore } from "steadyloop/node";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { scratchDirectory } from "../memory/processes.js";
-import { failureOf, makeLoop, makeTool, outline } from "../support/harness.js";
+import { failureOf, makeLoop, makeTool, outline, resultsIn } from "../support/harness.js";
 import { feedsIn, openLoop } from "./stored.js";
 
 const sessionId = "journal-v1";
@@ -32,6 +32,7 @@ test.each([
   const { loop } = await open();
   expect(loop.session.runs.map((run) => run.ending?.type)).toEqual(["completed", "cancelled", "failed", undefined]);
   expect(loop.session.usage).toMatchObject({ inputTokens: 407, outputTokens: 40 });
+  expect(loop.waiting.map(({ callId }) => callId)).toEqual(["call_3", "call_5"]);
   expect(await loop.resume()).toMatchObject({
     waiting: [
       { kind: "approval", callId: "call_3", input: { euros: 12 } },
@@ -39,6 +40,7 @@ test.each([
     ],
   });
   await loop.resume({ approvals: { call_3: true }, results: { call_5: { output: "yes" } } });
+  expect(loop.waiting).toEqual([]);
   expect(outline(loop.conversation)).toEqual([
     "user: A greeting.",
     "user: What do I owe?",
@@ -47,10 +49,11 @@ test.each([
     "user: In euros.",
     'assistant: {"euros":42}',
     "user: Pay it in three parts.",
-    "assistant: pay() pay() pay() ask()",
-    "tool: paid 10 | paid 12 now | paid 20 now | yes",
+    "assistant: pay() pay() pay() ask() pay()",
+    "tool: paid 10 | paid 12 now | paid 20 now | yes | denied",
     "assistant: done",
   ]);
+  expect(resultsIn(loop.conversation).at(-1)?.denied).toEqual({ reason: "Too much." });
 });
 
 test("the journal fixture holds every kind of feed, and the docs describe each", async () => {

@@ -23,7 +23,7 @@ describe("the search selector", () => {
   });
 
   it("offers what fits the task, and what is named in `always`", async () => {
-    const { loop, offers } = selecting(["ok"], { max: 1, always: ["list_hotel", "not_registered"] });
+    const { loop, offers } = selecting(["ok"], { maxTools: 1, always: ["list_hotel", "not_registered"] });
     await loop.run("Please approve these refunds");
     expect(offers()).toEqual([["search_tools", "list_hotel", "approve_refund"]]);
   });
@@ -51,7 +51,7 @@ describe("the search selector", () => {
   });
 
   it("offers the best of each search when one turn makes several", async () => {
-    const { loop, offers } = selecting([search("list hotel", "delete secret", "count_lead"), "ok"], { max: 3 });
+    const { loop, offers } = selecting([search("list hotel", "delete secret", "count_lead"), "ok"], { maxTools: 3 });
     await loop.run("hello");
     expect(offers()[1]?.toSorted()).toEqual(["count_lead", "delete_secret", "list_hotel", "search_tools"]);
   });
@@ -113,13 +113,13 @@ describe("the search selector", () => {
 
   it("runs an offered tool after a restart, although a search in the same turn is about to push it out", async () => {
     const reply = { calls: [...search("hotel").calls, ...calls("create_invoice").calls] };
-    const { loop } = selecting([reply, "ok"], { max: 2 });
+    const { loop } = selecting([reply, "ok"], { maxTools: 2 });
     let machine: ReturnType<typeof snapshotOf> | undefined;
     once(loop, "tool_start", () => {
       machine = snapshotOf(loop);
     });
     await loop.run("Create an invoice");
-    const managers = { toolSelector: searchSelector({ max: 2 }) };
+    const managers = { toolSelector: searchSelector({ maxTools: 2 }) };
     const run = await makeLoop(["ok"], { machine, tools: TOOLS, managers }).loop.resume();
     expect(textIn(resultsIn(run.messages)[1]?.content ?? [])).toBe("create_invoice done");
   });
@@ -160,6 +160,6 @@ describe("the search selector", () => {
   });
 
   it("refuses a bad option", async () => {
-    expect((await failureOf(() => searchSelector({ max: 0 }))).message).toContain("options.max");
+    expect((await failureOf(() => searchSelector({ maxTools: 0 }))).message).toContain("options.maxTools");
   });
 });

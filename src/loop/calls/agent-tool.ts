@@ -5,6 +5,7 @@ import { type Tool, tool } from "../../tools/tool.js";
 import { type LoopOptions, optionsShape } from "../options.js";
 import { runSubAgent, type SubAgentConfig } from "./sub-agent.js";
 
+/** What `agentTool` takes. */
 export interface AgentToolOptions<Context = unknown> {
   readonly name: string;
   /** Tells the parent's model what to hand over. */

@@ -17,6 +17,7 @@ import type { CallHost } from "./dispatch.js";
 /** The records of a sub-agent nest inside its parent's, and JSON has a depth limit. */
 const MAX_DEPTH = 4;
 
+/** A sub-agent's signal and context are those of the call that runs it. */
 export type SubAgentConfig<S extends Schema | undefined = undefined> = Omit<
   RunConfig<unknown, S>,
   "signal" | "context"
@@ -60,7 +61,7 @@ async function drive(
   const own = {
     ...options,
     clock: options.clock ?? parent.clock,
-    ids: options.ids ?? ((kind) => parent.newId(kind)),
+    ids: options.ids ?? ((kind) => parent.ids.next(kind)),
     random: options.random ?? parent.random,
     onApproval: options.onApproval ?? askingParent(parent.onApproval, callId),
   } satisfies LoopOptions;

@@ -1,22 +1,23 @@
 import type { ContentPart, Message } from "../../core/messages.js";
 import * as s from "../../core/shape.js";
 
-export interface TurnInfo {
+/** What a contributor knows of the turn that is about to be sent. */
+export interface TurnInfo<Context = unknown> {
   /** From 1 within the run. */
   readonly turn: number;
   /** The run's input, and any steering since. */
   readonly task: readonly Message[];
   /** A copy, made when read. */
   readonly conversation: readonly Message[];
-  readonly context: unknown;
+  readonly context: Context;
   readonly signal: AbortSignal;
 }
 
 type Contribution = string | readonly ContentPart[] | undefined;
-type Contribute = (turn: TurnInfo) => Contribution | PromiseLike<Contribution>;
+type Contribute<Context> = (turn: TurnInfo<Context>) => Contribution | PromiseLike<Contribution>;
 
 /** Adds a transient: a message at the end of one request that never enters the history. It has 30 seconds. */
-export type Contributor = Contribute | { readonly contribute: Contribute };
+export type Contributor<Context = unknown> = Contribute<Context> | { readonly contribute: Contribute<Context> };
 
 export const contributorShape = s.is(
   "a function, or an object with contribute()",

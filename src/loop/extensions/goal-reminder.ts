@@ -3,6 +3,7 @@ import * as s from "../../core/shape.js";
 import { cutMiddle } from "../../core/text.js";
 import type { TurnInfo } from "./contributor.js";
 
+/** `maxChars` bounds the task, which is cut in the middle. */
 export interface GoalReminderOptions {
   /** On turns that are a multiple of this, and never on the first. Default 5. */
   readonly every?: number;

@@ -6,6 +6,7 @@ import type { AnyTool } from "../../tools/tool.js";
 // biome-ignore lint/suspicious/noConfusingVoidType: a hook that only looks must be able to return nothing
 type Decides<Decision> = Decision | undefined | void | PromiseLike<Decision | undefined | void>;
 
+/** `tokens` is the size of the request before the compaction. */
 export interface BeforeCompact {
   readonly reason: CompactionReason;
   readonly tokens: number;
@@ -13,7 +14,8 @@ export interface BeforeCompact {
   readonly signal: AbortSignal;
 }
 
-export interface BeforeTool {
+/** A call that has passed validation, and has yet to run. */
+export interface BeforeTool<Context = unknown> {
   readonly callId: string;
   readonly name: string;
   /** Valid, and as earlier hooks left it, but before coercion and the schema's transforms. */
@@ -21,7 +23,7 @@ export interface BeforeTool {
   /** What `execute` would get. A guard should judge this. */
   readonly value: unknown;
   readonly tool: AnyTool;
-  readonly context: unknown;
+  readonly context: Context;
   readonly signal: AbortSignal;
 }
 
@@ -38,9 +40,9 @@ export interface ToolDecision {
 export const toolDecisionShape = s.options({}, { block: s.string, input: s.anyObject, ask: s.boolean });
 
 /** Hooks may be async. They run in order, and one that returns nothing has no objection. */
-export interface Hooks {
+export interface Hooks<Context = unknown> {
   /** If it throws, the call is blocked. */
-  beforeTool?(call: BeforeTool): Decides<ToolDecision>;
+  beforeTool?(call: BeforeTool<Context>): Decides<ToolDecision>;
   /** After a veto the turn is served if it fits the window, and otherwise the run ends with `context_exceeded`. */
   beforeCompact?(compaction: BeforeCompact): Decides<{ readonly veto?: boolean; readonly instructions?: string }>;
 }

@@ -1,10 +1,11 @@
 import type { Cancellation } from "../../core/cancellation.js";
 import { messageOf } from "../../core/errors.js";
 import type { Memory } from "../../core/memory.js";
-import { type Message, textOf } from "../../core/messages.js";
-import { cutMiddle, excerpt } from "../../core/text.js";
+import type { Message } from "../../core/messages.js";
+import { excerpt } from "../../core/text.js";
 import type { Runtime } from "../runtime.js";
 import type { Contributor } from "./contributor.js";
+import { goalOf } from "./goal-reminder.js";
 
 const RECALLED_ENTRIES = 3;
 const MAX_ENTRY_CHARS = 1_000;
@@ -15,7 +16,7 @@ const MEMORY_TIMEOUT_MS = 5_000;
 export function recallContributor(runtime: Runtime, memory: Memory): Contributor {
   let last: { readonly task: readonly Message[]; readonly text: string | undefined } | undefined;
   const recall = async (task: readonly Message[]): Promise<string | undefined> => {
-    const query = cutMiddle(task.map((message) => textOf(message.parts)).join("\n"), MAX_QUERY_CHARS, () => " ");
+    const query = goalOf(task, MAX_QUERY_CHARS);
     const text = await guarded(runtime, runtime.cancellation, "recall", async (signal) => {
       const entries = (await memory.recall(query, { limit: RECALLED_ENTRIES, signal })).slice(0, RECALLED_ENTRIES);
       // Quoted, so that an entry cannot pose as the end of the list.

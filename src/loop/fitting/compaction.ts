@@ -21,6 +21,7 @@ export interface CompactionJob {
   readonly instructions?: string | undefined;
 }
 
+/** The tokens are estimates for the whole request. */
 export interface CompactionResult {
   readonly tokensBefore: number;
   readonly tokensAfter: number;
@@ -133,7 +134,7 @@ function adopt(runtime: Runtime, returned: readonly MessageInput[]): void {
   const present = new Set<unknown>(machine.view.log);
   const minted = new Set<string>();
   const newId = (): string => {
-    const id = runtime.newId("message", minted);
+    const id = runtime.ids.next("message", minted);
     minted.add(id);
     return id;
   };

@@ -5,6 +5,7 @@ import { isTask } from "../scope.js";
 import { type CompactionResult, compactOnce } from "./compaction.js";
 import { resolveWindow } from "./window.js";
 
+/** For `loop.compact()`. */
 export interface CompactOptions {
   /** For a summarising compactor: what matters most. */
   readonly instructions?: string;

@@ -29,8 +29,8 @@ export class CallIds {
   at(index: number, given = ""): string {
     let id = this.#ids.get(index);
     if (id !== undefined) return id;
-    const usable = PLAIN_ID.test(given) && !this.taken.has(given) && !this.#runtime.machine.view.usedIds.has(given);
-    id = usable ? given : this.#runtime.newId("call", this.taken);
+    const usable = PLAIN_ID.test(given) && !this.taken.has(given) && !this.#runtime.ids.isUsed(given);
+    id = usable ? given : this.#runtime.ids.next("call", this.taken);
     this.#ids.set(index, id);
     this.taken.add(id);
     return id;
@@ -65,7 +65,7 @@ export async function readReply(
     if (error) unreadable.push({ callId, error });
   }
   if (isBlank({ parts: parts.filter((part) => part.type !== "reasoning") })) throw noAnswer(reply, usage);
-  const message = { id: runtime.newId("message", callIds.taken), role: "assistant", parts } as const;
+  const message = { id: runtime.ids.next("message", callIds.taken), role: "assistant", parts } as const;
   return {
     type: "reply",
     message,

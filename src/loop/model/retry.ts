@@ -1,6 +1,7 @@
 import type { ProviderError } from "../../core/errors.js";
 import * as s from "../../core/shape.js";
 
+/** For `managers.retry`: how faults of the model are retried, and how long a reply may take. */
 export interface RetryOptions {
   /** Attempts after the first, for each turn and client. Default 3. */
   readonly maxRetries?: number;

@@ -68,7 +68,12 @@ async function judgeText(scope: RunScope, output: TypedOutput, reply: Message): 
     ? "Reply with the corrected JSON and nothing else."
     : `Call ${ANSWER_TOOL} with your answer.`;
   const parts = [textPart(`Your answer does not have the required form:\n${problems}\n${how}`)];
-  scope.machine.inject({ id: scope.runtime.newId("message"), role: "user", parts, metadata: { source: "correction" } });
+  scope.machine.inject({
+    id: scope.runtime.ids.next("message"),
+    role: "user",
+    parts,
+    metadata: { source: "correction" },
+  });
 }
 
 async function tryAnswer(scope: RunScope, output: TypedOutput, answer: JsonValue): Promise<Parsed> {

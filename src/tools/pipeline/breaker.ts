@@ -4,6 +4,7 @@ import type { Middleware, ToolCall, ToolOutcome, ToolSession } from "../middlewa
 import type { Tool } from "../tool.js";
 import { deadlineOf } from "../validate.js";
 
+/** For `breaker` and `managers.health`. */
 export interface BreakerOptions {
   /** How many faults in a row rest a tool. Default 3. */
   readonly faults?: number;

@@ -4,6 +4,7 @@ import type { Middleware, ToolCall, ToolOutcome, ToolSession } from "../middlewa
 import { footprintOf } from "./footprint.js";
 import { ResultCache } from "./result-cache.js";
 
+/** For `memoize`. */
 export interface MemoizeOptions {
   /** How long a result is served, counting the turn that made it. Default 5. */
   readonly turns?: number;

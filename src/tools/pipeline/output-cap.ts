@@ -7,6 +7,7 @@ import { cutContent, type Gap, gapIn, joinedText } from "./cut-content.js";
 import { howToRead, readCutOutput } from "./read-cut-output.js";
 import { sideWork } from "./side-work.js";
 
+/** For `outputCap`. */
 export interface OutputCapOptions {
   /** For all text of a result, the marker included. Default 16,384. A small window lowers it further. */
   readonly maxChars?: number;

@@ -3,6 +3,7 @@ import * as s from "../../core/shape.js";
 import type { Middleware } from "../middleware.js";
 import { SECRET_SHAPES } from "./secret-shapes.js";
 
+/** For `redact`. */
 export interface RedactOptions {
   /** Values to hide, also where they are escaped for JSON or a URL. */
   readonly secrets?: readonly string[];

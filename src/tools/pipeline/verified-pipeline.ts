@@ -4,6 +4,7 @@ import { type MemoizeOptions, memoize } from "./memoize.js";
 import { type OutputCapOptions, outputCap } from "./output-cap.js";
 import { type VerifyOptions, verify } from "./verify.js";
 
+/** The options of each of its three middlewares. */
 export interface VerifiedPipelineOptions {
   readonly outputCap?: OutputCapOptions;
   readonly verify?: VerifyOptions;

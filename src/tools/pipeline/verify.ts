@@ -15,6 +15,7 @@ export type Verifier = (
   options: { readonly signal: AbortSignal },
 ) => string | undefined | PromiseLike<string | undefined>;
 
+/** For `verify`. */
 export interface VerifyOptions {
   /** By default there is none: only the host knows how to look at what its tools changed. */
   readonly verifier?: Verifier;

@@ -1,4 +1,4 @@
-import { BareLoop, type Loop, type ToolContext, ToolRegistry, tool } from "steadyloop";
+import { BareLoop, type BeforeTool, type Loop, LoopManagers, type ToolContext, ToolRegistry, tool } from "steadyloop";
 import { callTool, scriptedClient } from "steadyloop/testing";
 import { expectTypeOf } from "vitest";
 import { z } from "zod";
@@ -70,3 +70,20 @@ await callTool(orders, { limit: 1 }, { context });
 await callTool(orders, { limit: 1 }, { context: { userId: 7 } });
 // @ts-expect-error: the tool needs its context
 await callTool(orders, { limit: 1 });
+
+export const guarded = new BareLoop<Account>({
+  client,
+  managers: {
+    hooks: { beforeTool: ({ context }) => ({ ask: context.userId !== "ada" }) },
+    contributors: [({ context }) => `The user is ${context.userId}.`],
+  },
+});
+
+const hooked = new BareLoop({
+  client,
+  managers: { hooks: { beforeTool: ({ context }: BeforeTool<Account>) => ({ ask: !context }) } },
+});
+// @ts-expect-error: the hook needs an account, so a run needs one too
+hooked.run("Hi");
+new BareLoop<Account>({ client, managers: new LoopManagers({ retry: { maxRetries: 1 } }) });
+new BareLoop({ client, managers: { hooks: [{ beforeTool: ({ name }) => ({ ask: name === "pay" }) }] } }).run("Hi");
