@@ -2,7 +2,7 @@ import type { Message } from "../core/messages.js";
 import type { ModelRequest } from "../core/model.js";
 import type { ContextManager } from "./context-manager.js";
 
-export type Overhead = Pick<ModelRequest, "system" | "tools" | "outputSchema">;
+type Overhead = Pick<ModelRequest, "system" | "tools" | "outputSchema">;
 
 const MIN_SCALE = 0.25;
 const MAX_SCALE = 4;

@@ -2,9 +2,9 @@ import { type Message, resultsOf, type ToolResultPart } from "../core/messages.j
 import { PRUNED_CONTENT } from "../machine/rewrite.js";
 import type { ContextManager } from "./context-manager.js";
 
-export type Retention = "durable" | "requery";
+type Retention = "durable" | "requery";
 
-export interface Prunable {
+interface Prunable {
   readonly messageId: string;
   readonly result: ToolResultPart;
   /** The raw tokens that replacing it would free. */

@@ -6,7 +6,7 @@ import { shortenResults } from "./shorten.js";
 const SMALLEST_TURN_TOKENS = 120;
 
 /** What a compaction keeps and drops. A note or a summary goes between `pinned` and `recent`. */
-export interface Split {
+interface Split {
   /** Messages of the task from before `recent`. */
   readonly pinned: readonly Message[];
   readonly dropped: readonly Message[];

@@ -9,7 +9,7 @@ const VERSION = 1;
 const LINE_START = /^\{"n":(\d+),"crc":"([0-9a-f]{8})","record":/;
 const NEWLINE = 0x0a;
 
-export interface SessionFile {
+interface SessionFile {
   readonly records: string[];
   readonly warnings: string[];
   /** Where the last sound line ends. */

@@ -38,7 +38,7 @@ export interface FileLock {
 }
 
 /** `holder` is missing if its record is damaged. */
-export type LockAttempt =
+type LockAttempt =
   | { readonly acquired: true; readonly lock: FileLock }
   | { readonly acquired: false; readonly holder: LockHolder | undefined };
 

@@ -16,7 +16,7 @@ import { Journal } from "./journal.js";
 import { JOURNAL_HEADER, replay } from "./replay.js";
 import { inStore } from "./store-errors.js";
 
-export interface OpenedSession {
+interface OpenedSession {
   readonly machine: LoopMachine;
   readonly journal: Journal;
   readonly warnings: readonly string[];

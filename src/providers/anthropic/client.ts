@@ -4,7 +4,7 @@ import * as s from "../../core/shape.js";
 import { messagesOf, type RequestMessages } from "../../core/transcript.js";
 import { endpointFields } from "../http/endpoint.js";
 import { postForJson } from "../http/json-events.js";
-import { WindowCache } from "../http/window-cache.js";
+import { ProbeCache } from "../http/probe-cache.js";
 import { PrintedFilter } from "../printed/index.js";
 import { ANTHROPIC_ORIGIN, anthropicEndpoint } from "./address.js";
 import { dialectOf } from "./dialect.js";
@@ -54,7 +54,7 @@ export function anthropic(options: AnthropicOptions): ModelClient {
   const recoverPrinted = options.recoverPrinted ?? !dialect.atAnthropic;
   const encoder = new BodyEncoder(dialect, options.cache ?? "5m");
   const window =
-    options.probe === false ? undefined : new WindowCache((signal) => probeWindow(endpoint, dialect, signal));
+    options.probe === false ? undefined : new ProbeCache((signal) => probeWindow(endpoint, dialect, signal));
 
   async function attempt(
     request: ModelRequest,

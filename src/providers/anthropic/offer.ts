@@ -1,7 +1,6 @@
-import { LoopError } from "../../core/errors.js";
 import type { JsonSchema, ModelRequest, ToolSpec } from "../../core/model.js";
 import { wireJson } from "../http/wire-json.js";
-import { simplifySchema, toolAlias } from "../mend/index.js";
+import { chosenTool, simplifySchema, toolAlias } from "../mend/index.js";
 import type { Dialect } from "./dialect.js";
 import { grammarRoom, strictSchema } from "./strict-schema.js";
 
@@ -14,7 +13,7 @@ export interface Choice {
 }
 
 /** The tools and the output schema, which share the limits of one grammar. */
-export interface Offer {
+interface Offer {
   /** The list of tools without its brackets. */
   readonly toolBytes: Uint8Array;
   /** Missing if the server cannot enforce the output schema. */
@@ -29,13 +28,7 @@ const utf8 = new TextEncoder();
 export function choiceOf({ tools, settings: { toolChoice } }: ModelRequest, dialect: Dialect): Choice {
   const { isClaude, takesForcedChoice } = dialect;
   if (typeof toolChoice === "object") {
-    const chosen = tools.find((tool) => tool.name === toolChoice.name);
-    if (!chosen) {
-      throw new LoopError(
-        "invalid_input",
-        `settings.toolChoice names "${toolChoice.name}", which is not among the tools of the request. Add that tool, or name another.`,
-      );
-    }
+    const chosen = chosenTool(toolChoice.name, tools);
     const name = toolAlias(chosen.name);
     if (!takesForcedChoice) return { tools, instruction: `[Reply by calling the tool ${name}.]` };
     return { tools: isClaude ? tools : [chosen], field: { type: "tool", name } };

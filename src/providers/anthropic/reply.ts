@@ -2,9 +2,9 @@ import { isObject } from "../../core/json.js";
 import type { FinishReason, GenerateOptions, ModelReply, ToolSpec } from "../../core/model.js";
 import type { Endpoint } from "../http/endpoint.js";
 import { cutReply, refusal, unreadableReply } from "../http/failures.js";
+import { finishReasonIn } from "../http/finish-reason.js";
 import type { JsonSink } from "../http/json-events.js";
-import { filled } from "../http/wire-json.js";
-import { endingOf, isCut, originalName } from "../mend/index.js";
+import { isCut, originalName } from "../mend/index.js";
 import type { PrintedFilter } from "../printed/index.js";
 import { BlockAssembler, isWholeObject, type ReplyBlock } from "./block-assembler.js";
 import { replyParts, withPrinted } from "./reply-parts.js";
@@ -12,7 +12,7 @@ import { UsageTally } from "./usage.js";
 
 type Fields = Record<string, unknown>;
 
-export interface ReplyContext {
+interface ReplyContext {
   readonly endpoint: Endpoint;
   readonly model: string;
   readonly tools: readonly ToolSpec[];
@@ -125,12 +125,9 @@ export class ReplyBuilder implements JsonSink {
   }
 
   #finish(given: unknown): void {
-    const word = filled(given);
-    if (!word) return;
-    const reason = endingOf(word);
-    if (reason === "failed") throw refusal(this.#context.endpoint, `generation stopped with stop_reason "${word}"`);
+    const reason = finishReasonIn(this.#context.endpoint, "stop_reason", given);
     // A gateway's closing "end_turn" must not hide that the output was cut.
-    if (reason !== "none" && !isCut(this.#finishReason)) this.#finishReason = reason;
+    if (reason && !isCut(this.#finishReason)) this.#finishReason = reason;
   }
 
   #show(block: ReplyBlock, text: string): void {

@@ -10,9 +10,9 @@ import { providerOptionsOf, settingsFields } from "./settings.js";
 import { type Block, contentBlocks, textBlock } from "./wire-content.js";
 import { CLOSE_MESSAGE, encodeBlocks } from "./wire-messages.js";
 
-export type CacheLifetime = "5m" | "1h";
+type CacheLifetime = "5m" | "1h";
 
-export interface EncodedRequest {
+interface EncodedRequest {
   readonly body: readonly Uint8Array[];
   readonly conversation: Conversation;
   /** The tools that the model may call in this request. */

@@ -4,7 +4,7 @@ import { extraFields } from "../mend/index.js";
 import type { Dialect } from "./dialect.js";
 
 /** What the rest of the request means for its settings. */
-export interface Circumstances {
+interface Circumstances {
   readonly forcesCall: boolean;
   /** The model is answering tool results, in a turn whose first reply has no thinking to send back. */
   readonly continuesWithoutThinking: boolean;

@@ -3,7 +3,7 @@ import type { JsonSchema } from "../../core/model.js";
 import { propertiesOf, referenced, requiredOf } from "../mend/schema-walk.js";
 
 /** The API's limits hold for all strict schemas of a request together. */
-export interface GrammarRoom {
+interface GrammarRoom {
   optionals: number;
   unions: number;
   /** Not a limit of the API: it ends the expansion of references that are circular, or shared many times over. */

@@ -2,7 +2,7 @@ import type { Message } from "../../core/messages.js";
 import type { RequestMessages } from "../../core/transcript.js";
 
 /** A message's share of the request body. The result is cached, so it may depend on the arguments alone. */
-export type MessageEncoder = (message: Message, previous: Message | undefined) => string;
+type MessageEncoder = (message: Message, previous: Message | undefined) => string;
 
 interface Prefix {
   bytes: Uint8Array;

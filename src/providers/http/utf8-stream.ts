@@ -4,7 +4,6 @@ const whole = new TextDecoder("utf-8", { ignoreBOM: true });
 /** Decodes a body piece by piece. A streaming decoder is several times slower, so it is used only across a split character. */
 export class Utf8Stream {
   #streaming: InstanceType<typeof TextDecoder> | undefined;
-
   #begun = false;
 
   decode(bytes: Uint8Array): string {

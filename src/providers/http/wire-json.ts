@@ -9,6 +9,13 @@ export function wireJson(value: unknown): string {
   return json.includes("\\ud") ? json.replace(ESCAPE, (found) => (found === "\\\\" ? found : "\ufffd")) : json;
 }
 
+/** Items for a JSON list that is put together from cached pieces. Each is led by a comma, which the first must lose. */
+export function listItems(values: readonly unknown[]): string {
+  let items = "";
+  for (const value of values) items += `,${wireJson(value)}`;
+  return items;
+}
+
 /** Nothing, if the text is not JSON, or nests so deeply that whatever walks the value could run out of stack. */
 export function parseJson(text: string): unknown {
   if (nestsTooDeeply(text)) return undefined;

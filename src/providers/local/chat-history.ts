@@ -1,7 +1,6 @@
 import type { Message } from "../../core/messages.js";
 import type { ModelRequest } from "../../core/model.js";
-import { partText } from "../prompted/part-text.js";
-import { describeAnswer } from "../prompted/wording.js";
+import { describeAnswer, partText } from "../mend/index.js";
 import type { ChatItem } from "./peer.js";
 
 /** A prompted request as alternating turns that begin with the user's, which every template takes. */

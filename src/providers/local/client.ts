@@ -6,24 +6,8 @@ import { chatHistory } from "./chat-history.js";
 import { startEngine } from "./engine.js";
 import { EngineQueue } from "./engine-queue.js";
 import { generate } from "./generate.js";
-import { type DownloadProgress, sourceOf } from "./model-file.js";
-
-export interface LocalOptions {
-  /** The path of a GGUF file, `"owner/repository:quantization"` on Hugging Face, or `"hf:owner/repository/file.gguf"`. */
-  readonly model: string;
-  /**
-   * The window to load the model with, in tokens; memory use grows with it. It is lowered to the model's maximum. The
-   * default is 16,384, and `Infinity` asks for the maximum; these two are also lowered to what memory holds.
-   */
-  readonly contextWindow?: number;
-  /** The default is node-llama-cpp's, which goes by the cores. */
-  readonly threads?: number;
-  /** Whether to use a GPU for which a binary is installed. Default true. */
-  readonly gpu?: boolean;
-  /** Where downloads are kept. The default is `~/.node-llama-cpp/models`. */
-  readonly directory?: string;
-  readonly onDownload?: (progress: DownloadProgress) => void;
-}
+import { sourceOf } from "./model-file.js";
+import { type LocalOptions, optionsShape } from "./options.js";
 
 export interface LocalClient extends ModelClient, AsyncDisposable {
   /** Downloads and loads the model now. Otherwise the first run does, and may have to begin without its window. */
@@ -34,17 +18,6 @@ export interface LocalClient extends ModelClient, AsyncDisposable {
 }
 
 const FORM: PromptedForm = { constraint: "grammar", seesImages: false };
-
-const optionsShape = s.options(
-  { model: s.name },
-  {
-    contextWindow: (value) => (value === Infinity ? undefined : s.positive(value)),
-    threads: s.positive,
-    gpu: s.boolean,
-    directory: s.name,
-    onDownload: s.func,
-  },
-);
 
 /**
  * A client that runs a model in this process, through the optional peer `node-llama-cpp`. It serves one request at a

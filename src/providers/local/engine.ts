@@ -1,10 +1,10 @@
 import { messageOf, ProviderError } from "../../core/errors.js";
 import { excerpt } from "../../core/text.js";
+import { DEFAULT_WINDOW } from "../loaded-window.js";
 import { type DownloadProgress, type ModelSource, modelFile } from "./model-file.js";
+import type { LocalOptions } from "./options.js";
 import { type Chat, importLlamaCpp, type Llama, type LlamaCpp, type Model, type Sequence } from "./peer.js";
 
-/** Room for tools and some files. The attention cache of a usual 8B model takes 2 GiB at this size. */
-const DEFAULT_WINDOW = 16_384;
 const MAX_LOG_CHARS = 400;
 
 /** A model in memory, with the one sequence whose cache its requests share. */
@@ -15,18 +15,10 @@ export interface Engine {
   readonly chat: Chat;
 }
 
-export interface EngineOptions {
-  readonly contextWindow?: number;
-  readonly threads?: number;
-  readonly gpu?: boolean;
-  readonly directory?: string;
-  readonly onDownload?: (progress: DownloadProgress) => void;
-}
-
 /** The binary comes first, so that nobody downloads gigabytes only to learn that nothing can run them. */
 export async function startEngine(
   source: ModelSource,
-  options: EngineOptions,
+  options: LocalOptions,
   signal: AbortSignal,
   onProgress: () => void,
 ): Promise<Engine> {
@@ -70,7 +62,7 @@ export async function stopEngine({ model, llama }: Engine): Promise<void> {
   await llama.dispose();
 }
 
-async function openBinary(llamaCpp: LlamaCpp, options: EngineOptions, log: (message: string) => void): Promise<Llama> {
+async function openBinary(llamaCpp: LlamaCpp, options: LocalOptions, log: (message: string) => void): Promise<Llama> {
   try {
     return await llamaCpp.getLlama({
       gpu: options.gpu === false ? false : "auto",

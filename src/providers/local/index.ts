@@ -1,2 +1,3 @@
-export { type LocalClient, type LocalOptions, local } from "./client.js";
+export { type LocalClient, local } from "./client.js";
 export type { DownloadProgress } from "./model-file.js";
+export type { LocalOptions } from "./options.js";

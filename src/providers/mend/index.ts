@@ -1,9 +1,11 @@
 export { type CallIdRule, wireCallId } from "./call-ids.js";
+export { describeAnswer } from "./describe-answer.js";
 export { extraFields } from "./extra-fields.js";
 export { endingOf, isCut } from "./finish-reasons.js";
 export { namesMistral } from "./mistral.js";
-export { type Offer, offerFor } from "./offer.js";
-export { type Author, stamp, stampOf, withoutForeignReasoning } from "./provenance.js";
+export { chosenTool, type Offer, offerFor } from "./offer.js";
+export { partText } from "./part-text.js";
+export { stamp, stampOf, withoutForeignReasoning } from "./provenance.js";
 export { resultText } from "./result-text.js";
 export { type SchemaTarget, simplifySchema } from "./schemas.js";
 export { textOfFile } from "./text-files.js";

@@ -2,7 +2,7 @@ import { isObject, type JsonObject } from "../../core/json.js";
 import type { Part } from "../../core/messages.js";
 
 /** Who wrote a part. `adapter` is the key under `providerData`, such as `"anthropic"`. */
-export interface Author {
+interface Author {
   readonly adapter: string;
   readonly model: string;
 }

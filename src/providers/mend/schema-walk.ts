@@ -34,3 +34,8 @@ export function requiredOf({ required }: JsonSchema): string[] {
 export function propertiesOf({ properties }: JsonSchema): Record<string, unknown> {
   return isObject(properties) ? properties : {};
 }
+
+/** Whether it is made of other schemas, so that `properties` alone does not tell its fields. */
+export function isComposed(schema: JsonSchema): boolean {
+  return ["anyOf", "oneOf", "allOf", "$ref"].some((keyword) => keyword in schema);
+}

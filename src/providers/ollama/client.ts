@@ -3,6 +3,7 @@ import type { GenerateOptions, ModelClient, ModelReply, ModelRequest } from "../
 import * as s from "../../core/shape.js";
 import { type Endpoint, endpointFields, endpointOf, type Service } from "../http/endpoint.js";
 import { postForJsonLines } from "../http/json-lines.js";
+import { windowShape } from "../loaded-window.js";
 import { type ToolMode, toolModeShape } from "../prompted/index.js";
 import { explainer } from "./explain.js";
 import { ReplyBuilder } from "./reply.js";
@@ -53,7 +54,7 @@ const optionsShape = s.options(
   { model: s.name },
   {
     ...endpointFields,
-    contextWindow: (value) => (value === Infinity ? undefined : s.positive(value)),
+    contextWindow: windowShape,
     think: s.is('true, false, "low", "medium", "high" or "max"', (value) => THINKING.includes(value)),
     keepAlive: s.is(
       'a number of seconds, or a duration such as "30m"',

@@ -3,9 +3,10 @@ import type { FinishReason, GenerateOptions, ModelReply, ReplyPart, ToolSpec } f
 import type { Usage } from "../../core/usage.js";
 import type { Endpoint } from "../http/endpoint.js";
 import { refusal, unreadableReply } from "../http/failures.js";
+import { finishReasonIn } from "../http/finish-reason.js";
 import type { LineSink } from "../http/json-lines.js";
 import { filled, tokenCount } from "../http/wire-json.js";
-import { endingOf, isCut, stamp } from "../mend/index.js";
+import { isCut, stamp } from "../mend/index.js";
 import { mergeCalls, PrintedFilter } from "../printed/index.js";
 import { AnswerReader } from "../prompted/index.js";
 import { CallList } from "./call-list.js";
@@ -54,12 +55,10 @@ export class ReplyBuilder implements LineSink {
     if ("choices" in line) throw unreadableReply(this.#endpoint, "is in OpenAI's format", JSON.stringify(line));
     if (isObject(line.message)) this.#read(line.message);
 
-    const word = filled(line.done_reason);
-    const reason = word === undefined ? "none" : endingOf(word);
-    if (reason === "failed") throw refusal(this.#endpoint, `generation stopped with done_reason "${word}"`);
+    const reason = finishReasonIn(this.#endpoint, "done_reason", line.done_reason);
     // A gateway's closing "stop" must not hide that the output was cut.
-    if (reason !== "none" && !this.#wasCut) this.#finishReason = reason === "tool_calls" ? "stop" : reason;
-    this.#done = line.done === true || (reason !== "none" && line.done !== false);
+    if (reason && !this.#wasCut) this.#finishReason = reason === "tool_calls" ? "stop" : reason;
+    this.#done = line.done === true || (reason !== undefined && line.done !== false);
   }
 
   isComplete(): boolean {

@@ -3,7 +3,7 @@ import { isObject } from "../../core/json.js";
 import type { ModelRequest, ModelSettings, ToolSpec } from "../../core/model.js";
 import { messagesOf } from "../../core/transcript.js";
 import { PrefixCache } from "../http/prefix-cache.js";
-import { wireJson } from "../http/wire-json.js";
+import { listItems, wireJson } from "../http/wire-json.js";
 import { extraFields, offerFor, simplifySchema } from "../mend/index.js";
 import { callFormat, wireTool } from "./offer.js";
 import type { Terms } from "./served-model.js";
@@ -33,7 +33,7 @@ export class BodyEncoder {
     const { model } = fixed;
     const cache = (seesImages: boolean): PrefixCache =>
       new PrefixCache((message, previous) =>
-        wireMessages(message, previous, { model, seesImages }).map(listItem).join(""),
+        listItems(wireMessages(message, previous, { model, seesImages })),
       );
     this.#fixed = fixed;
     this.#opening = utf8.encode(`{"model":${wireJson(model)},"messages":[`);
@@ -62,7 +62,7 @@ export class BodyEncoder {
 
   #systemBytes(text: string): Uint8Array {
     if (this.#system?.text !== text) {
-      this.#system = { text, bytes: utf8.encode(text && listItem({ role: "system", content: text })) };
+      this.#system = { text, bytes: utf8.encode(text && listItems([{ role: "system", content: text }])) };
     }
     return this.#system.bytes;
   }
@@ -115,8 +115,4 @@ function extrasOf(settings: ModelSettings): Fields & { options: Fields } {
 /** `null` removes a field. */
 function merged(own: Fields, extra: Fields): Fields {
   return { ...own, ...Object.fromEntries(Object.entries(extra).map(([name, value]) => [name, value ?? undefined])) };
-}
-
-function listItem(value: unknown): string {
-  return `,${wireJson(value)}`;
 }

@@ -1,10 +1,9 @@
 import { ProviderError } from "../../core/errors.js";
 import type { Endpoint } from "../http/endpoint.js";
-import { WindowCache } from "../http/window-cache.js";
+import { ProbeCache } from "../http/probe-cache.js";
+import { DEFAULT_WINDOW } from "../loaded-window.js";
 import { type Facts, probeModel } from "./probe.js";
 
-/** Room for tools and some files. The attention cache of a usual 8B model takes 2 GiB at this size. */
-const DEFAULT_WINDOW = 16_384;
 /** Earlier releases ignore `truncate` and `shift`. */
 const FIRST_SAFE_VERSION = "0.12.6";
 
@@ -27,14 +26,14 @@ interface Wishes {
 export class ServedModel {
   readonly #endpoint: Endpoint;
   readonly #wishes: Wishes;
-  readonly #cache: WindowCache<Facts>;
+  readonly #cache: ProbeCache<Facts>;
   #facts: Facts = {};
   #settled = false;
 
   constructor(endpoint: Endpoint, { model, contextWindow, probe }: Wishes) {
     this.#endpoint = endpoint;
     this.#wishes = { model, contextWindow };
-    this.#cache = new WindowCache(async (signal) => (probe === false ? {} : probeModel(endpoint, model, signal)));
+    this.#cache = new ProbeCache(async (signal) => (probe === false ? {} : probeModel(endpoint, model, signal)));
   }
 
   /** Ollama's cloud takes no grammar, and serves the whole window at no cost to the caller's memory. */

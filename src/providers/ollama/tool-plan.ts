@@ -1,4 +1,4 @@
-import { ProviderError } from "../../core/errors.js";
+import type { ProviderError } from "../../core/errors.js";
 import type { JsonObject } from "../../core/json.js";
 import type { ModelRequest, ToolSpec } from "../../core/model.js";
 import { type Offer, offerFor } from "../mend/index.js";
@@ -8,7 +8,7 @@ import type { Expected } from "./reply.js";
 import type { Terms } from "./served-model.js";
 
 /** What to send for a request, and how to read the reply. */
-export interface Plan {
+interface Plan {
   readonly sent: ModelRequest;
   readonly expected: Expected;
 }
@@ -45,9 +45,8 @@ export class ToolPlanner {
   }
 
   /** Whether the failure taught it that the model takes no tools, so that a new plan will differ. */
-  learnsFrom({ sent }: Plan, error: unknown): boolean {
-    const refused =
-      error instanceof ProviderError && error.status === 400 && /does not support tools/i.test(error.message);
+  learnsFrom({ sent }: Plan, error: ProviderError): boolean {
+    const refused = error.status === 400 && /does not support tools/i.test(error.message);
     if (!refused || sent.tools.length === 0 || this.#mode !== "auto") return false;
     this.#wasRefused = true;
     return true;

@@ -1,7 +1,7 @@
 import type { FilePart, ImagePart, Part } from "../../core/messages.js";
 import { textOfFile } from "../mend/index.js";
 
-export interface WireContent {
+interface WireContent {
   readonly content: string;
   readonly images?: readonly string[];
 }

@@ -2,7 +2,7 @@ import { isObject, type JsonValue } from "../../core/json.js";
 import type { JsonSchema, ModelDelta, ReplyCall, ToolSpec } from "../../core/model.js";
 import { filled } from "../http/wire-json.js";
 import { offeredTool, originalName, toolAlias } from "../mend/index.js";
-import { propertiesOf } from "../mend/schema-walk.js";
+import { isComposed, propertiesOf } from "../mend/schema-walk.js";
 import { ArgumentsText } from "./arguments-text.js";
 import { providerData } from "./provider-data.js";
 
@@ -173,9 +173,7 @@ export function readFragment(entry: Record<string, unknown>): Fragment {
 }
 
 function takesArguments(schema: JsonSchema): boolean {
-  return (
-    Object.keys(propertiesOf(schema)).length > 0 || ["anyOf", "oneOf", "allOf", "$ref"].some((key) => key in schema)
-  );
+  return Object.keys(propertiesOf(schema)).length > 0 || isComposed(schema);
 }
 
 function opensObject(text: string): boolean {

@@ -3,7 +3,7 @@ import type { Dialect } from "./dialect.js";
 import { type Quirk, quirksBehind } from "./quirks.js";
 import { BodyEncoder } from "./request-body.js";
 
-export interface Encoded {
+interface Encoded {
   readonly request: ModelRequest;
   readonly stream: boolean;
   readonly dialect: Dialect;

@@ -4,7 +4,7 @@ import { REASONING_FIELDS } from "./provider-data.js";
 
 type Fields = Record<string, unknown>;
 
-export interface LonePiece {
+interface LonePiece {
   /** The field of the delta that holds it. */
   readonly field: string;
   readonly text: string;

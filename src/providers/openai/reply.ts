@@ -4,10 +4,11 @@ import type { FinishReason, GenerateOptions, ModelDelta, ModelReply, ModelReques
 import type { Usage } from "../../core/usage.js";
 import type { Endpoint } from "../http/endpoint.js";
 import { cutReply, refusal, unreadableReply } from "../http/failures.js";
+import { finishReasonIn } from "../http/finish-reason.js";
 import type { JsonSink } from "../http/json-events.js";
 import type { Piece } from "../http/repeats.js";
 import { filled } from "../http/wire-json.js";
-import { endingOf, isCut } from "../mend/index.js";
+import { isCut } from "../mend/index.js";
 import { mergeCalls, PrintedFilter } from "../printed/index.js";
 import { CallAssembler, readFragment } from "./call-assembler.js";
 import { lonePiece } from "./lone-piece.js";
@@ -18,7 +19,7 @@ import { mergeUsage } from "./usage.js";
 
 type Fields = Record<string, unknown>;
 
-export interface ReplySource {
+interface ReplySource {
   readonly endpoint: Endpoint;
   readonly model: string;
   readonly recoversPrinted: boolean;
@@ -212,12 +213,9 @@ export class ReplyBuilder implements JsonSink {
   };
 
   #finish(choice: Fields): void {
-    const word = filled(choice.finish_reason);
-    if (!word) return;
-    const reason = endingOf(word);
-    if (reason === "failed") throw refusal(this.#endpoint, `generation stopped with finish_reason "${word}"`);
+    const reason = finishReasonIn(this.#endpoint, "finish_reason", choice.finish_reason);
     // A gateway's closing "stop" must not hide that the output was cut.
-    if (reason !== "none" && !this.#wasCut) this.#finishReason = reason;
+    if (reason && !this.#wasCut) this.#finishReason = reason;
   }
 
   #textParts(text: string): TextPart[] {

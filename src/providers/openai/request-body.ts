@@ -1,9 +1,8 @@
-import { LoopError } from "../../core/errors.js";
 import type { JsonSchema, ModelRequest, ModelSettings, ToolSpec } from "../../core/model.js";
 import { messagesOf } from "../../core/transcript.js";
 import { PrefixCache } from "../http/prefix-cache.js";
-import { wireJson } from "../http/wire-json.js";
-import { extraFields, toolAlias } from "../mend/index.js";
+import { listItems, wireJson } from "../http/wire-json.js";
+import { chosenTool, extraFields, toolAlias } from "../mend/index.js";
 import type { Dialect } from "./dialect.js";
 import { isAnswerDue } from "./typed-answer.js";
 import { closingMessages, messagesAfter, systemMessages } from "./wire-roles.js";
@@ -78,17 +77,10 @@ export class BodyEncoder {
 
   #offer({ tools, settings: { toolChoice } }: ModelRequest): { tools: readonly ToolSpec[]; choice: unknown } {
     if (typeof toolChoice !== "object") return { tools, choice: tools.length > 0 ? toolChoice : undefined };
-    const { name } = toolChoice;
-    const chosen = tools.find((tool) => tool.name === name);
-    if (!chosen) {
-      throw new LoopError(
-        "invalid_input",
-        `settings.toolChoice names "${name}", which is not among the tools of the request. Add that tool, or name another.`,
-      );
-    }
+    const chosen = chosenTool(toolChoice.name, tools);
     // Not every server lets `tool_choice` name a function. llama.cpp, for one, takes only the words.
     return this.#dialect.official
-      ? { tools, choice: { type: "function", function: { name: toolAlias(name) } } }
+      ? { tools, choice: { type: "function", function: { name: toolAlias(chosen.name) } } }
       : { tools: [chosen], choice: "required" };
   }
 
@@ -112,10 +104,4 @@ export class BodyEncoder {
     for (const field of Object.keys(extra)) if (extra[field] === null) fields[field] = undefined;
     return fields;
   }
-}
-
-function listItems(values: readonly unknown[]): string {
-  let items = "";
-  for (const value of values) items += `,${wireJson(value)}`;
-  return items;
 }

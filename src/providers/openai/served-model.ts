@@ -1,19 +1,19 @@
 import { ProviderError } from "../../core/errors.js";
 import type { ModelRequest } from "../../core/model.js";
-import { WindowCache, type WindowProbe } from "../http/window-cache.js";
+import { ProbeCache, type Probe } from "../http/probe-cache.js";
 import { PromptedRequests, replyGrammar, type ToolMode } from "../prompted/index.js";
 import type { Facts } from "./probe.js";
 
 /** What is known of one model on one server, and the tool mode that follows from it. */
 export class ServedModel {
-  readonly #cache: WindowCache<Facts> | undefined;
+  readonly #cache: ProbeCache<Facts> | undefined;
   readonly #mode: ToolMode;
   readonly #requests = new PromptedRequests();
   #facts: Facts = {};
   #wasAsked = false;
 
-  constructor(probe: WindowProbe<Facts> | undefined, mode: ToolMode) {
-    this.#cache = probe && new WindowCache(probe);
+  constructor(probe: Probe<Facts> | undefined, mode: ToolMode) {
+    this.#cache = probe && new ProbeCache(probe);
     this.#mode = mode;
   }
 

@@ -1,6 +1,6 @@
 import { isObject } from "../../core/json.js";
 import type { JsonSchema } from "../../core/model.js";
-import { mapSubschemas, propertiesOf, referenced, requiredOf } from "../mend/schema-walk.js";
+import { isComposed, mapSubschemas, propertiesOf, referenced, requiredOf } from "../mend/schema-walk.js";
 import { simplifySchema } from "../mend/schemas.js";
 
 const words = (list: string): ReadonlySet<string> => new Set(list.split(" "));
@@ -21,8 +21,7 @@ const MAX_DEPTH = 10;
  * becomes one that may be null, and the loop drops that null. Nothing, if that would change what can be said.
  */
 export function strictSchema(schema: JsonSchema): JsonSchema | undefined {
-  if (!isObject(schema.properties) || ["anyOf", "oneOf", "allOf", "$ref"].some((key) => key in schema))
-    return undefined;
+  if (!isObject(schema.properties) || isComposed(schema)) return undefined;
   const root = simplifySchema(schema, "openai");
   const found = { inexpressible: false, optionalField: false, untaggedUnion: false };
 

@@ -1,5 +1,5 @@
 import type { JsonSchema, ToolSpec } from "../../core/model.js";
-import { simplifySchema, toolAlias } from "../mend/index.js";
+import { describeAnswer, simplifySchema, toolAlias } from "../mend/index.js";
 import type { Dialect } from "./dialect.js";
 import { strictSchema } from "./strict-schema.js";
 
@@ -24,8 +24,7 @@ export function answerFormat(schema: JsonSchema, dialect: Dialect): AnswerFormat
     : { type: "json_schema", json_schema: { name: "answer", ...wireSchema(schema, dialect.official, dialect) } };
   if (dialect.official && responseFormat) return { responseFormat, instruction: "" };
   // A grammar limits what the model can write, but does not tell it what is wanted. Some servers ignore the field.
-  const shown = JSON.stringify({ ...schema, $schema: undefined });
-  return { responseFormat, instruction: `Give your final answer as JSON alone, to fit this JSON Schema:\n${shown}` };
+  return { responseFormat, instruction: describeAnswer(schema) };
 }
 
 function wireSchema(schema: JsonSchema, wantsStrict: boolean, dialect: Dialect): { schema: JsonSchema; strict?: true } {

@@ -27,7 +27,7 @@ const BARE_HEAD = new RegExp(`^(?:\\[\\s*)?\\{\\s*["']?(${CALL_KEYS.join("|")})[
 /** Arguments that stop inside an object never run, and the loop tells the model that they were cut off. */
 const CUT_OFF = "{";
 
-export interface Markup {
+interface Markup {
   /** Where it ends. Even if it is no call, the reader has been through it, and must not go through it again. */
   readonly end: number;
   /** Missing if it is only text after all. Empty if it broke off before it named a tool. */

@@ -7,8 +7,7 @@ import {
   textOf,
   textPart,
 } from "../../core/messages.js";
-import { resultText, toolAlias } from "../mend/index.js";
-import { partText } from "./part-text.js";
+import { partText, resultText, toolAlias } from "../mend/index.js";
 import type { Wording } from "./wording.js";
 
 /** Output that could close its own block would go on in the user's voice. */

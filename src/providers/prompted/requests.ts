@@ -2,9 +2,9 @@ import type { JsonObject } from "../../core/json.js";
 import { type Message, textPart } from "../../core/messages.js";
 import type { JsonSchema, ModelRequest, ModelSettings, ToolSpec } from "../../core/model.js";
 import { messagesOf, requestOver } from "../../core/transcript.js";
-import { offerFor, toolAlias } from "../mend/index.js";
+import { describeAnswer, offerFor, toolAlias } from "../mend/index.js";
 import { withoutToolParts } from "./history.js";
-import { ALL_JSON, describeAnswer, describeTools, TAGGED, type Wording } from "./wording.js";
+import { ALL_JSON, describeTools, TAGGED, type Wording } from "./wording.js";
 
 /** What the server and the model can do. */
 export interface PromptedForm {

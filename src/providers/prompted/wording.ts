@@ -53,12 +53,6 @@ export function describeTools(tools: readonly ToolSpec[], { rules }: Wording): s
   return `You have these tools:\n${lines.join("\n")}\n\n${rules}`;
 }
 
-/** A grammar holds the model to a schema, but does not show it what the fields mean. */
-export function describeAnswer(schema: JsonSchema): string {
-  const shown = JSON.stringify({ ...schema, $schema: undefined });
-  return `Give your final answer as JSON alone, to fit this JSON Schema:\n${shown}`;
-}
-
 function callJson({ name, input }: ToolCallPart): string {
   return `{"name": "${toolAlias(name)}", "arguments": ${JSON.stringify(isObject(input) ? input : {})}}`;
 }

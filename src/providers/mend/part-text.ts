@@ -1,5 +1,5 @@
 import type { ContentPart } from "../../core/messages.js";
-import { textOfFile } from "../mend/index.js";
+import { textOfFile } from "./text-files.js";
 
 /** A part for a model that reads only text. To refuse one would fail every later request of the conversation too. */
 export function partText(part: ContentPart): string {

@@ -3,7 +3,7 @@ import { ProviderError } from "../../core/errors.js";
 /** Long enough to spare a server a burst of runs, and about as long as one takes to restart. */
 const FRESH_MS = 10_000;
 
-export type WindowProbe<Answer = number | undefined> = (signal: AbortSignal) => Promise<Answer>;
+export type Probe<Answer> = (signal: AbortSignal) => Promise<Answer>;
 
 interface Inquiry<Answer> {
   readonly startedAt: number;
@@ -13,11 +13,11 @@ interface Inquiry<Answer> {
 }
 
 /** Shares one probe between all who ask within a short time. A failure is not remembered. */
-export class WindowCache<Answer = number | undefined> {
-  readonly #probe: WindowProbe<Answer>;
+export class ProbeCache<Answer> {
+  readonly #probe: Probe<Answer>;
   #latest: Inquiry<Answer> | undefined;
 
-  constructor(probe: WindowProbe<Answer>) {
+  constructor(probe: Probe<Answer>) {
     this.#probe = probe;
   }
 

@@ -1,0 +1,31 @@
+import * as s from "../../core/shape.js";
+import { windowShape } from "../loaded-window.js";
+import type { DownloadProgress } from "./model-file.js";
+
+export interface LocalOptions {
+  /** The path of a GGUF file, `"owner/repository:quantization"` on Hugging Face, or `"hf:owner/repository/file.gguf"`. */
+  readonly model: string;
+  /**
+   * The window to load the model with, in tokens; memory use grows with it. It is lowered to the model's maximum. The
+   * default is 16,384, and `Infinity` asks for the maximum; these two are also lowered to what memory holds.
+   */
+  readonly contextWindow?: number;
+  /** The default is node-llama-cpp's, which goes by the cores. */
+  readonly threads?: number;
+  /** Whether to use a GPU for which a binary is installed. Default true. */
+  readonly gpu?: boolean;
+  /** Where downloads are kept. The default is `~/.node-llama-cpp/models`. */
+  readonly directory?: string;
+  readonly onDownload?: (progress: DownloadProgress) => void;
+}
+
+export const optionsShape = s.options(
+  { model: s.name },
+  {
+    contextWindow: windowShape,
+    threads: s.positive,
+    gpu: s.boolean,
+    directory: s.name,
+    onDownload: s.func,
+  },
+);
