@@ -1,10 +1,12 @@
-import { open, readFile, readlink, realpath, rename, writeFile } from "node:fs/promises";
+import { readFile, readlink, realpath, rename, writeFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { LoopError, messageOf } from "../core/errors.js";
 import * as s from "../core/shape.js";
-import { describeHolder, type FileLock, tryLock } from "../stores/file-lock.js";
+import { syncDirectory } from "../stores/file-directory.js";
+import { type FileLock, tryLock } from "../stores/file-lock.js";
+import { localPath } from "../stores/local-path.js";
+import { describeHolder } from "../stores/process-identity.js";
 import { ignoring } from "../stores/system-errors.js";
 import { decodeEntries, encodeEntries } from "./file-format.js";
 import {
@@ -32,10 +34,9 @@ const optionsShape = s.options({}, { ...memoryOptionShapes, lockTimeoutMs: s.lim
  * with `store` if the file is damaged, newer than this release, or out of reach.
  */
 export function fileMemory(path: string | URL, options: FileMemoryOptions = {}): KeywordMemory {
-  const file = path instanceof URL ? fileURLToPath(path) : path;
-  s.check(file, s.name, "path");
-  s.check(options, optionsShape, "options");
-  return keywordMemory(new FileShelf(resolve(file), options.lockTimeoutMs ?? 30_000), options);
+  const file = localPath(path, "The memory's path");
+  s.check(options, optionsShape, "fileMemory() options");
+  return keywordMemory(new FileShelf(file, options.lockTimeoutMs ?? 30_000), options);
 }
 
 /** A write replaces the whole file by a rename, so a reader needs no lock and a kill leaves the old file or the new. */
@@ -83,7 +84,8 @@ class FileShelf implements Shelf {
       if (!(await lock.isHeld())) throw new Error("this process stalled, and another took over the lock. Try again");
       await rename(lock.scratchPath, target);
       this.#known = { bytes, entries };
-      await syncDirectory(dirname(target));
+      // Whether or not this succeeds, the write has happened.
+      await syncDirectory(dirname(target)).catch(() => {});
     } finally {
       await lock.release();
     }
@@ -115,11 +117,4 @@ async function followLinks(path: string): Promise<string> {
   if (real) return real;
   const dangling = await readlink(path).catch(ignoring("ENOENT", "EINVAL"));
   return dangling ? followLinks(resolve(await realpath(dirname(path)), dangling)) : path;
-}
-
-/** Makes the rename outlast a power cut. Windows and some file systems cannot, and the write has still happened. */
-async function syncDirectory(path: string): Promise<void> {
-  const directory = await open(path, "r").catch(() => undefined);
-  await directory?.sync().catch(() => {});
-  await directory?.close();
 }

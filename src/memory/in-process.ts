@@ -8,11 +8,9 @@ import {
   type Shelf,
 } from "./keyword-memory.js";
 
-export type { KeywordMemory, MemoryOptions };
-
 /** A memory that lasts as long as the process. Any number of loops can share it. */
 export function inProcessMemory(options: MemoryOptions = {}): KeywordMemory {
-  s.check(options, s.options({}, memoryOptionShapes), "options");
+  s.check(options, s.options({}, memoryOptionShapes), "inProcessMemory() options");
   let entries: Entries = [];
   const shelf: Shelf = {
     read: async () => entries,

@@ -12,17 +12,13 @@ import { randomUUID } from "node:crypto";
 import { mkdir, readdir, readFile, rename, rm, rmdir, stat, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import * as s from "../core/shape.js";
-import { fateOf, ownIdentity, type ProcessIdentity } from "./process-identity.js";
-import { ignoring } from "./system-errors.js";
+import { DEFAULT_LEASE_MS, RENEWALS_PER_LEASE } from "./lease.js";
+import { fateOf, type LockHolder, ownIdentity, type ProcessIdentity } from "./process-identity.js";
+import { exists, ignoring } from "./system-errors.js";
 
 export interface LockOptions {
   /** How long this holder may be silent before a process that cannot see it takes over. Default 30,000. */
   readonly leaseMs?: number;
-}
-
-export interface LockHolder {
-  readonly pid: number;
-  readonly hostname: string;
 }
 
 export interface FileLock {
@@ -47,8 +43,6 @@ interface HolderRecord extends ProcessIdentity {
 }
 
 const HELD = "held";
-const DEFAULT_LEASE_MS = 30_000;
-const RENEWALS_PER_LEASE = 4;
 /** A round is repeated only after an eviction, or because another process took or freed the lock meanwhile. */
 const MAX_ROUNDS = 100;
 /** What a rename or `rmdir` gives when a rival got there first. Windows gives EPERM. */
@@ -61,8 +55,6 @@ const recordShape = s.object(
 
 /** Takes the lock, or says who has it, without waiting. `path` is a directory that exists while the lock is in use. */
 export async function tryLock(path: string, options: LockOptions = {}): Promise<LockAttempt> {
-  s.check(path, s.name, "path");
-  s.check(options, s.options({}, { leaseMs: s.positive }), "options");
   const root = resolve(path);
   const record = { ...(await ownIdentity()), leaseMs: options.leaseMs ?? DEFAULT_LEASE_MS };
   for (let round = 0; round < MAX_ROUNDS; round++) {
@@ -70,10 +62,6 @@ export async function tryLock(path: string, options: LockOptions = {}): Promise<
     if (attempt) return attempt;
   }
   throw new Error(`the lock ${root} could not be taken, and nobody holds it. Check that its directory can be renamed`);
-}
-
-export function describeHolder(holder: LockHolder | undefined): string {
-  return holder ? `process ${holder.pid} on ${holder.hostname}` : "an unknown process";
 }
 
 /** One round. It gives nothing if the lock may be free by now. */
@@ -158,8 +146,4 @@ async function sweep(root: string): Promise<void> {
     if (!/^(claim|scratch)-[\da-f-]{36}$/.test(name)) continue;
     await rm(join(root, name), { recursive: true, force: true }).catch(ignoring(...RACED));
   }
-}
-
-async function exists(file: string): Promise<boolean> {
-  return (await stat(file).catch(ignoring("ENOENT"))) !== undefined;
 }

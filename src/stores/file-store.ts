@@ -1,14 +1,16 @@
-import { open, readdir, readFile, rm, stat } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { open, readdir, readFile, rm } from "node:fs/promises";
+import { join } from "node:path";
 import * as s from "../core/shape.js";
 import { type SessionInfo, type SessionStore, sessionIdShape } from "../core/store.js";
 import { makeDirectory } from "./file-directory.js";
 import { idIn, parseSessionFile } from "./file-format.js";
-import { describeHolder, type FileLock, tryLock } from "./file-lock.js";
+import { type FileLock, tryLock } from "./file-lock.js";
 import { digest, fileOutputs } from "./file-outputs.js";
 import { openWriter } from "./file-writer.js";
+import { localPath } from "./local-path.js";
+import { describeHolder } from "./process-identity.js";
 import { inStore, lockedError } from "./store-errors.js";
-import { ignoring } from "./system-errors.js";
+import { exists, ignoring } from "./system-errors.js";
 
 export interface FileStoreOptions {
   /** How long a writer on another host may be silent before its lock is taken. Default 30,000. */
@@ -30,12 +32,10 @@ function nameOf(sessionId: string): string {
 }
 
 /** Keeps each session in one append-only file under `directory`, which is made if need be. */
-export function fileStore(directory: string, options: FileStoreOptions = {}): SessionStore {
-  s.check(directory, s.name, "The store's directory");
-  s.check(options, s.options({}, { leaseMs: s.positive }), "options");
-  const root = resolve(directory);
+export function fileStore(directory: string | URL, options: FileStoreOptions = {}): SessionStore {
+  const root = localPath(directory, "The store's directory");
+  s.check(options, s.options({}, { leaseMs: s.positive }), "fileStore() options");
   const pathOf = (sessionId: string, extension: string): string => join(root, nameOf(sessionId) + extension);
-  const exists = async (path: string): Promise<boolean> => (await stat(path).catch(ignoring("ENOENT"))) !== undefined;
   const lockOf = async (sessionId: string): Promise<FileLock> => {
     const attempt = await tryLock(pathOf(sessionId, ".lock"), options);
     if (attempt.acquired) return attempt.lock;

@@ -12,6 +12,12 @@ export interface ProcessIdentity {
   readonly startTicks?: string;
 }
 
+export type LockHolder = Pick<ProcessIdentity, "pid" | "hostname">;
+
+export function describeHolder(holder: LockHolder | undefined): string {
+  return holder ? `process ${holder.pid} on ${holder.hostname}` : "an unknown process";
+}
+
 let identity: Promise<ProcessIdentity> | undefined;
 
 export function ownIdentity(): Promise<ProcessIdentity> {

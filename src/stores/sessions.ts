@@ -29,9 +29,7 @@ function checkAddress(store: SessionStore, sessionId: string): void {
 
 export async function openSession(store: SessionStore, sessionId: string): Promise<OpenedSession> {
   checkAddress(store, sessionId);
-  return inStore(`open the session "${sessionId}"`, async () => {
-    return takeOver(sessionId, await store.open(sessionId));
-  });
+  return inStore(`open the session "${sessionId}"`, async () => takeOver(sessionId, await store.open(sessionId)));
 }
 
 /** Replays what the writer found, or begins a new journal. If that fails, the writer is closed. */
@@ -92,7 +90,7 @@ export interface ForkOptions {
 
 /** Copies a session up to the end of a turn, and returns the copy's id. If that was in mid-run, the copy's run is open. */
 export async function forkSession(store: SessionStore, sessionId: string, options: ForkOptions = {}): Promise<string> {
-  s.check(options, s.options({}, { to: sessionIdShape, turn: s.positive }), "options");
+  s.check(options, s.options({}, { to: sessionIdShape, turn: s.positive }), "forkSession() options");
   const stored = await readRecords(store, sessionId);
   if (!stored) throw new LoopError("invalid_input", `There is no session "${sessionId}" to fork.`);
   const ends = turnEnds(sessionId, stored.records);

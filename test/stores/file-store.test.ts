@@ -1,9 +1,10 @@
 import { chmodSync, copyFileSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import fc from "fast-check";
 import { forkSession, memoryStore, readSession } from "steadyloop";
-import { fileStore } from "steadyloop/node";
+import { fileMemory, fileStore } from "steadyloop/node";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { ID, named, openLoop, storeWith } from "../durability/stored.js";
 import { scratchDirectory } from "../memory/processes.js";
@@ -159,4 +160,18 @@ test("reading makes no directory, and a directory that cannot be made is a store
   ]);
   writeFileSync(join(parent, "store"), "a file");
   expect(await failureOf(store.open(ID))).toMatchObject({ code: "store", message: expect.stringContaining(parent) });
+});
+
+test("a file: URL names the same store as its path", async () => {
+  const directory = join(scratchDirectory(), "with space");
+  const writer = await fileStore(pathToFileURL(`${directory}/`)).open(ID);
+  await writer.append(0, ["{}"]);
+  await writer.close();
+  expect(await fileStore(directory).list()).toMatchObject([{ id: ID }]);
+});
+
+test.each([fileStore, fileMemory])("%o refuses what is neither a path nor a file: URL", (make) => {
+  for (const given of [new URL("https://example.test/a"), "", undefined as never]) {
+    expect(() => make(given)).toThrow(expect.objectContaining({ code: "invalid_input" }));
+  }
 });

@@ -4,7 +4,7 @@
  * can never let two of them write.
  */
 import { randomUUID } from "node:crypto";
-import { fateOf, ownIdentity, type ProcessIdentity } from "../process-identity.js";
+import { describeHolder, fateOf, ownIdentity, type ProcessIdentity } from "../process-identity.js";
 import { lockedError } from "../store-errors.js";
 import { type Database, rowsOf } from "./database.js";
 
@@ -43,7 +43,7 @@ export class Leases {
       if (!row) continue;
       const holder: ProcessIdentity = JSON.parse(row.holder);
       const isGone = this.#abandoned.has(row.token) || (await fateOf(holder)) === "dead";
-      if (!isGone) throw lockedError(sessionId, `process ${holder.pid} on ${holder.hostname}`);
+      if (!isGone) throw lockedError(sessionId, describeHolder(holder));
       evicted = row.token;
     }
     throw lockedError(sessionId, "another loop");

@@ -1,5 +1,6 @@
 import * as s from "../../core/shape.js";
 import { type SessionInfo, type SessionStore, sessionIdShape } from "../../core/store.js";
+import { DEFAULT_LEASE_MS } from "../lease.js";
 import { inStore, lostLockError } from "../store-errors.js";
 import { type Database, databaseOf, type PostgresPool, rowsOf } from "./database.js";
 import { Leases } from "./leases.js";
@@ -14,7 +15,6 @@ export interface PostgresStoreOptions {
   readonly schema?: string;
 }
 
-const DEFAULT_LEASE_MS = 30_000;
 /** A timer cannot wait longer. */
 const MAX_LEASE_MS = 2 ** 31 - 1;
 /** Postgres cuts a longer name short, so two names could mean one schema. */
@@ -38,7 +38,7 @@ const optionsShape = s.options(
 /** Keeps sessions in Postgres, and makes its tables on first use. The pool stays yours to configure and to end. */
 export function postgresStore(pool: PostgresPool, options: PostgresStoreOptions = {}): SessionStore {
   s.check(pool, s.object({ query: s.func }), "pool");
-  s.check(options, optionsShape, "options");
+  s.check(options, optionsShape, "postgresStore() options");
   const database = databaseOf(pool, options.schema ?? "steadyloop");
   const leases = new Leases(database, options.leaseMs ?? DEFAULT_LEASE_MS);
   let preparing: Promise<void> | undefined;

@@ -1,12 +1,11 @@
 import { LoopError } from "../../core/errors.js";
 import type { SessionWriter } from "../../core/store.js";
+import { RENEWALS_PER_LEASE } from "../lease.js";
 import { inStore, lostLockError } from "../store-errors.js";
 import type { Database } from "./database.js";
 import type { Lease, Leases } from "./leases.js";
 import { loadOutput, saveOutput } from "./outputs.js";
 import { appendRecords, readRecords } from "./records.js";
-
-const RENEWALS_PER_LEASE = 4;
 
 export async function openWriter(database: Database, leases: Leases, sessionId: string): Promise<SessionWriter> {
   const lease = await leases.take(sessionId);
