@@ -3,7 +3,7 @@ import * as s from "../core/shape.js";
 import type { StoredEntry } from "./consolidation.js";
 import type { Entries } from "./keyword-memory.js";
 
-const FORMAT = "steadyloop-memory";
+const FORMAT = "steadyloop.memory";
 const VERSION = 1;
 
 const headerShape = s.object({ format: s.oneOf(FORMAT), version: s.positive });

@@ -46,7 +46,7 @@ describe("a memory file", () => {
     ["newer", FIXTURE.replace('"version": 1', '"version": 2'), /format version 2.*Upgrade/],
     ["cut off", FIXTURE.slice(0, 200), /not JSON/],
     ["not UTF-8", Buffer.from(FIXTURE.replace("用户住在北京", "x"), "latin1"), /UTF-8/],
-    ["of another program", '{"name":"app"}', /file\.format must be "steadyloop-memory"/],
+    ["of another program", '{"name":"app"}', /file\.format must be "steadyloop\.memory"/],
     ["bad in one entry", FIXTURE.replace("1.5", '"1.5"'), /entries\[2\]\.strength must be a number/],
     ["ambiguous", FIXTURE.replace(/mem_\w+/g, "same"), /entries\[1\]\.id repeats/],
   ])("that is %s is refused with the cause, and never overwritten", async (_, content, cause) => {
