@@ -11,7 +11,7 @@ export interface CompactionRequest {
   /** What the returned messages should add up to at most. */
   readonly targetTokens: number;
   /** The most that a request to the loop's model may hold. */
-  readonly windowTokens: number;
+  readonly window: number;
   readonly reason: CompactionReason;
   /** From `loop.compact()` and the hooks. */
   readonly instructions?: string | undefined;

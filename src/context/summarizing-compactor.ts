@@ -32,8 +32,8 @@ const HEADING = "[A summary of the earlier conversation, which was removed to fi
 export function summarizingCompactor(options: SummarizingOptions = {}): Compactor {
   s.check(options, optionsShape, "summarizingCompactor() options");
   return async (request) => {
-    const { signal, count, targetTokens, windowTokens } = request;
-    const window = options.contextWindow ?? ((await probe(options.client, signal)) || windowTokens);
+    const { signal, count, targetTokens } = request;
+    const window = options.contextWindow ?? ((await probe(options.client, signal)) || request.window);
     const summaryTokens = Math.ceil(Math.min(options.maxSummaryTokens ?? 2_000, targetTokens / 3, window / 8)) || 1;
     const { pinned, dropped, recent } = split(request, summaryTokens + count({ parts: [textPart(HEADING)] }));
     if (dropped.length === 0) return [...pinned, ...recent];

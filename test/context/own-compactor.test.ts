@@ -11,7 +11,7 @@ describe("a user's compactor", () => {
     const { loop, client } = sizedLoop(["ok"], { messages, context: { compactor } });
     await loop.run("go");
     const request = compactor.mock.calls[0]?.[0] as CompactionRequest;
-    expect(request).toMatchObject({ reason: "threshold", windowTokens: 10_000, messages: { length: 19 } });
+    expect(request).toMatchObject({ reason: "threshold", window: 10_000, messages: { length: 19 } });
     expect(request.targetTokens).toBeLessThan(6_000);
     expect(request.count(text(120))).toBe(120);
     expect(outline(sent(client.requests[0]))).toEqual(["user: so far \ufffd", "user: go"]);

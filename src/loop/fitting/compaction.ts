@@ -115,7 +115,7 @@ function requestFor(runtime: Runtime, job: CompactionJob, own: Cancellation): Co
     messages: runtime.machine.conversation,
     task: job.task,
     targetTokens: meter.unscaled(targetTokens - fixedTokens),
-    windowTokens: meter.unscaled(trusted),
+    window: meter.unscaled(trusted),
     reason: job.reason,
     instructions: job.instructions,
     get signal() {
