@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../core/json.js";
 import type { ContentPart, FilePart, ImagePart, Part } from "../../core/messages.js";
-import { textOfFile } from "../mend/index.js";
+import { inlined, textOfFile } from "../mend/index.js";
 
 export type Block = JsonObject;
 type Media = ImagePart | FilePart;
@@ -73,13 +73,6 @@ function linkedBlock(part: Media, url: string, type: string | undefined): Block 
 function documentBlock(part: Media, source: Block): Block {
   const title = part.type === "file" ? part.name?.slice(0, MAX_TITLE_CHARS) : undefined;
   return { type: "document", source, ...(title && { title }) };
-}
-
-/** The API fetches addresses, but does not read `data:` ones. */
-function inlined(part: Media): Media {
-  const [head, mediaType] = /^data:([^;,]*)[^,]{0,200};base64,(?=.)/.exec(part.url ?? "") ?? [];
-  if (!head || !part.url) return part;
-  return { ...part, url: undefined, data: part.url.slice(head.length), mediaType: mediaType || "text/plain" };
 }
 
 function leftOut(part: Media, why: string): string {

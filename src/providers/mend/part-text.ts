@@ -1,10 +1,13 @@
-import type { ContentPart } from "../../core/messages.js";
-import { textOfFile } from "./text-files.js";
+import type { ContentPart, FilePart, ImagePart } from "../../core/messages.js";
+import { inlined, isImage, textOfFile } from "./media.js";
 
 /** A part for a model that reads only text. To refuse one would fail every later request of the conversation too. */
 export function partText(part: ContentPart): string {
-  if (part.type === "text") return part.text;
-  const name = part.type === "image" ? "An image" : part.name || "A file";
+  return part.type === "text" ? part.text : mediaText(inlined(part));
+}
+
+function mediaText(part: ImagePart | FilePart): string {
+  const name = (part.type === "file" && part.name) || (isImage(part) ? "An image" : "A file");
   const contents = part.data === undefined ? undefined : textOfFile(part.data, part.mediaType);
   if (contents !== undefined) return `${name} holds:\n${contents}`;
   if (part.url && !part.url.startsWith("data:")) return `(${name} is at ${part.url}. It is not attached.)`;

@@ -1,5 +1,5 @@
-import type { FilePart, ImagePart, Part } from "../../core/messages.js";
-import { textOfFile } from "../mend/index.js";
+import type { Part } from "../../core/messages.js";
+import { inlined, isImage, partText } from "../mend/index.js";
 
 interface WireContent {
   readonly content: string;
@@ -18,25 +18,14 @@ export function wireContent(parts: readonly Part[], seesImages: boolean): WireCo
   for (const part of parts) {
     if (part.type === "text" && part.text !== "") lines.push(part.text);
     if (part.type !== "image" && part.type !== "file") continue;
-    const { base64, mediaType } = bytesOf(part);
-    const isImage = part.type === "image" || mediaType.startsWith("image/");
-    const name = (part.type === "file" && part.name) || (isImage ? "An image" : "A file");
-    const contents = base64 === undefined ? undefined : textOfFile(base64, mediaType);
-    if (base64 && isImage && seesImages && READABLE_IMAGE.test(base64)) images.push(base64);
-    else if (contents !== undefined) lines.push(`${name} holds:\n${contents}`);
-    else if (part.url && !part.url.startsWith("data:")) lines.push(`(${name} is at ${part.url}. It is not attached.)`);
-    else lines.push(`(${name} was left out, because this model cannot read it.)`);
+    const media = inlined(part);
+    const data = media.data === undefined ? undefined : strictBase64(media.data);
+    if (data && seesImages && isImage(media) && READABLE_IMAGE.test(data)) images.push(data);
+    else lines.push(partText(data && media.data !== undefined ? { ...media, data } : media));
   }
   const text = lines.join("\n");
   const content = seesImages ? text.replace(IMAGE_MARK, "[img ") : text;
   return images.length > 0 ? { content, images } : { content };
-}
-
-function bytesOf(part: ImagePart | FilePart): { base64: string | undefined; mediaType: string } {
-  const source = part.data ?? part.url;
-  const [head, inlineType] = /^data:([^;,]*)[^,]*;base64,/i.exec(source) ?? [];
-  const data = head ? source.slice(head.length) : part.data;
-  return { base64: data === undefined ? undefined : strictBase64(data), mediaType: part.mediaType ?? inlineType ?? "" };
 }
 
 /** Go's decoder wants padding and the standard alphabet. Nothing, if the data is damaged. */

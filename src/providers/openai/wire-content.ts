@@ -1,5 +1,5 @@
 import type { ContentPart, FilePart, ImagePart, Part } from "../../core/messages.js";
-import { textOfFile } from "../mend/index.js";
+import { inlined, isImage, textOfFile } from "../mend/index.js";
 
 export type WirePart =
   | { readonly type: "text"; readonly text: string }
@@ -29,16 +29,14 @@ export function joinedText(parts: readonly WirePart[]): string {
 
 export function wirePart(part: ContentPart): WirePart {
   if (part.type === "text") return { type: "text", text: part.text };
-  if (part.type === "image" || part.mediaType?.startsWith("image/")) {
-    return { type: "image_url", image_url: { url: urlOf(part) } };
-  }
-  return wireFile(part);
+  const file = part.type === "file" ? inlined(part) : undefined;
+  return file && !isImage(file) ? wireFile(file) : { type: "image_url", image_url: { url: urlOf(part) } };
 }
 
 function wireFile(part: FilePart): WirePart {
   const filename = part.name ?? (part.mediaType === "application/pdf" ? "file.pdf" : "file");
   if (part.data !== undefined) {
-    const format = AUDIO_FORMATS.get(part.mediaType);
+    const format = AUDIO_FORMATS.get(part.mediaType.toLowerCase());
     if (format) return { type: "input_audio", input_audio: { data: part.data, format } };
     const text = textOfFile(part.data, part.mediaType);
     if (text !== undefined) return { type: "text", text: `Contents of ${filename}:\n${text}` };
