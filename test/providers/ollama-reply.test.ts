@@ -85,6 +85,13 @@ test.each<[string, object[], object[]]>([
   expect(deltas.filter(({ type }) => type === "text")).toEqual([]);
 });
 
+test("a call that is both parsed and printed counts once, whatever the order of its nested keys", async () => {
+  const content = '<tool_call>{"name":"read","arguments":{"range":{"to":2,"from":1}}}</tool_call>';
+  const lines = [line({ content }), callLine("read", { range: { from: 1, to: 2 } }), last()];
+  const { reply } = await replyTo([ndjson(...lines)], { tools });
+  expect(reply.parts).toMatchObject([{ name: "read", input: { range: { from: 1, to: 2 } } }]);
+});
+
 test("printed thoughts are reasoning, and printed calls stay text if recovery is off", async () => {
   const call = '{"name":"read","arguments":{}}';
   const { connect } = await mockOllama(ndjson(last("stop", { content: `<think>Hm</think>${call}` })));

@@ -1,4 +1,4 @@
-import { isObject } from "../../core/json.js";
+import { canonicalJson, isObject, type JsonObject } from "../../core/json.js";
 import type { ReplyCall } from "../../core/model.js";
 import { parseJson } from "../http/wire-json.js";
 
@@ -18,9 +18,8 @@ export function mergeCalls(parsed: readonly ReplyCall[], printed: readonly Reply
 function identity({ name, input, inputText }: ReplyCall): string {
   const value = inputText ? parseJson(inputText) : (input ?? {});
   if (!isObject(value)) return `${name} ${inputText}`;
-  const fields = Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1));
   try {
-    return `${name} ${JSON.stringify(fields)}`;
+    return `${name} ${canonicalJson(value as JsonObject)}`;
   } catch {
     // Too deep to write out. The loop refuses such arguments.
     return name;
