@@ -92,13 +92,17 @@ test("a call that is both parsed and printed counts once, whatever the order of 
   expect(reply.parts).toMatchObject([{ name: "read", input: { range: { from: 1, to: 2 } } }]);
 });
 
-test("printed thoughts are reasoning, and printed calls stay text if recovery is off", async () => {
+test("printed thoughts and calls are recovered, and stay text if recovery is off", async () => {
   const call = '{"name":"read","arguments":{}}';
   const { connect } = await mockOllama(ndjson(last("stop", { content: `<think>Hm</think>${call}` })));
-  expect((await connect({ recoverPrinted: false }).generate(request({ tools }))).parts).toMatchObject([
+  expect((await connect().generate(request({ tools }))).parts).toMatchObject([
     { type: "reasoning", text: "Hm" },
-    { type: "text", text: call },
+    { type: "tool_call", name: "read" },
   ]);
+  const onDelta = vi.fn();
+  const { parts } = await connect({ recoverPrinted: false }).generate(request({ tools }), { onDelta });
+  expect(parts).toEqual([{ type: "text", text: `<think>Hm</think>${call}` }]);
+  expect(onDelta.mock.calls.flat()).toEqual(parts);
 });
 
 test.each([

@@ -30,7 +30,7 @@ export interface OllamaOptions {
   readonly think?: boolean | "low" | "medium" | "high" | "max";
   /** How long the model stays loaded: seconds, or a duration such as `"30m"`. The default is the server's. */
   readonly keepAlive?: number | string;
-  /** Whether to take calls that the model prints as text for calls. Default true. */
+  /** Whether to take printed tool calls and `<think>` reasoning out of the text. Default true. */
   readonly recoverPrinted?: boolean;
   /** Default `"auto"`: the tools are described in the prompt if the model lacks the capability `tools`. */
   readonly toolMode?: ToolMode;

@@ -15,8 +15,8 @@ type Fields = Record<string, unknown>;
 
 export interface Expected {
   readonly tools: readonly ToolSpec[];
-  /** The tools whose calls are taken out of the text. */
-  readonly printable: readonly ToolSpec[];
+  /** The tools whose calls are taken out of the text. Missing if the text stays as it is, reasoning included. */
+  readonly printable: readonly ToolSpec[] | undefined;
   readonly typedAnswer: boolean;
   /** A plain answer comes as `{"answer": "…"}`. */
   readonly wrappedAnswer: boolean;
@@ -28,8 +28,9 @@ export class ReplyBuilder implements LineSink {
   readonly #endpoint: Endpoint;
   readonly #model: string;
   readonly #listeners: GenerateOptions;
-  readonly #text: PrintedFilter | AnswerReader;
+  readonly #printed: PrintedFilter | AnswerReader | undefined;
   readonly #calls: CallList;
+  #text = "";
   #thinking = "";
   #finishReason: FinishReason | undefined;
   #done = false;
@@ -39,12 +40,9 @@ export class ReplyBuilder implements LineSink {
     this.#endpoint = endpoint;
     this.#model = model;
     this.#listeners = listeners;
-    this.#text = new (expected.wrappedAnswer ? AnswerReader : PrintedFilter)({
-      tools: expected.printable,
-      typedAnswer: expected.typedAnswer,
-      onDelta,
-      onProgress,
-    });
+    const { printable: tools, typedAnswer, wrappedAnswer } = expected;
+    const Reader = wrappedAnswer ? AnswerReader : PrintedFilter;
+    this.#printed = tools && new Reader({ tools, typedAnswer, onDelta, onProgress });
     this.#calls = new CallList(expected.tools, onDelta);
   }
 
@@ -66,7 +64,7 @@ export class ReplyBuilder implements LineSink {
   }
 
   build(): ModelReply {
-    const { text, reasoning, calls: printed } = this.#text.end(this.#wasCut);
+    const { text = this.#text, reasoning = "", calls: printed = [] } = this.#printed?.end(this.#wasCut) ?? {};
     const calls = mergeCalls(this.#calls.build(), printed, this.#wasCut);
     const thought = this.#thinking + reasoning;
     const parts: ReplyPart[] = [];
@@ -87,12 +85,21 @@ export class ReplyBuilder implements LineSink {
     const thought = filled(thinking);
     if (thought) {
       this.#thinking += thought;
-      this.#text.noteReasoning();
+      this.#printed?.noteReasoning();
       this.#listeners.onDelta?.({ type: "reasoning", text: thought });
     }
     const pieces: unknown[] = Array.isArray(content) ? content : [content];
-    for (const piece of pieces) this.#text.push(filled(isObject(piece) ? piece.text : piece) ?? "");
+    for (const piece of pieces) this.#addText(filled(isObject(piece) ? piece.text : piece));
     for (const entry of [calls].flat()) if (isObject(entry)) this.#calls.add(entry);
+  }
+
+  #addText(text: string | undefined): void {
+    if (!text) return;
+    if (this.#printed) this.#printed.push(text);
+    else {
+      this.#text += text;
+      this.#listeners.onDelta?.({ type: "text", text });
+    }
   }
 
   /** The server leaves out a count of zero, and counts are totals so far wherever they come. */

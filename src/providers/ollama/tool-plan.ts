@@ -33,7 +33,7 @@ export class ToolPlanner {
     const expected = {
       tools: request.tools,
       // The grammar that forces a call makes the model print it.
-      printable: this.#recoversPrinted || prompted || offer.forced ? offer.tools : [],
+      printable: this.#recoversPrinted || prompted || offer.forced ? offer.tools : undefined,
       typedAnswer: request.outputSchema !== undefined && !offer.forced && !wrappedAnswer,
       wrappedAnswer,
     };
