@@ -167,3 +167,38 @@ test("a cancel closes the stream of a fetch that ignores the signal", async () =
   await expect(attempt).rejects.toBe(reason);
   expect(cancel).toHaveBeenCalledOnce();
 });
+
+describe.each(["with the head", "after the head"])("broken framing in a packet that comes %s", (when) => {
+  /** Sends the events and then a chunk whose size is no number, all in one write. */
+  async function read(events: unknown[]) {
+    const framed = (event: unknown): string => {
+      const text = `data: ${JSON.stringify(event)}\n\n`;
+      return `${text.length.toString(16)}\r\n${text}\r\n`;
+    };
+    const opening = `HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n${framed(chunk({ content: "0" }))}`;
+    const rest = `${events.map(framed).join("")}oops\r\n`;
+    let sendRest = (): unknown => undefined;
+    const { baseURL } = await mockServer(({ socket }) => {
+      if (when === "after the head") sendRest = () => socket?.write(rest);
+      socket?.write(when === "with the head" ? opening + rest : opening);
+    });
+    let shown = "";
+    const onDelta = ({ text }) => {
+      if (shown === "") sendRest();
+      shown += text;
+    };
+    const outcome = await openai({ model: "m", baseURL })
+      .generate(request(), { onDelta })
+      .catch((error) => error);
+    return { outcome, shown };
+  }
+
+  test("does not cost the events before it", async () => {
+    expect(await read(words)).toMatchObject({ shown: "0ab", outcome: { kind: "network" } });
+  });
+
+  test("does not fail a reply that had ended", async () => {
+    const ending = { choices: [{ delta: {}, finish_reason: "stop" }] };
+    expect((await read([...words, ending])).outcome).toMatchObject({ parts: [{ text: "0ab" }], finishReason: "stop" });
+  });
+});

@@ -1,7 +1,7 @@
 import type { Agent, AgentOptions, ClientRequest, IncomingMessage } from "node:http";
 import { bareHost } from "./no-proxy.node.js";
 import { type ProxyServer, proxyFor } from "./proxy.node.js";
-import { type HttpRequest, ProxyFailure, type Transport } from "./transport.js";
+import { type HttpRequest, ProxyFailure, type Receiver, type Transport } from "./transport.js";
 import { addressOf, moduleFor, type TunnelOptions, tunnelAgent } from "./tunnel.node.js";
 
 export { proxySecrets } from "./proxy.node.js";
@@ -66,8 +66,11 @@ function metStaleSocket(request: ClientRequest, { code }: NodeJS.ErrnoException)
   return request.reusedSocket && (code === "ECONNRESET" || code === "EPIPE");
 }
 
-/** A stream has an HTTP chunk for each event. All that one read of the socket brings is handed on as one piece. */
-function readBody(incoming: IncomingMessage, receiver: Parameters<Transport>[1]): void {
+/**
+ * A stream has an HTTP chunk for each event. All that one read of the socket brings is handed on as one piece.
+ * Returns the way to report a fault, which must not overtake the bytes that came before it.
+ */
+function readBody(incoming: IncomingMessage, receiver: Receiver): Receiver["fail"] {
   let chunks: Buffer[] = [];
   const flush = (): void => {
     const all = chunks;
@@ -81,10 +84,14 @@ function readBody(incoming: IncomingMessage, receiver: Parameters<Transport>[1])
     flush();
     receiver.end();
   });
-  incoming.on("error", (error) => {
+  const fail = (error: unknown): void => {
+    // Reading emits what Node still holds as `data`.
+    while (incoming.read() !== null);
     flush();
     receiver.fail(error);
-  });
+  };
+  incoming.on("error", fail);
+  return fail;
 }
 
 /** Node's own client. Its `fetch` would copy the body, and give up on a slow model after 300 s. */
@@ -93,6 +100,7 @@ export const transport: Transport = (outgoing, receiver) => {
   const forwarder = outgoing.url.protocol === "http:" ? proxy : undefined;
   let tunnel: ClientRequest | undefined;
   let response: IncomingMessage | undefined;
+  let fail = (error: unknown): void => receiver.fail(forwarder ? new ProxyFailure(forwarder, undefined, error) : error);
   // Hanging up raises ECONNRESET too, and a cancelled request must not go out again.
   let closed = false;
   let request = start("pooled");
@@ -106,12 +114,12 @@ export const transport: Transport = (outgoing, receiver) => {
     started.on("error", (error) => {
       if (started !== request) return;
       if (!closed && !response && metStaleSocket(started, error)) request = start("fresh");
-      else receiver.fail(forwarder && !response ? new ProxyFailure(forwarder, undefined, error) : error);
+      else fail(error);
     });
     return started.on("response", (incoming) => {
       response = incoming;
       if (forwarder && incoming.statusCode === 407) return receiver.fail(new ProxyFailure(forwarder, 407));
-      readBody(incoming, receiver);
+      fail = readBody(incoming, receiver);
       receiver.head({ status: incoming.statusCode ?? 0, header: (name) => incoming.headers[name]?.toString() });
     });
   }
