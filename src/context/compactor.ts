@@ -3,8 +3,9 @@ import type { ModelClient, ModelReply, ModelRequest } from "../core/model.js";
 
 export type CompactionReason = "threshold" | "full" | "overflow" | "manual";
 
-/** All counts are in the tokens of `count`. */
+/** What a compactor gets. All counts are in the tokens of `count`. */
 export interface CompactionRequest {
+  /** The whole conversation, without the system prompt and the transients. */
   readonly messages: readonly Message[];
   /** The current run's input and steering, which should stay. */
   readonly task: readonly Message[];
@@ -12,11 +13,13 @@ export interface CompactionRequest {
   readonly targetTokens: number;
   /** The most that a request to the loop's model may hold. */
   readonly window: number;
+  /** The figure passed `compactAt` or 95% of the window, the provider refused a request, or the host asked. */
   readonly reason: CompactionReason;
   /** From `loop.compact()` and the hooks. */
   readonly instructions?: string | undefined;
   /** Aborts at a cancel, and at the compactor's deadline. */
   readonly signal: AbortSignal;
+  /** By the counter of the context options, before it is calibrated to the provider. */
   count(content: Pick<Message, "parts"> | string): number;
   /** Asks the loop's model, or another, within the run's budget. */
   generate(request: ModelRequest, client?: ModelClient): Promise<ModelReply>;

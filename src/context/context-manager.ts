@@ -7,10 +7,11 @@ import { defaultCompactor } from "./default-compactor.js";
 import { estimateTokens } from "./estimate.js";
 import { estimateMediaTokens } from "./estimate-media.js";
 
+/** When to replace old tool results by a marker, which needs no model call. */
 export interface PruneOptions {
-  /** The share of the window above which to prune. Default three quarters of `compactAt`. */
+  /** The share of the window above which to prune, below `compactAt`. Default three quarters of `compactAt`. */
   readonly at?: number;
-  /** The end of the conversation that is left alone. Default 2,000. */
+  /** The end of the conversation that is left alone, rounded up to whole turns. Default 2,000. */
   readonly spareTokens?: number;
   /** The share of the window that a pass must free to be worth a broken prompt cache. Default 0.1. */
   readonly minFree?: number;
@@ -18,13 +19,15 @@ export interface PruneOptions {
   readonly sink?: (results: readonly ToolResultPart[]) => unknown;
 }
 
+/** For `managers.context`, or for a `ContextManager` that several loops share. */
 export interface ContextOptions {
-  /** Fixes the window, whatever the probe or `contextWindow` say. */
+  /** Fixes the window, in tokens, whatever the probe or `contextWindow` say. 0 turns off measuring and compaction. */
   readonly window?: number;
-  /** The share of the window above which to compact. Default 0.8. */
+  /** The share of the window above which to compact, at most 0.95. Default 0.8. */
   readonly compactAt?: number;
-  /** With `false`, compaction waits until 95% of the window is full. */
+  /** Default true. With `false`, compaction waits until 95% of the window is full. */
   readonly autoCompact?: boolean;
+  /** Default `defaultCompactor`, which is also used whenever this one fails. */
   readonly compactor?: Compactor;
   /** The deadline of the compactor, and of the prune sink. Default 300,000. */
   readonly timeoutMs?: number;
@@ -32,6 +35,7 @@ export interface ContextOptions {
   readonly prune?: boolean | PruneOptions;
   /** Replaces the built-in estimate of a text's tokens. */
   readonly counter?: (text: string) => number;
+  /** Replaces the built-in estimate of an image's or a file's tokens. */
   readonly mediaCounter?: (part: ImagePart | FilePart) => number;
 }
 
@@ -64,6 +68,7 @@ export class ContextManager {
   readonly autoCompact: boolean;
   readonly compactor: Compactor;
   readonly timeoutMs: number;
+  /** With the defaults filled in. Missing if pruning is off. */
   readonly prune: (Required<Omit<PruneOptions, "sink">> & Pick<PruneOptions, "sink">) | undefined;
   readonly #ownWindow: number | undefined;
   #sessionWindow: number | undefined;
@@ -71,6 +76,7 @@ export class ContextManager {
   readonly #countMedia: (part: ImagePart | FilePart) => number;
   readonly #counts = new WeakMap<object, number>();
 
+  /** Throws `invalid_input` for a bad option. */
   constructor(options: ContextOptions = {}) {
     s.check(options, contextShape, "context");
     this.#ownWindow = options.window;

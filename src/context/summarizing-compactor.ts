@@ -6,14 +6,15 @@ import type { CompactionRequest, Compactor } from "./compactor.js";
 import { shortenText } from "./shorten.js";
 import { split } from "./split.js";
 
+/** For `summarizingCompactor()`. Its requests count against the run's budget, whichever client makes them. */
 export interface SummarizingOptions {
-  /** Default: the loop's own. */
+  /** The model that writes the summary. Default: the loop's own. */
   readonly client?: ModelClient;
-  /** The window of `client`. Default: what its probe discloses, or else the loop's. */
+  /** The window of `client`, in tokens. Default: what its probe discloses, or else the loop's. */
   readonly contextWindow?: number;
   /** Added to the request for a summary. */
   readonly instructions?: string;
-  /** Default 2,000, and less in a small window. */
+  /** Default 2,000. It is lowered to a third of the compaction's target, and to an eighth of the window. */
   readonly maxSummaryTokens?: number;
 }
 

@@ -18,8 +18,9 @@ import {
   type Shelf,
 } from "./keyword-memory.js";
 
+/** For `fileMemory()`. */
 export interface FileMemoryOptions extends MemoryOptions {
-  /** How long a write waits for other processes, in real time. Default 30,000. */
+  /** How long a write waits for other processes, in real time, before it rejects with `store`. Default 30,000. */
   readonly lockTimeoutMs?: number;
 }
 
@@ -30,8 +31,8 @@ const MAX_POLL_MS = 40;
 const optionsShape = s.options({}, { ...memoryOptionShapes, lockTimeoutMs: s.limit });
 
 /**
- * A memory in one JSON file, which the first `store` makes. Any number of processes can share it. Its methods reject
- * with `store` if the file is damaged, newer than this release, or out of reach.
+ * A memory in one JSON file, at a path or a `file:` URL, which the first `store` makes. Any number of processes can
+ * share it. Its methods reject with `store` if the file is damaged, newer than this release, or out of reach.
  */
 export function fileMemory(path: string | URL, options: FileMemoryOptions = {}): KeywordMemory {
   const file = localPath(path, "The memory's path");

@@ -5,18 +5,21 @@ import { KeywordIndex } from "../core/ranking.js";
 import * as s from "../core/shape.js";
 import { consolidated, type Decay, type StoredEntry, strengthOf, withStrength } from "./consolidation.js";
 
+/** For `inProcessMemory()` and `fileMemory()`. */
 export interface MemoryOptions {
-  /** Consolidation keeps the strongest entries, up to this many. Default 1,000. */
+  /** Consolidation keeps the strongest entries, up to this many, and deletes the rest. Default 1,000. */
   readonly maxEntries?: number;
-  /** `store` refuses a longer text. Default 1,000, which is as much as a loop shows of an entry. */
+  /** `store` rejects a longer text with `invalid_input`. Default 1,000, which is as much as a loop shows of an entry. */
   readonly maxEntryChars?: number;
   /** Default 14 days. An entry that goes unused for eight half-lives is forgotten. `Infinity` for no decay. */
   readonly halfLifeMs?: number;
+  /** The time that decay goes by, in milliseconds since the Unix epoch. Default: the system's. */
   readonly clock?: Pick<Clock, "now">;
 }
 
-/** A memory that the host can also inspect and edit. */
+/** A memory that the host can also inspect and edit. It recalls by keywords, 3 entries by default, with no synonyms. */
 export interface KeywordMemory extends Memory {
+  /** Renews what was recalled, merges near-duplicates, and deletes what has decayed or is beyond `maxEntries`. */
   consolidate(options?: { readonly signal?: AbortSignal }): Promise<void>;
   /** Every entry, the one stored longest ago first. */
   list(): Promise<readonly MemoryEntry[]>;

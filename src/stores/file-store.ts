@@ -12,8 +12,9 @@ import { describeHolder } from "./process-identity.js";
 import { inStore, lockedError } from "./store-errors.js";
 import { exists, ignoring } from "./system-errors.js";
 
+/** For `fileStore()`. */
 export interface FileStoreOptions {
-  /** How long a writer on another host may be silent before its lock is taken. Default 30,000. */
+  /** How long a writer on another host or in another container may be silent before it loses its lock. Default 30,000. */
   readonly leaseMs?: number;
 }
 
@@ -31,7 +32,10 @@ function nameOf(sessionId: string): string {
     .slice(0, 40)}+${digest(sessionId)}`;
 }
 
-/** Keeps each session in one append-only file under `directory`, which is made if need be. */
+/**
+ * Keeps each session in one append-only file under `directory`, a path or a `file:` URL, which the first `open` makes.
+ * Processes can share it. Its methods reject with `store` for a fault of the disk, and `corrupt_session` for damage.
+ */
 export function fileStore(directory: string | URL, options: FileStoreOptions = {}): SessionStore {
   const root = localPath(directory, "The store's directory");
   s.check(options, s.options({}, { leaseMs: s.positive }), "fileStore() options");

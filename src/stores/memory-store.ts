@@ -9,7 +9,7 @@ interface Entry {
   updatedAt: number;
 }
 
-/** Keeps sessions for as long as the process lives. */
+/** Keeps sessions for as long as the process lives, or until they are deleted. Each call makes a separate store. */
 export function memoryStore(): SessionStore {
   /** In the order of their last append. */
   const sessions = new Map<string, Entry>();

@@ -56,6 +56,7 @@ export interface SessionView {
   readonly machine: LoopMachine;
   /** The number of records. */
   readonly position: number;
+  /** From the store, such as that a torn last record was dropped. */
   readonly warnings: readonly string[];
 }
 
@@ -64,7 +65,10 @@ function readRecords(store: SessionStore, sessionId: string): Promise<StoredSess
   return inStore(`read the session "${sessionId}"`, () => store.read(sessionId));
 }
 
-/** Reads a session without its lock, also while it runs elsewhere. Gives nothing if there is no such session. */
+/**
+ * Reads a session without its lock, also while it runs elsewhere. Gives nothing if there is no such session.
+ * Rejects with `corrupt_session` if it is damaged or newer than this release.
+ */
 export async function readSession(store: SessionStore, sessionId: string): Promise<SessionView | undefined> {
   const stored = await readRecords(store, sessionId);
   if (!stored) return undefined;
@@ -81,14 +85,18 @@ export async function readSession(store: SessionStore, sessionId: string): Promi
   };
 }
 
+/** For `forkSession()`. */
 export interface ForkOptions {
-  /** The id of the copy. Default: a random one. */
+  /** The id of the copy, which must not exist yet. Default: a random one. */
   readonly to?: string;
   /** The last turn to keep, counted from 1 over all runs. Default: the last one whose calls have all settled. */
   readonly turn?: number;
 }
 
-/** Copies a session up to the end of a turn, and returns the copy's id. If that was in mid-run, the copy's run is open. */
+/**
+ * Copies a session up to the end of a turn, and returns the copy's id. If that was in mid-run, the copy's run is open.
+ * Rejects with `invalid_input` if there is no such session or turn, or if `to` exists.
+ */
 export async function forkSession(store: SessionStore, sessionId: string, options: ForkOptions = {}): Promise<string> {
   s.check(options, s.options({}, { to: sessionIdShape, turn: s.positive }), "forkSession() options");
   const stored = await readRecords(store, sessionId);

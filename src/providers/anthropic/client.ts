@@ -14,7 +14,9 @@ import { narrow, refusesThinking } from "./refusals.js";
 import { ReplyBuilder } from "./reply.js";
 import { BodyEncoder } from "./request-body.js";
 
+/** For `anthropic()`. "Anthropic" below is a `baseURL` on `https://api.anthropic.com`. */
 export interface AnthropicOptions {
+  /** As the server lists it. Claude's version, and so what a request may hold, is read from this name. */
   readonly model: string;
   /** The root of the API, with or without `/v1`. The default is Anthropic's. */
   readonly baseURL?: string;

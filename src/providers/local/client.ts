@@ -9,9 +9,11 @@ import { generate } from "./generate.js";
 import { sourceOf } from "./model-file.js";
 import { type LocalOptions, optionsShape } from "./options.js";
 
+/** It holds the model in memory until it is closed. Closing a loop does not close it. */
 export interface LocalClient extends ModelClient, AsyncDisposable {
-  /** Downloads and loads the model now. Otherwise the first run does, and may have to begin without its window. */
+  /** Downloads and loads the model now. Otherwise the first run does, and may have to begin without knowing its window. */
   load(options?: { readonly signal?: AbortSignal }): Promise<void>;
+  /** The window that was really allocated, in tokens. It loads the model if need be. */
   contextWindow(options?: { readonly signal?: AbortSignal }): Promise<number>;
   /** Frees the model's memory. Requests in flight, and later ones, reject with `closed`. */
   close(): Promise<void>;

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { LoopError, messageOf, ProviderError } from "../../core/errors.js";
 import type { LlamaCpp } from "./peer.js";
 
+/** What `onDownload` gets. */
 export interface DownloadProgress {
   readonly downloadedBytes: number;
   readonly totalBytes: number;

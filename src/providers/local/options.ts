@@ -2,6 +2,7 @@ import * as s from "../../core/shape.js";
 import { windowShape } from "../loaded-window.js";
 import type { DownloadProgress } from "./model-file.js";
 
+/** For `local()`. They take effect when the model is loaded, which is at `load()` or the first request. */
 export interface LocalOptions {
   /** The path of a GGUF file, `"owner/repository:quantization"` on Hugging Face, or `"hf:owner/repository/file.gguf"`. */
   readonly model: string;
@@ -16,6 +17,7 @@ export interface LocalOptions {
   readonly gpu?: boolean;
   /** Where downloads are kept. The default is `~/.node-llama-cpp/models`. */
   readonly directory?: string;
+  /** Called as a download goes on. A model that is on disk already is not downloaded. */
   readonly onDownload?: (progress: DownloadProgress) => void;
 }
 

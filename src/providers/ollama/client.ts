@@ -11,7 +11,9 @@ import { BodyEncoder } from "./request-body.js";
 import { ServedModel } from "./served-model.js";
 import { ToolPlanner } from "./tool-plan.js";
 
+/** For `ollama()`. The window is set here: the loop's own `contextWindow` does not reach the server. */
 export interface OllamaOptions {
+  /** As `ollama list` shows it. The client never pulls a model. */
   readonly model: string;
   /** The server's address. The default is `"http://127.0.0.1:11434"`. A final `/api` or `/v1` is ignored. */
   readonly baseURL?: string;

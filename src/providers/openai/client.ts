@@ -11,7 +11,9 @@ import { knownQuirks } from "./quirks.js";
 import { ReplyBuilder } from "./reply.js";
 import { ServedModel } from "./served-model.js";
 
+/** For `openai()`. "OpenAI" below is a `baseURL` on `api.openai.com` or a host under it. */
 export interface OpenAIOptions {
+  /** As the server lists it. */
   readonly model: string;
   /** The root of the API, such as `"http://localhost:8080/v1"`. The default is OpenAI's. */
   readonly baseURL?: string;

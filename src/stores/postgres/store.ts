@@ -8,10 +8,11 @@ import { readRecords } from "./records.js";
 import { prepareTables } from "./tables.js";
 import { openWriter } from "./writer.js";
 
+/** For `postgresStore()`. Deadlines are not among them: give the pool its own. */
 export interface PostgresStoreOptions {
   /** How long a writer may be silent before it loses its lock. Default 30,000. */
   readonly leaseMs?: number;
-  /** Where the tables are. It is made if need be. Default "steadyloop". */
+  /** Where the tables are: a name of up to 63 bytes. It is made if need be. Default "steadyloop". */
   readonly schema?: string;
 }
 
@@ -35,7 +36,10 @@ const optionsShape = s.options(
   },
 );
 
-/** Keeps sessions in Postgres, and makes its tables on first use. The pool stays yours to configure and to end. */
+/**
+ * Keeps sessions in Postgres, and makes its tables on first use. The pool stays yours to configure and to end.
+ * Its methods reject with `store` if a query fails, or if the tables are of another version.
+ */
 export function postgresStore(pool: PostgresPool, options: PostgresStoreOptions = {}): SessionStore {
   s.check(pool, s.object({ query: s.func }), "pool");
   s.check(options, optionsShape, "postgresStore() options");
