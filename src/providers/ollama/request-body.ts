@@ -32,9 +32,7 @@ export class BodyEncoder {
   constructor(fixed: Fixed) {
     const { model } = fixed;
     const cache = (seesImages: boolean): PrefixCache =>
-      new PrefixCache((message, previous) =>
-        listItems(wireMessages(message, previous, { model, seesImages })),
-      );
+      new PrefixCache((message, previous) => listItems(wireMessages(message, previous, { model, seesImages })));
     this.#fixed = fixed;
     this.#opening = utf8.encode(`{"model":${wireJson(model)},"messages":[`);
     this.#withImages = cache(true);

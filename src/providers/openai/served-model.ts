@@ -1,6 +1,6 @@
 import { ProviderError } from "../../core/errors.js";
 import type { ModelRequest } from "../../core/model.js";
-import { ProbeCache, type Probe } from "../http/probe-cache.js";
+import { type Probe, ProbeCache } from "../http/probe-cache.js";
 import { PromptedRequests, replyGrammar, type ToolMode } from "../prompted/index.js";
 import type { Facts } from "./probe.js";
 
