@@ -6,14 +6,15 @@ import type { CompactionRequest, Compactor } from "./compactor.js";
 import { shortenText } from "./shorten.js";
 import { split } from "./split.js";
 
+/** For `summarizingCompactor()`. Its requests count against the run's budget, whichever client makes them. */
 export interface SummarizingOptions {
-  /** Default: the loop's own. */
+  /** The model that writes the summary. Default: the loop's own. */
   readonly client?: ModelClient;
-  /** The window of `client`. Default: what its probe discloses, or else the loop's. */
+  /** The window of `client`, in tokens. Default: what its probe discloses, or else the loop's. */
   readonly contextWindow?: number;
   /** Added to the request for a summary. */
   readonly instructions?: string;
-  /** Default 2,000, and less in a small window. */
+  /** Default 2,000. It is lowered to a third of the compaction's target, and to an eighth of the window. */
   readonly maxSummaryTokens?: number;
 }
 
@@ -32,8 +33,8 @@ const HEADING = "[A summary of the earlier conversation, which was removed to fi
 export function summarizingCompactor(options: SummarizingOptions = {}): Compactor {
   s.check(options, optionsShape, "summarizingCompactor() options");
   return async (request) => {
-    const { signal, count, targetTokens, windowTokens } = request;
-    const window = options.contextWindow ?? ((await probe(options.client, signal)) || windowTokens);
+    const { signal, count, targetTokens } = request;
+    const window = options.contextWindow ?? ((await probe(options.client, signal)) || request.window);
     const summaryTokens = Math.ceil(Math.min(options.maxSummaryTokens ?? 2_000, targetTokens / 3, window / 8)) || 1;
     const { pinned, dropped, recent } = split(request, summaryTokens + count({ parts: [textPart(HEADING)] }));
     if (dropped.length === 0) return [...pinned, ...recent];

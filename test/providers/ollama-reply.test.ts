@@ -85,13 +85,24 @@ test.each<[string, object[], object[]]>([
   expect(deltas.filter(({ type }) => type === "text")).toEqual([]);
 });
 
-test("printed thoughts are reasoning, and printed calls stay text if recovery is off", async () => {
+test("a call that is both parsed and printed counts once, whatever the order of its nested keys", async () => {
+  const content = '<tool_call>{"name":"read","arguments":{"range":{"to":2,"from":1}}}</tool_call>';
+  const lines = [line({ content }), callLine("read", { range: { from: 1, to: 2 } }), last()];
+  const { reply } = await replyTo([ndjson(...lines)], { tools });
+  expect(reply.parts).toMatchObject([{ name: "read", input: { range: { from: 1, to: 2 } } }]);
+});
+
+test("printed thoughts and calls are recovered, and stay text if recovery is off", async () => {
   const call = '{"name":"read","arguments":{}}';
   const { connect } = await mockOllama(ndjson(last("stop", { content: `<think>Hm</think>${call}` })));
-  expect((await connect({ recoverPrinted: false }).generate(request({ tools }))).parts).toMatchObject([
+  expect((await connect().generate(request({ tools }))).parts).toMatchObject([
     { type: "reasoning", text: "Hm" },
-    { type: "text", text: call },
+    { type: "tool_call", name: "read" },
   ]);
+  const onDelta = vi.fn();
+  const { parts } = await connect({ recoverPrinted: false }).generate(request({ tools }), { onDelta });
+  expect(parts).toEqual([{ type: "text", text: `<think>Hm</think>${call}` }]);
+  expect(onDelta.mock.calls.flat()).toEqual(parts);
 });
 
 test.each([

@@ -3,6 +3,7 @@ import type { GenerateOptions, ModelClient, ModelReply, ModelRequest } from "../
 import * as s from "../../core/shape.js";
 import { type Endpoint, endpointFields, endpointOf, type Service } from "../http/endpoint.js";
 import { postForJsonLines } from "../http/json-lines.js";
+import { windowShape } from "../loaded-window.js";
 import { type ToolMode, toolModeShape } from "../prompted/index.js";
 import { explainer } from "./explain.js";
 import { ReplyBuilder } from "./reply.js";
@@ -10,7 +11,9 @@ import { BodyEncoder } from "./request-body.js";
 import { ServedModel } from "./served-model.js";
 import { ToolPlanner } from "./tool-plan.js";
 
+/** For `ollama()`. The window is set here: the loop's own `contextWindow` does not reach the server. */
 export interface OllamaOptions {
+  /** As `ollama list` shows it. The client never pulls a model. */
   readonly model: string;
   /** The server's address. The default is `"http://127.0.0.1:11434"`. A final `/api` or `/v1` is ignored. */
   readonly baseURL?: string;
@@ -29,7 +32,7 @@ export interface OllamaOptions {
   readonly think?: boolean | "low" | "medium" | "high" | "max";
   /** How long the model stays loaded: seconds, or a duration such as `"30m"`. The default is the server's. */
   readonly keepAlive?: number | string;
-  /** Whether to take calls that the model prints as text for calls. Default true. */
+  /** Whether to take printed tool calls and `<think>` reasoning out of the text. Default true. */
   readonly recoverPrinted?: boolean;
   /** Default `"auto"`: the tools are described in the prompt if the model lacks the capability `tools`. */
   readonly toolMode?: ToolMode;
@@ -53,7 +56,7 @@ const optionsShape = s.options(
   { model: s.name },
   {
     ...endpointFields,
-    contextWindow: (value) => (value === Infinity ? undefined : s.positive(value)),
+    contextWindow: windowShape,
     think: s.is('true, false, "low", "medium", "high" or "max"', (value) => THINKING.includes(value)),
     keepAlive: s.is(
       'a number of seconds, or a duration such as "30m"',

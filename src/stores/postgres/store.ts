@@ -1,5 +1,6 @@
 import * as s from "../../core/shape.js";
 import { type SessionInfo, type SessionStore, sessionIdShape } from "../../core/store.js";
+import { DEFAULT_LEASE_MS } from "../lease.js";
 import { inStore, lostLockError } from "../store-errors.js";
 import { type Database, databaseOf, type PostgresPool, rowsOf } from "./database.js";
 import { Leases } from "./leases.js";
@@ -7,14 +8,14 @@ import { readRecords } from "./records.js";
 import { prepareTables } from "./tables.js";
 import { openWriter } from "./writer.js";
 
+/** For `postgresStore()`. Deadlines are not among them: give the pool its own. */
 export interface PostgresStoreOptions {
   /** How long a writer may be silent before it loses its lock. Default 30,000. */
   readonly leaseMs?: number;
-  /** Where the tables are. It is made if need be. Default "steadyloop". */
+  /** Where the tables are: a name of up to 63 bytes. It is made if need be. Default "steadyloop". */
   readonly schema?: string;
 }
 
-const DEFAULT_LEASE_MS = 30_000;
 /** A timer cannot wait longer. */
 const MAX_LEASE_MS = 2 ** 31 - 1;
 /** Postgres cuts a longer name short, so two names could mean one schema. */
@@ -35,10 +36,13 @@ const optionsShape = s.options(
   },
 );
 
-/** Keeps sessions in Postgres, and makes its tables on first use. The pool stays yours to configure and to end. */
+/**
+ * Keeps sessions in Postgres, and makes its tables on first use. The pool stays yours to configure and to end.
+ * Its methods reject with `store` if a query fails, or if the tables are of another version.
+ */
 export function postgresStore(pool: PostgresPool, options: PostgresStoreOptions = {}): SessionStore {
   s.check(pool, s.object({ query: s.func }), "pool");
-  s.check(options, optionsShape, "options");
+  s.check(options, optionsShape, "postgresStore() options");
   const database = databaseOf(pool, options.schema ?? "steadyloop");
   const leases = new Leases(database, options.leaseMs ?? DEFAULT_LEASE_MS);
   let preparing: Promise<void> | undefined;
