@@ -3,7 +3,7 @@ import { parseArgs } from "node:util";
 import { UsageError } from "./exit.js";
 import { type Choices, withAbsolutePath } from "./setup/choices.js";
 
-export type Command = "chat" | "run" | "resume" | "sessions" | "show" | "demo" | "help" | "version";
+type Command = "chat" | "run" | "resume" | "sessions" | "show" | "demo" | "help" | "version";
 
 export interface Arguments {
   readonly command: Command;

@@ -20,7 +20,7 @@ export class PackageFault extends Error {
   }
 }
 
-export interface ExchangeOptions extends GenerateOptions {
+interface ExchangeOptions extends GenerateOptions {
   readonly recoverPrinted: boolean;
   onWarnings(warnings: readonly Warning[]): void;
 }

@@ -6,7 +6,7 @@ import { type MediaRules, promptContent, resultContent } from "./prompt-content.
 import { type Author, type Kept, keptFor } from "./provider-data.js";
 import type { PromptMessage, PromptPart } from "./spec.js";
 
-export interface Target extends MediaRules {
+interface Target extends MediaRules {
   readonly model: Author;
   readonly dialect: Dialect;
   /** False once the server has refused the media of a tool's result. */

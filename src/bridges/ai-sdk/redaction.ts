@@ -7,7 +7,7 @@ const HIDDEN = "[redacted]";
 const KEY_LIKE =
   /(?<=\b(?:bearer|basic) |(?:key|token|secret)["']?(?: provided)?[:=] ?["']?)[\w.~+/=*-]{6,}|\b(?:sk-|AIza)[\w*-]+|[\w+=-]{20,}/gi;
 
-export interface Redaction {
+interface Redaction {
   /** Whether the keys themselves were found. If not, only what looks like one is hidden. */
   readonly knowsKeys: boolean;
   redact(text: string): string;

@@ -3,7 +3,7 @@ import type { LoopEvent } from "../../core/events.js";
 import type { Telemetry } from "./telemetry.js";
 
 /** An event of a span. The conventions have no names for these, so they are in the library's namespace. */
-export interface Note {
+interface Note {
   readonly name: string;
   readonly attributes: Attributes;
 }

@@ -1,6 +1,7 @@
 import { LoopError } from "../../core/errors.js";
 import type { JsonValue } from "../../core/json.js";
 import type { Run, StoppedRun, Waiting } from "../../core/run.js";
+import { sliceText } from "../../core/text.js";
 import type { Progress, WaitingCall } from "./protocol.js";
 
 const MAX_ANSWER_CHARS = 32_000;
@@ -27,7 +28,7 @@ export function progressOf(
     ...soFar,
     status: run.status,
     waiting: [],
-    text: cut(text, MAX_ANSWER_CHARS),
+    text: sliceText(text, 0, MAX_ANSWER_CHARS),
     finishReason,
     ...(outputFits && { output }),
     ...((!outputFits || text.length > MAX_ANSWER_CHARS) && { truncated: true }),
@@ -36,14 +37,10 @@ export function progressOf(
 }
 
 export function shortMessage({ message }: LoopError): string {
-  return cut(message, MAX_DETAIL_CHARS);
+  return sliceText(message, 0, MAX_DETAIL_CHARS);
 }
 
 /** Part of an input could pass for all of it with someone who is asked to approve it. */
 function withoutLargeInput({ input, ...call }: Waiting): WaitingCall {
   return JSON.stringify(input).length > MAX_DETAIL_CHARS ? call : { ...call, input };
-}
-
-function cut(text: string, maxChars: number): string {
-  return text.slice(0, maxChars).replace(/[\ud800-\udbff]$/, "");
 }

@@ -1,11 +1,10 @@
-import { readSession, type SessionInfo } from "../../index.js";
+import { readSession, type SessionInfo, textOf } from "../../index.js";
 import type { Arguments } from "../arguments.js";
 import { EXIT, type ExitCode } from "../exit.js";
 import { readSetup, store } from "../setup/state.js";
 import { jsonLine, oneLine } from "../terminal/escapes.js";
 import { stderr, stdout } from "../terminal/output.js";
 import { clipped } from "../terminal/width.js";
-import { textIn } from "../view/lines.js";
 import { homeAsTilde } from "../view/paths.js";
 import { statusOf } from "../view/status.js";
 
@@ -36,7 +35,7 @@ async function summarize(info: SessionInfo): Promise<Summary> {
     status: view ? statusOf(view) : "damaged",
     project: setup?.project,
     model: setup?.choices.model,
-    task: oneLine(textIn(first?.parts ?? [])),
+    task: oneLine(textOf(first?.parts ?? [])),
   };
 }
 

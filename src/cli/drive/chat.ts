@@ -1,4 +1,4 @@
-import type { Run } from "../../index.js";
+import { type Run, textOf } from "../../index.js";
 import { EXIT, type ExitCode } from "../exit.js";
 import type { Agent } from "../setup/agent.js";
 import { oneLine } from "../terminal/escapes.js";
@@ -8,7 +8,7 @@ import { Console } from "../view/console.js";
 import { errorText } from "../view/error-text.js";
 import { historyLines } from "../view/history.js";
 import { resumeCommand } from "../view/how-to-resume.js";
-import { textIn, userLine } from "../view/lines.js";
+import { userLine } from "../view/lines.js";
 import { meterText, spendText } from "../view/meter.js";
 import { homeAsTilde } from "../view/paths.js";
 import { progressObserver } from "../view/progress.js";
@@ -83,7 +83,7 @@ export class Chat {
     loop.on("*", progressObserver(terminal));
     loop.on("steered", ({ message }) => {
       terminal.queued = terminal.queued.slice(1);
-      this.#echo(textIn(message.parts));
+      this.#echo(textOf(message.parts));
     });
     this.#agent.display = terminal;
     this.#agent.approver = async (call) => terminal.ask(await approvalText(call, project, paint), call.signal);

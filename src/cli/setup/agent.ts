@@ -18,7 +18,7 @@ export interface Agent extends Setup {
   display?: Display;
 }
 
-export interface Opening extends Setup {
+interface Opening extends Setup {
   /** Default: a new session. */
   readonly sessionId?: string;
   readonly yes: boolean;

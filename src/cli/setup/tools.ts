@@ -6,7 +6,7 @@ import { onStopRequest } from "../drive/stop-requests.js";
 import { UsageError } from "../exit.js";
 import { decodeSaved } from "./saved-text.js";
 
-export interface Toolbox {
+interface Toolbox {
   readonly registry: ToolRegistry;
   close(): Promise<void>;
 }

@@ -1,7 +1,7 @@
 import { emitKeypressEvents, type Key } from "node:readline";
 import type { Output } from "./output.js";
 
-export interface KeyListener {
+interface KeyListener {
   /** `name` is such as "left" or "ctrl-c". `text` is what the key types, if anything. */
   key(name: string, text: string): void;
   paste(text: string): void;

@@ -16,7 +16,7 @@ export function widthOf(text: string): number {
 }
 
 /** The longest start of a plain text that fits. */
-export function fitting(text: string, columns: number): string {
+function fitting(text: string, columns: number): string {
   let cells = 0;
   let end = 0;
   for (const char of text) {

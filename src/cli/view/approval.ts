@@ -4,7 +4,7 @@ import { visible } from "../terminal/escapes.js";
 import type { Color, Paint } from "../terminal/output.js";
 import { unifiedDiff } from "./diff.js";
 import { stringIn } from "./lines.js";
-import { counted } from "./meter.js";
+import { counted } from "./numbers.js";
 
 const DIFF_COLORS: Readonly<Record<string, Color>> = { "+": "green", "-": "red", "@": "dim", "\\": "dim" };
 /** Past this, the top of a request may have left the screen by the time that its question is asked. */

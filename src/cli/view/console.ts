@@ -9,7 +9,7 @@ import type { Display } from "./display.js";
 import { answerIn, QUESTION } from "./question.js";
 
 /** What the user's keys mean, apart from editing and answering. */
-export interface ConsoleListener {
+interface ConsoleListener {
   line(text: string): void;
   /** Ctrl-C. */
   interrupt(): void;

@@ -1,7 +1,7 @@
-import type { LoopMachine, ToolResultPart } from "../../index.js";
+import { type LoopMachine, type ToolResultPart, textOf } from "../../index.js";
 import { oneLine, printable } from "../terminal/escapes.js";
 import type { Paint } from "../terminal/output.js";
-import { callText, resultLine, textIn, userLine } from "./lines.js";
+import { callText, resultLine, userLine } from "./lines.js";
 
 /** A session's last `count` messages, as the chat showed them. */
 export function historyLines(machine: LoopMachine, paint: Paint, columns: number, count = Infinity): string[] {
@@ -13,7 +13,7 @@ export function historyLines(machine: LoopMachine, paint: Paint, columns: number
     if (part.type === "tool_result") results.set(part.callId, part);
 
   return messages.flatMap(({ role, parts, metadata }) => {
-    const text = printable(textIn(parts)).trim();
+    const text = printable(textOf(parts)).trim();
     if (role === "user") {
       const isTyped = metadata?.source === undefined || metadata.source === "steering";
       return isTyped ? ["", userLine(text, paint), ""] : [paint("dim", oneLine(text, 300))];
@@ -34,9 +34,5 @@ export function historyLines(machine: LoopMachine, paint: Paint, columns: number
 function nextCallOf(machine: LoopMachine): string | undefined {
   if (!machine.hasOpenRun) return undefined;
   const step = machine.nextStep();
-  return step.type === "pause"
-    ? step.waiting[0]?.callId
-    : step.type === "call_tools"
-      ? step.calls[0]?.callId
-      : undefined;
+  return (step.type === "call_tools" ? step.calls : machine.waiting)[0]?.callId;
 }

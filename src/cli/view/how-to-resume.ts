@@ -2,7 +2,7 @@ import type { Waiting } from "../../index.js";
 import { visible } from "../terminal/escapes.js";
 import type { Paint } from "../terminal/output.js";
 import { approvalText } from "./approval.js";
-import { counted } from "./meter.js";
+import { counted } from "./numbers.js";
 
 /** A model chooses the ids of its calls, and the user pastes them into a shell. */
 function shellWord(word: string): string {

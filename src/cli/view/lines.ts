@@ -1,13 +1,9 @@
 // The lines that a live run and a stored session have in common.
-import type { JsonValue, Part, ToolResultPart } from "../../index.js";
+import { type JsonValue, type ToolResultPart, textOf } from "../../index.js";
 import { oneLine, printable } from "../terminal/escapes.js";
 import type { Paint } from "../terminal/output.js";
 import { clipped, widthOf } from "../terminal/width.js";
-import { counted } from "./meter.js";
-
-export function textIn(parts: readonly Part[]): string {
-  return parts.map((part) => (part.type === "text" ? part.text : "")).join("");
-}
+import { counted } from "./numbers.js";
 
 export function stringIn(input: JsonValue, field: string): string | undefined {
   const value = (input as Record<string, JsonValue> | null)?.[field];
@@ -34,7 +30,7 @@ export function resultLine(
   paint: Paint,
   columns: number,
 ): string {
-  const text = textIn(content).trim();
+  const text = textOf(content).trim();
   const lines = text.split("\n");
   const last = lines.at(-1) as string;
   const hasFailed = isError || (name === "shell" && FAILED_COMMAND.test(last));

@@ -1,13 +1,5 @@
 import type { Loop, Usage } from "../../index.js";
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}
-
-export function short(tokens: number): string {
-  if (tokens < 1_000) return String(Math.round(tokens));
-  return tokens < 999_950 ? `${Number((tokens / 1e3).toFixed(1))}k` : `${Number((tokens / 1e6).toFixed(2))}M`;
-}
+import { short } from "./numbers.js";
 
 /** A tilde marks counts that the server did not report. */
 export function spendText({ inputTokens, outputTokens, usd, estimated }: Usage): string {

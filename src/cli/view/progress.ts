@@ -1,8 +1,8 @@
-import type { LoopEvent, Observer } from "../../index.js";
+import { type LoopEvent, type Observer, textOf } from "../../index.js";
 import { EscapeFilter, oneLine, printable } from "../terminal/escapes.js";
 import type { Display } from "./display.js";
-import { callText, resultLine, textIn } from "./lines.js";
-import { short } from "./meter.js";
+import { callText, resultLine } from "./lines.js";
+import { short } from "./numbers.js";
 
 const BUDGETS = { tokens: "token", durationMs: "time", usd: "dollar" } as const;
 
@@ -38,7 +38,7 @@ export function progressObserver(display: Display): Observer {
       }
       case "response": {
         const { parts } = event.message;
-        const text = printable(textIn(parts)).trim();
+        const text = printable(textOf(parts)).trim();
         if (!hasText) display.stream(text);
         return display.endReply(text, !parts.some((part) => part.type === "tool_call"));
       }

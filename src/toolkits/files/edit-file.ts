@@ -4,9 +4,9 @@ import { FileFailure } from "./failures.js";
 import { endingAt, joinApart, offsetIn, withEndingsOf, withLf } from "./line-endings.js";
 import { describeAmbiguous, describeMissing, lineNumberAt } from "./mismatch.js";
 import type { Place, Root } from "./root.js";
-import { loadText, type Plan, requireUnits, textOf, unitsOf } from "./text-file.js";
+import { loadText, type Plan, requireUnits, shownText, unitsOf } from "./text-file.js";
 
-export interface EditInput {
+interface EditInput {
   readonly path: string;
   readonly old_text: string;
   readonly new_text: string;
@@ -45,8 +45,8 @@ export async function planEdit(place: Place, input: EditInput, signal?: AbortSig
   const ended = shown === "" || shown.endsWith("\n") ? shown : `${shown}\n`;
   const searched = old !== undefined && shown.includes(old) ? shown : ended;
   const at = old === undefined ? -1 : searched.indexOf(old);
-  if (old === undefined || at < 0) throw new FileFailure(place.name, describeMissing(textOf(before), oldText));
-  if (searched.includes(old, at + 1)) throw new FileFailure(place.name, describeAmbiguous(textOf(before), oldText));
+  if (old === undefined || at < 0) throw new FileFailure(place.name, describeMissing(shownText(before), oldText));
+  if (searched.includes(old, at + 1)) throw new FileFailure(place.name, describeAmbiguous(shownText(before), oldText));
 
   const fresh = requireUnits(withLf(input.new_text), encoding, place);
   const edited =

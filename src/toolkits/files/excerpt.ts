@@ -2,7 +2,7 @@ const MAX_CHARS = 240;
 const LEAD_CHARS = 80;
 
 /** The part of a line around a position. */
-export function excerpt(line: string, position: number): string {
+export function excerptAround(line: string, position: number): string {
   if (line.length <= MAX_CHARS) return line;
   const start = Math.max(0, position - LEAD_CHARS);
   const end = start + MAX_CHARS;

@@ -1,5 +1,7 @@
+import { excerpt } from "../../core/text.js";
 import { ToolError } from "../../index.js";
 
+const MAX_PATH_CHARS = 300;
 const REASONS: Readonly<Record<string, string>> = {
   ENOENT: "does not exist. Use list_files to see what is there",
   ENOTDIR: "treats a file as a folder. Check the path",
@@ -15,7 +17,7 @@ const REASONS: Readonly<Record<string, string>> = {
 /** A fact about one file, in words that the model can act on. */
 export class FileFailure extends ToolError {
   constructor(path: string, problem: string, cause?: unknown) {
-    super(`${path.length > 300 ? `${path.slice(0, 300)}…` : path} ${problem}`, { cause });
+    super(`${excerpt(path, MAX_PATH_CHARS)} ${problem}`, { cause });
   }
 }
 

@@ -1,4 +1,5 @@
-import { type AnyTool, LoopError } from "../../index.js";
+import * as s from "../../core/shape.js";
+import type { AnyTool } from "../../index.js";
 import { editFileTool } from "./edit-file.js";
 import { listFilesTool } from "./list-files.js";
 import { readFileTool } from "./read-file.js";
@@ -15,18 +16,13 @@ export interface FileToolsOptions {
   readonly needsApproval?: boolean;
 }
 
+const optionsShape = s.options({ root: s.name }, { readOnly: s.boolean, needsApproval: s.boolean });
+
 /** `read_file`, `write_file`, `edit_file`, `list_files` and `search_files`. Throws `invalid_input` for a bad option. */
 export function fileTools(options: FileToolsOptions): AnyTool[] {
-  const root = new Root(options?.root);
-  const { root: _, readOnly = false, needsApproval = false, ...others } = options;
-  // A misspelt option would silently allow writes.
-  const [unknown] = Object.keys(others);
-  if (unknown !== undefined) {
-    throw new LoopError("invalid_input", `fileTools has no option "${unknown}". Use root, readOnly or needsApproval.`);
-  }
-  for (const [name, value] of Object.entries({ readOnly, needsApproval })) {
-    if (typeof value !== "boolean") throw new LoopError("invalid_input", `fileTools: ${name} must be true or false.`);
-  }
+  s.check(options, optionsShape, "fileTools() options");
+  const { readOnly = false, needsApproval = false } = options;
+  const root = new Root(options.root);
   const writers = readOnly ? [] : [writeFileTool(root, needsApproval), editFileTool(root, needsApproval)];
   // None is cacheable: a person may change a file between turns, and memoize would not know.
   return [readFileTool(root), ...writers, listFilesTool(root), searchFilesTool(root)];

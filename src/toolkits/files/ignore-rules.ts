@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { Ignore } from "ignore";
 import { isAboutOneFile } from "./failures.js";
 import type { Place } from "./root.js";
-import { loadText, textOf } from "./text-file.js";
+import { loadText, shownText } from "./text-file.js";
 
 const MAX_GLOBSTARS = 3;
 
@@ -21,7 +21,7 @@ export async function rulesInside(folder: Place, outer: IgnoreRules, signal: Abo
   const inherited = await Promise.all(outer.map((layer) => admitting(prefix, layer)));
   try {
     const file = await loadText({ real: join(folder.real, ".gitignore"), name: `${prefix}.gitignore` }, signal);
-    const patterns = textOf(file).split("\n").filter(isAffordable);
+    const patterns = shownText(file).split("\n").filter(isAffordable);
     return [{ prefix, rules: (await noRules()).add(patterns) }, ...inherited];
   } catch (error) {
     if (isAboutOneFile(error)) return inherited;

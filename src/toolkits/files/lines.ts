@@ -2,7 +2,7 @@ import type { Encoding } from "./encodings.js";
 import { withLf } from "./line-endings.js";
 import type { OpenFile } from "./open-file.js";
 
-export interface Line {
+interface Line {
   /** From 1. */
   readonly number: number;
   readonly text: string;
@@ -10,7 +10,7 @@ export interface Line {
   readonly isCut: boolean;
 }
 
-export interface LineWindow {
+interface LineWindow {
   /** Characters to leave out at the start of each line. */
   readonly skip?: number;
   readonly maxChars: number;
@@ -26,7 +26,7 @@ export async function* linesOf(file: OpenFile, encoding: Encoding, window: LineW
   let number = 1;
   let length = 0;
   let text = "";
-  for await (const chunk of textOf(file, encoding)) {
+  for await (const chunk of decodedChunks(file, encoding)) {
     const lines: Line[] = [];
     for (const [index, piece] of chunk.split("\n").entries()) {
       if (index > 0) {
@@ -45,7 +45,7 @@ export async function* linesOf(file: OpenFile, encoding: Encoding, window: LineW
   if (length > 0 && length <= end) yield [{ number, text, isCut: false }];
 }
 
-async function* textOf(file: OpenFile, encoding: Encoding): AsyncGenerator<string> {
+async function* decodedChunks(file: OpenFile, encoding: Encoding): AsyncGenerator<string> {
   const next = encoding.decoder();
   let afterCr = false;
   for await (const chunk of file.chunks()) {

@@ -1,4 +1,4 @@
-import { excerpt } from "./excerpt.js";
+import { excerptAround } from "./excerpt.js";
 
 const MAX_PLACES = 5;
 const MAX_LINES = 20;
@@ -18,7 +18,7 @@ export function describeAmbiguous(text: string, wanted: string): string {
     const start = at === 0 ? 0 : text.lastIndexOf("\n", at - 1) + 1;
     const end = text.indexOf("\n", at);
     const line = text.slice(start, end < 0 ? undefined : end);
-    places.push(`line ${lineNumberAt(text, at)}: ${excerpt(line, at - start)}`);
+    places.push(`line ${lineNumberAt(text, at)}: ${excerptAround(line, at - start)}`);
   }
   const count = `${at < 0 ? "" : "more than "}${places.length}`;
   return `has old_text ${count} times. Add nearby lines to old_text, so that it matches once.\n${places.join("\n")}`;
@@ -34,7 +34,7 @@ export function describeMissing(text: string, wanted: string): string {
   const shown = lines.slice(start, start + (closest === undefined ? MAX_LINES / 2 : wantedLines.length + 2));
   const lead =
     closest === undefined ? "Read the file again. It starts with" : "Copy it exactly. The closest text is in";
-  const body = shown.map((line) => excerpt(line, 0)).join("\n");
+  const body = shown.map((line) => excerptAround(line, 0)).join("\n");
   const hint = differsInSpaces(shown.join("\n"), wanted) ? spacingHint(shown) : "";
   return `does not have old_text. ${hint}${lead} lines ${start + 1}-${start + shown.length}:\n${body}`;
 }

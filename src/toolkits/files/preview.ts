@@ -1,6 +1,8 @@
+import * as s from "../../core/shape.js";
 import { planEdit } from "./edit-file.js";
+import type { FileToolsOptions } from "./file-tools.js";
 import { Root } from "./root.js";
-import { type Plan, textOf } from "./text-file.js";
+import { type Plan, shownText } from "./text-file.js";
 import { planWrite } from "./write-file.js";
 
 /** Both texts are decoded, with LF line endings and no byte-order mark. */
@@ -18,11 +20,12 @@ export interface FileChange {
  * tool, and rejects with the tool's own message if the path, the match or the text is bad.
  */
 export async function previewFileChange(
-  options: { readonly root: string },
+  options: Pick<FileToolsOptions, "root">,
   name: string,
   input: unknown,
 ): Promise<FileChange | undefined> {
-  const root = new Root(options?.root);
+  s.check(options, s.object({ root: s.name }), "previewFileChange() options");
+  const root = new Root(options.root);
   if (name === "write_file") {
     const write = textFields(input, "path", "content");
     return changeOf(await root.within(write.path, (place) => planWrite(place, write)));
@@ -35,7 +38,7 @@ export async function previewFileChange(
 }
 
 function changeOf({ place, before, after }: Plan): FileChange {
-  return { path: place.name, before: before ? textOf(before) : "", after: textOf(after), isNew: !before };
+  return { path: place.name, before: before ? shownText(before) : "", after: shownText(after), isNew: !before };
 }
 
 function textFields<Key extends string>(input: unknown, ...keys: Key[]): Record<Key, string> {

@@ -1,6 +1,6 @@
 import { lstat, realpath } from "node:fs/promises";
 import { isAbsolute, join, relative, resolve, sep } from "node:path";
-import { LoopError, ToolError } from "../../index.js";
+import { ToolError } from "../../index.js";
 import { FileFailure, inPlainWords, systemCode } from "./failures.js";
 
 /** A path inside the root, which need not exist. */
@@ -15,9 +15,6 @@ export class Root {
   readonly #path: string;
 
   constructor(path: string) {
-    if (typeof path !== "string" || path === "") {
-      throw new LoopError("invalid_input", 'The file tools need the path of a folder, such as { root: "." }.');
-    }
     this.#path = resolve(path);
   }
 

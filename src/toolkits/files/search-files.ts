@@ -1,6 +1,6 @@
 import { type AnyTool, ToolError, tool } from "../../index.js";
 import { detectEncoding, requireEncoding } from "./detect-encoding.js";
-import { excerpt } from "./excerpt.js";
+import { excerptAround } from "./excerpt.js";
 import { isAboutOneFile } from "./failures.js";
 import { GLOB_SCHEMA } from "./glob.js";
 import { linesOf } from "./lines.js";
@@ -89,7 +89,7 @@ function searchOne(place: Place, { start, matcher, page, cut, signal }: Search):
       for (const [index, { number, text, isCut }] of lines.entries()) {
         if (isCut) cut.add(place);
         const position = positions[index] ?? -1;
-        if (position >= 0 && !page.add(`${place.name}:${number}:${excerpt(text, position)}`)) {
+        if (position >= 0 && !page.add(`${place.name}:${number}:${excerptAround(text, position)}`)) {
           return "There are more matches. Give a path, a glob or a more exact pattern.";
         }
       }

@@ -6,7 +6,7 @@ import { withLf } from "./line-endings.js";
 import { withFile } from "./open-file.js";
 import type { Place } from "./root.js";
 
-export interface TextFile {
+interface TextFile {
   readonly stats: Stats;
   readonly bytes: Buffer;
   readonly encoding: Encoding;
@@ -33,7 +33,7 @@ export function loadText(place: Place, signal?: AbortSignal): Promise<TextFile> 
 }
 
 /** The text as the model knows it. */
-export function textOf({ bytes, encoding }: Plan["after"]): string {
+export function shownText({ bytes, encoding }: Plan["after"]): string {
   return withLf(decode(bytes, encoding));
 }
 

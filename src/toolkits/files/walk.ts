@@ -9,11 +9,11 @@ import type { Place } from "./root.js";
 const BATCH_ENTRIES = 2_000;
 const MAX_WAITING_FOLDERS = 10_000;
 
-export interface Entry extends Place {
+interface Entry extends Place {
   readonly kind: "file" | "folder" | "other";
 }
 
-export interface WalkOptions {
+interface WalkOptions {
   /** With it, folders are entered but not given. */
   readonly glob: string | undefined;
   readonly signal: AbortSignal;

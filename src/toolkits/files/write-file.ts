@@ -6,7 +6,7 @@ import { endingAt, withEndingsOf } from "./line-endings.js";
 import type { Place, Root } from "./root.js";
 import { loadText, type Plan, requireUnits, unitsOf } from "./text-file.js";
 
-export interface WriteInput {
+interface WriteInput {
   readonly path: string;
   readonly content: string;
 }

@@ -1,6 +1,7 @@
 import type { RequestId } from "@modelcontextprotocol/client";
 import type { HttpConfig } from "./config.js";
-import { type Link, reasonOf, sentence } from "./link.js";
+import type { Link } from "./link.js";
+import { reasonOf, sentence } from "./reasons.js";
 import type { Sdk } from "./sdk.js";
 import { waitAtMost } from "./waiting.js";
 

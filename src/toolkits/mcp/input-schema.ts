@@ -1,7 +1,7 @@
 import { type SchemaDraft, Validator } from "@cfworker/json-schema";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { JsonSchema } from "../../index.js";
-import type { Fields } from "./listing.js";
+import type { Fields } from "./fields.js";
 
 /** These only say that something further down failed, which is listed too. */
 const SUMMARIES = ["properties", "items", "$ref", "allOf"];

@@ -1,4 +1,5 @@
 import type { JsonSchema } from "../../index.js";
+import { type Fields, fieldsOf, stringOf } from "./fields.js";
 
 /** What is used of a server's description of a tool. */
 export interface ListedTool {
@@ -8,17 +9,7 @@ export interface ListedTool {
   readonly readOnlyHint: boolean;
 }
 
-export type Fields = Readonly<Record<string, unknown>>;
-
 const MAX_PAGES = 1_000;
-
-export function fieldsOf(value: unknown): Fields {
-  return typeof value === "object" && value !== null && !Array.isArray(value) ? (value as Fields) : {};
-}
-
-export function textOf(value: unknown): string {
-  return typeof value === "string" ? value : "";
-}
 
 /** Reads each entry by itself, where the official client refuses a whole list for one odd tool. */
 export async function readAllPages(
@@ -35,7 +26,7 @@ export async function readAllPages(
       if (!tool.name) warn("lists a tool without a name, which is left out.");
       else if (!tools.has(tool.name)) tools.set(tool.name, tool);
     }
-    cursor = textOf(page.nextCursor);
+    cursor = stringOf(page.nextCursor);
     if (!cursor) break;
     if (cursors.has(cursor) || cursors.add(cursor).size >= MAX_PAGES) {
       warn("has a list of tools that never ends, so some may be missing.");
@@ -48,8 +39,8 @@ export async function readAllPages(
 function readTool(entry: unknown): ListedTool {
   const { name, title, description, inputSchema, annotations } = fieldsOf(entry);
   return {
-    name: textOf(name).toWellFormed(),
-    description: textOf(description) || textOf(title),
+    name: stringOf(name).toWellFormed(),
+    description: stringOf(description) || stringOf(title),
     inputSchema: { type: "object", ...fieldsOf(inputSchema) },
     readOnlyHint: fieldsOf(annotations).readOnlyHint === true,
   };

@@ -1,5 +1,5 @@
 import { type AnyTool, ToolRegistry } from "../../index.js";
-import { reasonOf } from "./link.js";
+import { reasonOf } from "./reasons.js";
 import type { ListedTool } from "./listing.js";
 import type { McpOptions } from "./options.js";
 import { remoteTool } from "./remote-tool.js";

@@ -1,13 +1,15 @@
 import { setTimeout as delay } from "node:timers/promises";
+import { systemClock } from "../../core/clock.js";
 import type { ToolContext } from "../../index.js";
 import type { McpServerConfig } from "./config.js";
-import { reasonOf, sentence } from "./link.js";
-import type { Fields, ListedTool } from "./listing.js";
+import { reasonOf, sentence } from "./reasons.js";
+import type { Fields } from "./fields.js";
+import type { ListedTool } from "./listing.js";
 import type { Sdk } from "./sdk.js";
 import { type Handshake, Session } from "./session.js";
-import { MAX_TIMER_MS, waitAtMost } from "./waiting.js";
+import { waitAtMost } from "./waiting.js";
 
-export interface ServerSettings {
+interface ServerSettings {
   readonly sdk: Sdk;
   readonly connectTimeoutMs: number;
   warn(message: string): void;
@@ -153,14 +155,14 @@ export class Server {
     const deadline = new AbortController();
     const expire = (): void =>
       deadline.abort(new Error(`No answer came in ${connectTimeoutMs} ms (connectTimeoutMs).`));
-    const timer = setTimeout(expire, Math.min(connectTimeoutMs, MAX_TIMER_MS));
+    const stopTimer = systemClock.schedule(expire, connectTimeoutMs);
     this.#deadlines.add(deadline);
     try {
       await work(deadline.signal);
     } catch (error) {
       throw deadline.signal.reason ?? error;
     } finally {
-      clearTimeout(timer);
+      stopTimer();
       this.#deadlines.delete(deadline);
     }
   }

@@ -4,14 +4,14 @@ import type { ToolContext } from "../../index.js";
 import { isStdio, type McpServerConfig } from "./config.js";
 import { httpLink } from "./http-link.js";
 import type { Link } from "./link.js";
-import { type Fields, fieldsOf, type ListedTool, readAllPages } from "./listing.js";
+import { type Fields, fieldsOf } from "./fields.js";
+import { type ListedTool, readAllPages } from "./listing.js";
 import type { Sdk } from "./sdk.js";
 import { stdioLink } from "./stdio-link.js";
-import { MAX_TIMER_MS } from "./waiting.js";
 
 const CLIENT_INFO = { name: "steadyloop", version: "0.1.0" };
-/** Deadlines come by signal, so the client's own, of one minute, must not cut in. */
-const NO_TIMEOUT = { timeout: MAX_TIMER_MS };
+/** Deadlines come by signal, so the client's own, of one minute, must not cut in. This is the longest timer. */
+const NO_TIMEOUT = { timeout: 2 ** 31 - 1 };
 const UNCHECKED: StandardSchemaV1<unknown, Fields> = {
   "~standard": { version: 1, vendor: "steadyloop", validate: (value) => ({ value: fieldsOf(value) }) },
 };

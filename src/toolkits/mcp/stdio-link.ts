@@ -1,8 +1,9 @@
 import { stripVTControlCharacters } from "node:util";
 import type { Transport } from "@modelcontextprotocol/client";
-import { BoundedText } from "../shell/bounded-text.js";
+import { BoundedText } from "../processes/bounded-text.js";
 import type { StdioConfig } from "./config.js";
-import { type Link, reasonOf, sentence } from "./link.js";
+import type { Link } from "./link.js";
+import { reasonOf, sentence } from "./reasons.js";
 import type { Sdk } from "./sdk.js";
 import { GroupTransport, MAX_MESSAGE_BYTES } from "./stdio-transport.js";
 

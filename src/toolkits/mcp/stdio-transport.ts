@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import type { JSONRPCMessage, ReadBuffer, Transport } from "@modelcontextprotocol/client";
-import { ProcessGroup } from "../shell/process-group.js";
+import { ProcessGroup } from "../processes/process-group.js";
 import type { StdioConfig } from "./config.js";
 import type { Sdk } from "./sdk.js";
 import { waitAtMost } from "./waiting.js";

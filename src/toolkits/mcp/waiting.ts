@@ -1,6 +1,3 @@
-/** Node fires a longer timer at once. */
-export const MAX_TIMER_MS = 2 ** 31 - 1;
-
 /** Waits until the work settles either way, but no longer than this. */
 export async function waitAtMost(ms: number, work: Promise<unknown> | undefined): Promise<void> {
   let timer: NodeJS.Timeout | undefined;

@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 
-export interface OutputPipe {
+interface OutputPipe {
   readonly reader: Socket;
   /** The caller closes it once the child has its copy. */
   readonly writeFd: number;

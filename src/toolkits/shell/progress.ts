@@ -1,4 +1,4 @@
-import { BoundedText } from "./bounded-text.js";
+import { BoundedText } from "../processes/bounded-text.js";
 
 const INTERVAL_MS = 100;
 const MAX_CHARS = 4_000;

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
+import { systemClock } from "../../core/clock.js";
 import type { ToolContext } from "../../index.js";
-import { BoundedText } from "./bounded-text.js";
+import { BoundedText } from "../processes/bounded-text.js";
 import { ThrottledProgress } from "./progress.js";
 import { type ShellSettings, startShell } from "./start-shell.js";
 
@@ -12,13 +13,10 @@ export interface ShellResult {
   readonly signal: string | null;
 }
 
-export interface CommandSettings extends ShellSettings {
+interface CommandSettings extends ShellSettings {
   readonly timeoutMs: number;
   readonly maxBufferChars: number;
 }
-
-/** Node fires a longer timer at once. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export async function runCommand(
   command: string,
@@ -42,8 +40,8 @@ export async function runCommand(
     timedOut = true;
     stop();
   };
-  const timer = setTimeout(expire, Math.min(timeoutMs, MAX_TIMER_MS));
-  group.child.once("exit", () => clearTimeout(timer));
+  const stopTimer = systemClock.schedule(expire, timeoutMs);
+  group.child.once("exit", stopTimer);
   if (signal.aborted) stop();
   signal.addEventListener("abort", stop);
   try {
@@ -55,7 +53,7 @@ export async function runCommand(
     if (timedOut) throw timeoutFailure(timeoutMs, output.toString());
     return { output: output.toString(), exitCode: exit.code, signal: exit.signal };
   } finally {
-    clearTimeout(timer);
+    stopTimer();
     signal.removeEventListener("abort", stop);
     // What a background process writes later is read and dropped, so that it never blocks on a full pipe.
     for (const pipe of group.outputs) pipe.off("data", collect).resume();

@@ -25,7 +25,7 @@ export function proseOf(parts: readonly Part[], type: "text" | "reasoning"): str
   return parts.map((part) => (part.type === type ? part.text : "")).join("");
 }
 
-export type Settled = Extract<UIToolState, { state: `output-${string}` }>;
+type Settled = Extract<UIToolState, { state: `output-${string}` }>;
 
 export function settledState(
   { callId, name }: { readonly callId: string; readonly name: string },

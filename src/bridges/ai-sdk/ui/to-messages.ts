@@ -3,7 +3,6 @@ import type { Waiting } from "../../../core/run.js";
 import * as s from "../../../core/shape.js";
 import type { LoopMachine } from "../../../machine/machine.js";
 import type { Batch, Slot } from "../../../machine/state.js";
-import { waitingIn } from "../../../machine/steps.js";
 import { filesOf, proseOf, SUB_AGENT_PAUSED, settledState, type UIMessageOptions } from "./content.js";
 import type { UIMessage, UIPart, UIToolPart, UIToolState } from "./protocol.js";
 
@@ -26,7 +25,7 @@ export function toUIMessages(
   s.check(source, sourceShape, "The session");
   s.check(options, s.options({}, { toolErrorText: s.func }), "options");
   if (!source) return [];
-  const { conversation, view } = source.machine;
+  const { conversation, waiting, view } = source.machine;
   const runOf = new Map(view.runs.flatMap((run) => run.turns.map((turn) => [turn.id, run.id] as const)));
   const batch = view.run?.batch;
   const messages: UIMessage[] = [];
@@ -36,7 +35,7 @@ export function toUIMessages(
     } else if (message.role === "assistant") {
       const calls =
         message.id === batch?.reply.id
-          ? openCalls(batch, options)
+          ? openCalls(batch, waiting, options)
           : closedCalls(message, conversation[index + 1], options);
       const parts: UIPart[] = [{ type: "step-start" }, ...replyParts(message), ...calls];
       const id = runOf.get(message.id);
@@ -73,12 +72,12 @@ function closedCalls({ parts }: Message, next: Message | undefined, options: UIM
 }
 
 /** A call that is only queued behind a pause is left out: `useChat` would wait for it, and never send the answers. */
-function openCalls(batch: Batch, options: UIMessageOptions): UIToolPart[] {
+function openCalls(batch: Batch, waiting: readonly Waiting[], options: UIMessageOptions): UIToolPart[] {
   const begun = batch.slots.flatMap((slot) => {
     const state = begunState(slot, options);
     return state ? [toolPart(slot, state)] : [];
   });
-  return [...begun, ...waitingIn(batch).map(waitingPart)];
+  return [...begun, ...waiting.map(waitingPart)];
 }
 
 function begunState(slot: Slot, options: UIMessageOptions): UIToolState | undefined {

@@ -1,0 +1,8 @@
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function short(tokens: number): string {
+  if (tokens < 1_000) return String(Math.round(tokens));
+  return tokens < 999_950 ? `${Number((tokens / 1e3).toFixed(1))}k` : `${Number((tokens / 1e6).toFixed(2))}M`;
+}
