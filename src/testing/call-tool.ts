@@ -10,11 +10,13 @@ import { Invocation } from "../tools/invoke.js";
 import { compile, type Tool } from "../tools/tool.js";
 import { validateCall } from "../tools/validate.js";
 
+/** What a run would give the call. `context` is required if the tool has a context type. */
 export interface CallToolOptions<Context = unknown> {
   readonly context?: Context;
   readonly signal?: AbortSignal;
 }
 
+/** Bad input, a throw and a timeout are all results with `isError`, as they are for a model. */
 export interface CallToolResult<Output = unknown> {
   /** The text that the model would see. */
   readonly text: string;
@@ -22,10 +24,11 @@ export interface CallToolResult<Output = unknown> {
   readonly isError: boolean;
   /** What `execute` returned, if it did. */
   readonly output: Output | undefined;
+  /** Each value that the tool reported, in order. */
   readonly progress: readonly JsonValue[];
 }
 
-/** Calls a tool as a model would, with validation, coercion and its deadline, and with no hooks or middleware. */
+/** Calls a tool as a model would, with validation, coercion and its deadline, and with no approval, hooks or middleware. */
 export async function callTool<Output, Context>(
   tool: Tool<never, Output, Context>,
   input: unknown = {},

@@ -1,4 +1,4 @@
 export { type CallToolOptions, type CallToolResult, callTool } from "./call-tool.js";
-export { type ScriptedClient, type ScriptedReply, type ScriptOptions, scriptedClient } from "./scripted-client.js";
+export { type ScriptedClient, type ScriptedReplier, type ScriptedReply, type ScriptedClientOptions, scriptedClient } from "./scripted-client.js";
 export { type StoreCheck, storeConformance } from "./store-conformance.js";
 export { validateRequest } from "./validate-request.js";

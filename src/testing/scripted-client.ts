@@ -15,7 +15,7 @@ import * as s from "../core/shape.js";
 import type { Usage } from "../core/usage.js";
 import { RequestValidator } from "./validate-request.js";
 
-interface ReplyFields {
+type ReplyFields = {
   readonly text?: string;
   readonly reasoning?: string;
   /** `inputText` stands for arguments as a model printed them, broken if you like. */
@@ -25,21 +25,27 @@ interface ReplyFields {
     readonly inputText?: string;
     readonly callId?: string;
   }[];
+  /** Default `"tool_calls"` if there are calls, and otherwise `"stop"`. */
   readonly finishReason?: FinishReason;
+  /** Default: none, so that the loop estimates. */
   readonly usage?: Usage;
-}
+};
 
 type FixedReply = string | ReplyFields | Error;
-type Replier = (request: ModelRequest, options: GenerateOptions) => FixedReply | PromiseLike<FixedReply>;
+
+/** Decides a reply when its request comes. A cancel does not wait for it. */
+export type ScriptedReplier = (request: ModelRequest, options: GenerateOptions) => FixedReply | PromiseLike<FixedReply>;
 
 /** Text, an object with calls, an error to throw, or a function that decides. */
-export type ScriptedReply = FixedReply | Replier;
+export type ScriptedReply = FixedReply | ScriptedReplier;
 
-export interface ScriptOptions {
-  /** Default `"scripted"`. */
+/** A bad one throws `invalid_input`. */
+export interface ScriptedClientOptions {
+  /** The name in events, and the key for prices. Default `"scripted"`. */
   readonly model?: string;
 }
 
+/** It keeps every request, so it suits tests and no long-lived process. */
 export interface ScriptedClient extends ModelClient {
   /** Every request so far, each as it was when it was sent. */
   readonly requests: readonly ModelRequest[];
@@ -64,11 +70,11 @@ const replyShape: s.Shape = (value) =>
  * a request that `validateRequest` refuses or that comes after the last reply.
  */
 export function scriptedClient(
-  replies: readonly ScriptedReply[] | Replier,
-  options: ScriptOptions = {},
+  replies: readonly ScriptedReply[] | ScriptedReplier,
+  options: ScriptedClientOptions = {},
 ): ScriptedClient {
   if (typeof replies !== "function") s.check(replies, s.array(replyShape), "replies");
-  s.check(options, s.options({}, { model: s.string }), "options");
+  s.check(options, s.options({}, { model: s.string }), "scriptedClient() options");
   const requests: ModelRequest[] = [];
   const validator = new RequestValidator();
   return {

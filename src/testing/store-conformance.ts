@@ -5,6 +5,7 @@ import * as s from "../core/shape.js";
 import { type SessionStore, type SessionWriter, storeShape } from "../core/store.js";
 import { excerpt } from "../core/text.js";
 
+/** One rule of the contract, in the form that `test(name, run)` takes. */
 export interface StoreCheck {
   readonly name: string;
   /** Rejects with an error that says what the store did, and what it should have done. */

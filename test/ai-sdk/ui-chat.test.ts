@@ -1,7 +1,7 @@
 import * as v7 from "ai";
 import * as v6 from "ai-v6";
 import { agentTool, BareLoop, type LoopOptions, memoryStore, ProviderError, readSession, tool } from "steadyloop";
-import { fromUIMessages, toUIMessageStreamResponse, toUIMessages, type UIStreamOptions } from "steadyloop/ai-sdk";
+import { fromUIMessages, toUIMessageStreamResponse, toUIMessages, type ToUIMessageStreamResponseOptions } from "steadyloop/ai-sdk";
 import { type ScriptedReply, scriptedClient } from "steadyloop/testing";
 import { describe, expect, it, vi } from "vitest";
 import { z } from "zod";
@@ -29,7 +29,7 @@ function site(
   sdk: typeof v7,
   replies: ScriptedReply[],
   more: Partial<LoopOptions> = {},
-  options: UIStreamOptions = {},
+  options: ToUIMessageStreamResponseOptions = {},
 ) {
   const { tools, refunded } = shop();
   const store = memoryStore();

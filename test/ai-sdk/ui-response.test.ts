@@ -1,5 +1,5 @@
 import { BareLoop, tool } from "steadyloop";
-import { fromUIMessages, toUIMessageStreamResponse, toUIMessages, type UIStreamOptions } from "steadyloop/ai-sdk";
+import { fromUIMessages, toUIMessageStreamResponse, toUIMessages, type ToUIMessageStreamResponseOptions } from "steadyloop/ai-sdk";
 import { type ScriptedReply, scriptedClient } from "steadyloop/testing";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod";
@@ -20,7 +20,7 @@ const fail = tool({
   execute: () => Promise.reject(new Error("No disk")),
 });
 
-function respond(replies: ScriptedReply[], options: UIStreamOptions = {}) {
+function respond(replies: ScriptedReply[], options: ToUIMessageStreamResponseOptions = {}) {
   const loop = new BareLoop({ client: scriptedClient(replies), tools: [dump, fail] });
   const end = latch();
   const onEnd = vi.fn(end.open);

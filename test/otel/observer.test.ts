@@ -3,7 +3,7 @@ import { runInNewContext } from "node:vm";
 import { SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
 import { BasicTracerProvider } from "@opentelemetry/sdk-trace-base";
 import { agentTool, BareLoop, type LoopOptions, ProviderError, tool } from "steadyloop";
-import { type OtelOptions, otelObserver } from "steadyloop/otel";
+import { type OtelObserverOptions, otelObserver } from "steadyloop/otel";
 import { type ScriptedReply, scriptedClient } from "steadyloop/testing";
 import { describe, expect, it, vi } from "vitest";
 import { startSdk } from "./sdk.js";
@@ -167,7 +167,7 @@ describe("spans", () => {
 });
 
 describe("content", () => {
-  async function exported(options: OtelOptions): Promise<string> {
+  async function exported(options: OtelObserverOptions): Promise<string> {
     const sdk = startSdk();
     const replies = [
       new ProviderError("server", "SECRET retry"),
@@ -226,6 +226,6 @@ describe("otelObserver", () => {
   });
 
   it("refuses an unknown option", () => {
-    expect(() => otelObserver({ capture: true } as OtelOptions)).toThrow(/capture/);
+    expect(() => otelObserver({ capture: true } as OtelObserverOptions)).toThrow(/capture/);
   });
 });

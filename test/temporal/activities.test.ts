@@ -1,20 +1,20 @@
 // The activity alone, with no server: these tests play Temporal's part, which is to repeat a request until it succeeds.
 import { asyncLocalStorage, type Context } from "@temporalio/activity";
 import { agentTool, BareLoop, LoopError, type ModelRequest, memoryStore, type SessionStore, tool } from "steadyloop";
-import { type AgentActivities, type AgentActivityOptions, type AgentSetup, agentActivities } from "steadyloop/temporal";
+import { type AgentActivitiesOptions, type AgentSetup, agentActivities } from "steadyloop/temporal";
 import { scriptedClient } from "steadyloop/testing";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
+import type { SliceActivities, SliceRequest } from "../../src/bridges/temporal/protocol.js";
 import { ask, call, heldTool, note, silence, stored, textsOf } from "./agent.js";
 
-type Request = Parameters<AgentActivities["advanceAgentRun"]>[0];
 const START = { start: { id: "start", input: "Go." } };
 
-function worker(setup: AgentSetup, options: Partial<AgentActivityOptions> = {}) {
+function worker(setup: AgentSetup, options: Partial<AgentActivitiesOptions> = {}) {
   const { store = memoryStore() } = options;
-  const { advanceAgentRun } = agentActivities({ store, setup: () => setup, ...options });
+  const { advanceAgentRun } = agentActivities({ store, setup: () => setup, ...options }) as SliceActivities;
   let stop = (_details: object) => {};
-  const slice = (request: Partial<Request>) => {
+  const slice = (request: Partial<SliceRequest>) => {
     const controller = new AbortController();
     const context = { info: {}, heartbeat() {}, cancellationSignal: controller.signal };
     stop = (cancellationDetails) => {

@@ -7,18 +7,21 @@ import { dialectOf } from "./dialect.js";
 import { Exchange, PackageFault } from "./exchange.js";
 import { failureOf, isStaleSignature } from "./failures.js";
 import { type AiSdkModel, checkedModel } from "./model.js";
-import { Offer, type ProviderTool } from "./offer.js";
+import { Offer, type AiSdkProviderTool } from "./offer.js";
 import { PromptBuilder } from "./prompt.js";
 import { mergeMetadata } from "./provider-data.js";
 import type { Metadata, Warning } from "./spec.js";
 import { withAllowedThinking } from "./thinking.js";
 
-export interface AiSdkOptions {
+/** What holds for one model. The settings that every model has are in the loop's `settings`. */
+export interface FromAiSdkOptions {
   /** Tools that the provider package defines, such as web search, by name. */
-  readonly providerTools?: Readonly<Record<string, ProviderTool>>;
+  readonly providerTools?: Readonly<Record<string, AiSdkProviderTool>>;
   /** For this model only. `settings.providerOptions` are laid over them, field by field. */
   readonly providerOptions?: Readonly<Record<string, object>>;
+  /** Sent with every request. A key among them is hidden in error messages. */
   readonly headers?: Readonly<Record<string, string | undefined>>;
+  /** Default: the provider's, as for the two penalties. */
   readonly topK?: number;
   readonly presencePenalty?: number;
   readonly frequencyPenalty?: number;
@@ -26,10 +29,13 @@ export interface AiSdkOptions {
   readonly reasoning?: string;
   /** In tokens. An AI SDK model does not disclose its window. */
   readonly contextWindow?: number;
-  /** Whether to take calls and `<think>` out of the text. Default true, except on OpenAI's Responses, Claude and Gemini. */
+  /**
+   * Whether to take calls and `<think>` out of the text. Default true, except for OpenAI's Responses API, Claude and
+   * Gemini through their makers' provider packages.
+   */
   readonly recoverPrinted?: boolean;
   /** Hears once of each setting or kind of file that the model was not given. */
-  readonly onWarning?: (text: string) => void;
+  readonly onWarning?: (message: string) => void;
 }
 
 const optionsShape = s.options(
@@ -54,7 +60,7 @@ const optionsShape = s.options(
  */
 export function fromAiSdk<Model extends AiSdkModel | string>(
   given: Model & ([Model] extends [string] ? never : unknown),
-  options: AiSdkOptions = {},
+  options: FromAiSdkOptions = {},
 ): ModelClient {
   const model = checkedModel(given, "The model given to fromAiSdk()");
   s.check(options, optionsShape, "fromAiSdk() options");
@@ -112,7 +118,7 @@ export function fromAiSdk<Model extends AiSdkModel | string>(
   return { model: model.modelId, generate, ...(contextWindow && { contextWindow: async () => contextWindow }) };
 }
 
-function settingsOf(settings: ModelSettings, options: AiSdkOptions): Record<string, unknown> {
+function settingsOf(settings: ModelSettings, options: FromAiSdkOptions): Record<string, unknown> {
   const { temperature, topP, maxOutputTokens, seed } = settings;
   const { headers, topK, presencePenalty, frequencyPenalty, reasoning } = options;
   const fields = {

@@ -25,7 +25,8 @@ export type AiSdkMessage = { readonly providerOptions?: object } & (
     }
 );
 
-export interface ConversationOptions {
+/** What the AI SDK keeps beside its messages. */
+export interface FromModelMessagesOptions {
   /** Goes before the text of the system messages. */
   readonly system?: string;
   /** The model that wrote the assistant's messages. Without it, their signatures and provider-run calls are dropped. */
@@ -33,7 +34,7 @@ export interface ConversationOptions {
 }
 
 /** To be spread into the options of a loop. */
-export interface Conversation {
+export interface ImportedConversation {
   readonly system?: string;
   readonly messages: MessageInput[];
 }
@@ -55,8 +56,11 @@ const optionsShape = s.options({}, { system: s.string, model: s.anything });
 
 const NOT_APPROVED = errorResult("The call was waiting for approval, and did not run. Call it again if it is needed.");
 
-/** Converts an AI SDK conversation. System messages are joined into `system`, and no approval carries over. */
-export function fromModelMessages(messages: readonly AiSdkMessage[], options: ConversationOptions = {}): Conversation {
+/**
+ * Converts an AI SDK conversation. System messages are joined into `system`, and no approval carries over. Throws
+ * `invalid_input` for a message that it cannot read.
+ */
+export function fromModelMessages(messages: readonly AiSdkMessage[], options: FromModelMessagesOptions = {}): ImportedConversation {
   s.check(messages, messagesShape, "fromModelMessages() messages");
   s.check(options, optionsShape, "fromModelMessages() options");
   const author = options.model === undefined ? undefined : checkedModel(options.model, "fromModelMessages() model");

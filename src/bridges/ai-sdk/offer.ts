@@ -4,7 +4,7 @@ import { simplifySchema, toolAlias } from "../../providers/mend/index.js";
 import type { Dialect } from "./dialect.js";
 
 /** A tool that a provider package defines, such as `anthropic.tools.webSearch_20250305()`. */
-export interface ProviderTool {
+export interface AiSdkProviderTool {
   readonly type?: string;
   readonly id?: string;
   readonly args?: object;
@@ -16,7 +16,7 @@ export class Offer {
   readonly #providerTools: readonly { readonly name: string }[];
   readonly #converted = new WeakMap<readonly ToolSpec[], readonly object[]>();
 
-  constructor(dialect: Dialect, providerTools: Readonly<Record<string, ProviderTool>>) {
+  constructor(dialect: Dialect, providerTools: Readonly<Record<string, AiSdkProviderTool>>) {
     this.#dialect = dialect;
     this.#providerTools = Object.entries(providerTools).map(([name, { id, args }]) => ({
       type: "provider",

@@ -19,7 +19,7 @@ export interface AiSdkTool {
 }
 
 /** What steadyloop can be told about a tool and the AI SDK cannot, such as `readOnly` and `timeoutMs`. */
-export type ToolDeclarations<Input = never> = Omit<Tool<Input>, "name" | "input" | "execute" | "toModelOutput">;
+export type AiSdkToolDeclarations<Input = never> = Omit<Tool<Input>, "name" | "input" | "execute" | "toModelOutput">;
 
 type InputOf<T extends AiSdkTool> =
   NonNullable<T["execute"]> extends (input: infer Input, options: never) => unknown ? Input : never;
@@ -32,7 +32,7 @@ const toolShape = s.object({}, { execute: s.func, toModelOutput: s.func });
  */
 export function fromAiSdkTools<Tools extends Readonly<Record<string, AiSdkTool>>>(
   tools: Tools,
-  declarations: { readonly [Name in keyof Tools]?: ToolDeclarations<InputOf<Tools[Name]>> } = {},
+  declarations: { readonly [Name in keyof Tools]?: AiSdkToolDeclarations<InputOf<Tools[Name]>> } = {},
 ): AnyTool[] {
   s.check(tools, s.record(toolShape), "fromAiSdkTools() tools");
   const known = Object.fromEntries(Object.keys(tools).map((name) => [name, s.anything]));
@@ -41,11 +41,11 @@ export function fromAiSdkTools<Tools extends Readonly<Record<string, AiSdkTool>>
     s.all(s.record(s.optional(s.anyObject)), s.options({}, known)),
     "fromAiSdkTools() declarations",
   );
-  const declared = new Map<string, ToolDeclarations | undefined>(Object.entries(declarations));
+  const declared = new Map<string, AiSdkToolDeclarations | undefined>(Object.entries(declarations));
   return Object.entries(tools).map(([name, source]) => convert(name, source, declared.get(name)));
 }
 
-function convert(name: string, source: AiSdkTool, declared: ToolDeclarations = {}): AnyTool {
+function convert(name: string, source: AiSdkTool, declared: AiSdkToolDeclarations = {}): AnyTool {
   const { execute, needsApproval } = source;
   if (source.isProviderExecuted ?? (source.type === "provider" && !execute)) {
     const message = `The tool "${name}" is run by the provider, not by the loop. Pass it as fromAiSdk(model, { providerTools: { ${name} } }).`;
@@ -66,7 +66,7 @@ function convert(name: string, source: AiSdkTool, declared: ToolDeclarations = {
         ? async (input, call) => needsApproval.call(source, input as never, await callOptions(name, source, call))
         : (needsApproval ?? undefined),
   };
-  return tool({ ...definition, ...(declared as ToolDeclarations<unknown>) });
+  return tool({ ...definition, ...(declared as AiSdkToolDeclarations<unknown>) });
 }
 
 async function callOptions(

@@ -1,2 +1,2 @@
 export { otelObserver } from "./observer.js";
-export type { OtelOptions } from "./telemetry.js";
+export type { OtelObserverOptions } from "./telemetry.js";

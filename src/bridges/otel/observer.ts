@@ -1,7 +1,7 @@
 import type { LoopEvent, Observer } from "../../core/events.js";
 import * as s from "../../core/shape.js";
 import { type Placement, RunTrace } from "./run-trace.js";
-import { type OtelOptions, Telemetry } from "./telemetry.js";
+import { type OtelObserverOptions, Telemetry } from "./telemetry.js";
 import type { ToolSpan } from "./tool-span.js";
 
 const optionsShape = s.options(
@@ -20,8 +20,8 @@ const optionsShape = s.options(
  * Makes spans and metrics by OpenTelemetry's GenAI conventions. Put it in `managers.observers`; one can serve any
  * number of loops whose run ids differ, as the default ones do. Throws if `@opentelemetry/api` is not installed.
  */
-export function otelObserver(options: OtelOptions = {}): Observer {
-  s.check(options, optionsShape, "options");
+export function otelObserver(options: OtelObserverOptions = {}): Observer {
+  s.check(options, optionsShape, "otelObserver() options");
   const telemetry = new Telemetry(options);
   const runs = new Map<string, RunTrace>();
 

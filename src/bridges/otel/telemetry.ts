@@ -2,7 +2,8 @@ import type { Attributes, MeterProvider, Span, Tracer, TracerProvider } from "@o
 import { loadApi, type OtelApi } from "./api.js";
 import { type Instruments, instrumentsOf } from "./instruments.js";
 
-export interface OtelOptions {
+/** With none, the observer reports to the global SDK and records no content. */
+export interface OtelObserverOptions {
   /** Names the run's span. A sub-agent is named after its tool. */
   readonly agentName?: string;
   /** `gen_ai.provider.name`, such as "openai", or a function of the model's name. Default "unknown". */
@@ -29,10 +30,10 @@ const SCOPE = "steadyloop";
 export class Telemetry {
   readonly api: OtelApi;
   readonly tracer: Tracer;
-  readonly #options: OtelOptions;
+  readonly #options: OtelObserverOptions;
   #meters: { readonly provider: MeterProvider; readonly instruments: Instruments } | undefined;
 
-  constructor(options: OtelOptions) {
+  constructor(options: OtelObserverOptions) {
     this.#options = options;
     this.api = options.api ?? loadApi();
     this.tracer = (options.tracerProvider ?? this.api.trace).getTracer(SCOPE);

@@ -8,7 +8,7 @@ import { BareLoop } from "../../loop/bare-loop.js";
 import type { LoopOptions, RunConfig, StopCondition } from "../../loop/options.js";
 import { watchInterruption } from "./interruption.js";
 import { shortMessage } from "./progress.js";
-import type { AgentActivities, SliceRequest, SliceResult } from "./protocol.js";
+import type { SliceRequest, SliceResult } from "./protocol.js";
 import { runSlice } from "./slice.js";
 import { SliceStore } from "./slice-store.js";
 
@@ -20,7 +20,8 @@ export type AgentSetup<Context = unknown> = LoopOptions<Context> &
     ? { readonly config?: SliceConfig<Context> }
     : { readonly config: SliceConfig<Context> & { readonly context: Context } });
 
-export interface AgentActivityOptions<Context = unknown> {
+/** A slice is one activity: it opens the session, takes some turns, and closes it. */
+export interface AgentActivitiesOptions<Context = unknown> {
   /** Every worker of the task queue must reach the same sessions through it. */
   readonly store: SessionStore;
   /** Called for each slice, so keep clients and connections outside it. An error that is no `LoopError` is retried. */
@@ -34,6 +35,11 @@ export interface AgentActivityOptions<Context = unknown> {
   readonly sliceTurns?: number;
 }
 
+/** Pass it to a Worker, alone or spread among others. What the activity takes and gives is private to the workflow. */
+export interface AgentActivities {
+  advanceAgentRun(request: never): Promise<unknown>;
+}
+
 const optionsShape = s.options({ store: storeShape, setup: s.func }, { sliceMs: s.limit, sliceTurns: s.positive });
 const notForSlices: s.Shape = () => " is set by the activity, and cannot be given";
 const setupShape = s.object({}, { config: s.object({}, { signal: notForSlices, pauseWhen: notForSlices }) });
@@ -42,16 +48,16 @@ const RETRYABLE: readonly ErrorCode[] = ["session_locked", "store"];
 const MAX_HEARTBEAT_INTERVAL_MS = 1_000;
 
 /** The activities that `agentWorkflow` calls, for a Worker's `activities`. Throws `invalid_input` for a bad option. */
-export function agentActivities<Context = unknown>(options: AgentActivityOptions<Context>): AgentActivities {
-  s.check(options, optionsShape, "options");
+export function agentActivities<Context = unknown>(options: AgentActivitiesOptions<Context>): AgentActivities {
+  s.check(options, optionsShape, "agentActivities() options");
   return {
-    async advanceAgentRun(request) {
+    async advanceAgentRun(request: SliceRequest): Promise<SliceResult> {
       const sdk = await importPeer("@temporalio/activity", "steadyloop/temporal", () => import("@temporalio/activity"));
       const activity = sdk.Context.current();
       const intervalMs = Math.min(MAX_HEARTBEAT_INTERVAL_MS, (activity.info.heartbeatTimeoutMs || Infinity) / 4);
       const heartbeats = setInterval(() => activity.heartbeat(), intervalMs);
       try {
-        return await advance(options as AgentActivityOptions, request, activity);
+        return await advance(options as AgentActivitiesOptions, request, activity);
       } catch (error) {
         if (!(error instanceof LoopError)) throw error;
         const nonRetryable = !RETRYABLE.includes(error.code);
@@ -64,7 +70,7 @@ export function agentActivities<Context = unknown>(options: AgentActivityOptions
 }
 
 async function advance(
-  options: AgentActivityOptions,
+  options: AgentActivitiesOptions,
   request: SliceRequest,
   activity: ActivityContext,
 ): Promise<SliceResult> {
@@ -86,7 +92,7 @@ async function advance(
 }
 
 function endOfSlice(
-  { sliceMs = 5_000, sliceTurns = 25 }: AgentActivityOptions,
+  { sliceMs = 5_000, sliceTurns = 25 }: AgentActivitiesOptions,
   { cancellationSignal }: ActivityContext,
 ): StopCondition {
   const deadline = performance.now() + sliceMs;

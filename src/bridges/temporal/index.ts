@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 
-export { type AgentActivityOptions, type AgentSetup, agentActivities } from "./activities.js";
-export type { AgentActivities, AgentRequest, AgentStatus, WaitingCall } from "./protocol.js";
+export { type AgentActivities, type AgentActivitiesOptions, type AgentSetup, agentActivities } from "./activities.js";
+export type { AgentRequest, AgentStatus, WaitingCall } from "./protocol.js";
 
 /** The file of `steadyloop/temporal/workflows`, for a Worker's `workflowsPath` or for `bundleWorkflowCode`. */
 export const workflowsPath: string = fileURLToPath(new URL("workflows.js", import.meta.url));

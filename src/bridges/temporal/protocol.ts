@@ -8,6 +8,7 @@ import type { Waiting } from "../../core/run.js";
 import type { Usage } from "../../core/usage.js";
 import type { Answers } from "../../loop/calls/answers.js";
 
+/** The argument of `agentWorkflow`. Over 1 MB as JSON, it fails the workflow with `invalid_input`. */
 export interface AgentRequest {
   readonly sessionId: string;
   /** Starts a run. Without it, the workflow takes over the session's last run. */
@@ -18,7 +19,7 @@ export interface AgentRequest {
   readonly heartbeatTimeoutMs?: number;
 }
 
-/** `input` is missing if it is large. `readSession(store, id)` has it in `waiting`. */
+/** `input` is missing if it is over 2,000 characters as JSON. `readSession(store, id)` has it in `waiting`. */
 export type WaitingCall = Omit<Waiting, "input"> & { readonly input?: JsonValue };
 
 /** A run as its last slice left it. */
@@ -42,6 +43,7 @@ export interface Progress {
   readonly error?: { readonly code: ErrorCode; readonly message: string };
 }
 
+/** What `statusQuery` and the workflow give: the run as its last slice left it. */
 export interface AgentStatus extends Progress {
   readonly sessionId: string;
   /** Steering that was accepted and is not known to be in the conversation. */
@@ -71,6 +73,6 @@ export interface SliceResult {
   readonly delivered: readonly string[];
 }
 
-export interface AgentActivities {
+export interface SliceActivities {
   advanceAgentRun(request: SliceRequest): Promise<SliceResult>;
 }

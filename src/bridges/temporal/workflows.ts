@@ -20,7 +20,7 @@ import {
 } from "@temporalio/workflow";
 import type { ErrorCode } from "../../core/errors.js";
 import type { Answers } from "../../loop/calls/answers.js";
-import type { AgentActivities, AgentRequest, AgentStatus } from "./protocol.js";
+import type { SliceActivities, AgentRequest, AgentStatus } from "./protocol.js";
 import { checkRequest } from "./refusals.js";
 import { type Carried, RunTracker } from "./run-tracker.js";
 
@@ -32,7 +32,9 @@ type Update<Args extends unknown[]> = ReturnType<typeof defineUpdate<void, Args>
 export const steerUpdate: Update<[text: string]> = defineUpdate("steer");
 /** Answers waiting calls. It is refused whole if one of them is not waiting. */
 export const answerUpdate: Update<[answers: Answers]> = defineUpdate("answer");
+/** Cancels the run. The workflow then completes, with the status `"cancelled"`. */
 export const cancelSignal: SignalDefinition = defineSignal("cancel");
+/** Answered from the workflow's own state, so it lags by up to one slice. */
 export const statusQuery: QueryDefinition<AgentStatus> = defineQuery("status");
 
 const DEFAULT_HEARTBEAT_TIMEOUT_MS = 30_000;
@@ -41,8 +43,10 @@ type Advance = (cancel: boolean) => Promise<void>;
 
 /**
  * Carries one run to its end. If the run fails, so does the workflow, with an `ApplicationFailure` whose type is the
- * error's code. `carried` is for the workflow's own use when it continues as new.
+ * error's code.
  */
+export function agentWorkflow(request: AgentRequest): Promise<AgentStatus>;
+// Only the workflow itself passes `carried`, when it continues as new.
 export async function agentWorkflow(request: AgentRequest, carried?: Carried): Promise<AgentStatus> {
   checkRequest(request);
   const run = new RunTracker(request, carried ?? RunTracker.initial(uuid4()));
@@ -64,7 +68,7 @@ export async function agentWorkflow(request: AgentRequest, carried?: Carried): P
     run.fail({ code: (error.cause.type || "failed") as ErrorCode, message: error.cause.message });
   }
 
-  if (!run.hasEnded) return continueAsNew<typeof agentWorkflow>(...run.continuation);
+  if (!run.hasEnded) return continueAsNew<(request: AgentRequest, carried: Carried) => Promise<AgentStatus>>(...run.continuation);
   const { status } = run;
   if (status.error) throw ApplicationFailure.nonRetryable(status.error.message, status.error.code, status);
   // Rejects, which is how Temporal learns that its own cancel request was honoured.
@@ -92,7 +96,7 @@ async function drive(run: RunTracker, advance: Advance): Promise<void> {
 }
 
 function slicesOf(run: RunTracker, { heartbeatTimeoutMs = DEFAULT_HEARTBEAT_TIMEOUT_MS }: AgentRequest): Advance {
-  const { advanceAgentRun } = proxyActivities<AgentActivities>({
+  const { advanceAgentRun } = proxyActivities<SliceActivities>({
     heartbeatTimeout: heartbeatTimeoutMs,
     // The loop has its own deadlines, and one turn may hold a whole sub-agent. Heartbeats find a dead worker.
     startToCloseTimeout: "1 day",

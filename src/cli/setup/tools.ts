@@ -33,7 +33,7 @@ async function startServers(config: McpConfig, onWarning: (message: string) => v
   try {
     return await mcpTools(config, { needsApproval: true, onWarning, signal: starting.signal });
   } catch (error) {
-    const complaint = /^mcpTools: config(.*)/s.exec((error as Error).message)?.[1];
+    const complaint = /^mcpTools\(\) config(.*)/s.exec((error as Error).message)?.[1];
     throw complaint === undefined ? error : new UsageError(`In the --mcp file, config${complaint}`);
   } finally {
     release();

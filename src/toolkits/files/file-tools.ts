@@ -7,6 +7,7 @@ import { Root } from "./root.js";
 import { searchFilesTool } from "./search-files.js";
 import { writeFileTool } from "./write-file.js";
 
+/** The root confines paths, and is no sandbox: all that is under it is open to the model. */
 export interface FileToolsOptions {
   /** The folder that no path or link may leave. A relative one is taken from the working directory, once. */
   readonly root: string;

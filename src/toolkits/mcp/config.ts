@@ -3,31 +3,36 @@ import * as s from "../../core/shape.js";
 interface CommonConfig {
   /** Not needed: `command` means stdio, and `url` means Streamable HTTP. */
   readonly type?: string;
+  /** Skips the server, and the check of its other fields. Default `false`. */
   readonly disabled?: boolean;
 }
 
-export interface StdioConfig extends CommonConfig {
+/** A program that is started without a shell, and spoken to over its standard input and output. */
+export interface McpStdioConfig extends CommonConfig {
   readonly command: string;
   readonly args?: readonly string[];
   /** The server inherits only a few harmless variables, such as `PATH` and `HOME`. */
   readonly env?: Readonly<Record<string, string | undefined>>;
+  /** Default: this process's working directory. */
   readonly cwd?: string;
 }
 
-export interface HttpConfig extends CommonConfig {
+/** A server that speaks Streamable HTTP. Credentials go in `headers`, and are refused in `url`. */
+export interface McpHttpConfig extends CommonConfig {
   readonly url: string;
   readonly headers?: Readonly<Record<string, string>>;
 }
 
-export type McpServerConfig = StdioConfig | HttpConfig;
+/** It has either `command` or `url`, never both. */
+export type McpServerConfig = McpStdioConfig | McpHttpConfig;
 
 /** Fields that only other programs know are ignored, so that one file can serve them all. */
 export interface McpConfig {
   readonly mcpServers: Readonly<Record<string, McpServerConfig>>;
 }
 
-export function isStdio(config: McpServerConfig): config is StdioConfig {
-  return (config as Partial<StdioConfig>).command !== undefined;
+export function isStdio(config: McpServerConfig): config is McpStdioConfig {
+  return (config as Partial<McpStdioConfig>).command !== undefined;
 }
 
 // Addresses and headers hold secrets, so these two never quote the value.
@@ -46,7 +51,7 @@ const stdioShape = s.object(
 const httpShape = s.object({ url: address }, { headers: s.record(headerValue) });
 
 const serverShape = s.all(s.object({}, { type: s.string, disabled: s.boolean }), (value) => {
-  const { command, url, disabled } = value as Partial<StdioConfig & HttpConfig>;
+  const { command, url, disabled } = value as Partial<McpStdioConfig & McpHttpConfig>;
   if (disabled) return undefined;
   if ((command === undefined) === (url === undefined)) return ' must have either "command" or "url"';
   return command === undefined ? httpShape(value) : stdioShape(value);

@@ -1,5 +1,5 @@
 import type { RequestId } from "@modelcontextprotocol/client";
-import type { HttpConfig } from "./config.js";
+import type { McpHttpConfig } from "./config.js";
 import type { Link } from "./link.js";
 import { reasonOf, sentence } from "./reasons.js";
 import type { Sdk } from "./sdk.js";
@@ -8,7 +8,7 @@ import { waitAtMost } from "./waiting.js";
 const GOODBYE_MS = 500;
 const CONNECTION_CLOSED = -32_000;
 
-export function httpLink(sdk: Sdk, { url, headers, type }: HttpConfig): Link {
+export function httpLink(sdk: Sdk, { url, headers, type }: McpHttpConfig): Link {
   const transport = new sdk.StreamableHTTPClientTransport(new URL(url), { requestInit: { headers: { ...headers } } });
 
   // The client would wait for ever on a stream that broke. It ignores this answer if the real one came first.

@@ -1,11 +1,12 @@
 import * as s from "../../core/shape.js";
 import { LoopError, type ToolRegistry } from "../../index.js";
 import { configShape, type McpConfig } from "./config.js";
-import { type McpOptions, optionsShape } from "./options.js";
+import { type McpToolsOptions, optionsShape } from "./options.js";
 import { McpRegistry } from "./registry.js";
 import { loadSdk } from "./sdk.js";
 import { Server } from "./server.js";
 
+/** A registry that follows the servers' lists, and takes the host's own tools too. Open servers keep the process alive. */
 export interface McpTools<Context = unknown> extends ToolRegistry<Context>, AsyncDisposable {
   /** Ends every connection, and every process that was started. Closing a loop does not do this. Never rejects. */
   close(): Promise<void>;
@@ -13,14 +14,14 @@ export interface McpTools<Context = unknown> extends ToolRegistry<Context>, Asyn
 
 /**
  * Connects to the servers, and gives a registry that follows their tools. Rejects with `invalid_input` if the config
- * is bad or a server does not start, and then leaves nothing running.
+ * is bad or a server does not start, or with `cancelled`, and then leaves nothing running.
  */
 export async function mcpTools<Context = unknown>(
   config: McpConfig,
-  options: McpOptions = {},
+  options: McpToolsOptions = {},
 ): Promise<McpTools<Context>> {
-  s.check(config, configShape, "mcpTools: config");
-  s.check(options, optionsShape, "mcpTools: options");
+  s.check(config, configShape, "mcpTools() config");
+  s.check(options, optionsShape, "mcpTools() options");
   const { connectTimeoutMs = 30_000, onWarning = (message) => process.emitWarning(message) } = options;
   const warn = (message: string): void => {
     try {
@@ -39,7 +40,7 @@ export async function mcpTools<Context = unknown>(
 
 async function startAll(
   servers: readonly Server[],
-  { signal, skipFailed }: McpOptions,
+  { signal, skipFailed }: McpToolsOptions,
   warn: (message: string) => void,
 ): Promise<void> {
   const closeAll = (): Promise<unknown> => Promise.all(servers.map((server) => server.close()));

@@ -1,5 +1,6 @@
 import * as s from "../../core/shape.js";
 
+/** The tool that a `needsApproval` function is asked about. */
 export interface McpToolInfo {
   /** The server's key in `mcpServers`. */
   readonly server: string;
@@ -9,7 +10,8 @@ export interface McpToolInfo {
   readonly readOnly: boolean;
 }
 
-export interface McpOptions {
+/** They hold for every server of the config. */
+export interface McpToolsOptions {
   /** For all tools, or asked before each call. Default `false`. */
   readonly needsApproval?:
     | boolean
@@ -22,7 +24,7 @@ export interface McpOptions {
   readonly timeoutMs?: number;
   /** For a server to start and list its tools. Default 30,000. */
   readonly connectTimeoutMs?: number;
-  /** Makes a server that does not start a warning instead of an error. */
+  /** Makes a server that does not start a warning instead of an error. Default `false`. */
   readonly skipFailed?: boolean;
   /** Hears of a tool or server that was left out, or a list that could not be renewed. Default `process.emitWarning`. */
   readonly onWarning?: (message: string) => void;

@@ -1,7 +1,7 @@
 import { type AnyTool, ToolRegistry } from "../../index.js";
 import { reasonOf } from "./reasons.js";
 import type { ListedTool } from "./listing.js";
-import type { McpOptions } from "./options.js";
+import type { McpToolsOptions } from "./options.js";
 import { remoteTool } from "./remote-tool.js";
 import type { Server } from "./server.js";
 
@@ -18,7 +18,7 @@ const keyOf = ({ server, listed }: Entry): string => JSON.stringify([server.name
 /** Keeps the servers' tools in step with their lists, beside the host's own tools. */
 export class McpRegistry<Context> extends ToolRegistry<Context> {
   readonly #servers: readonly Server[];
-  readonly #options: McpOptions;
+  readonly #options: McpToolsOptions;
   /** The servers' tools that are registered, by the name that the model sees. */
   readonly #entries = new Map<string, Entry>();
   /** Who was last given each name. No other server gets it, since a call that awaits approval goes by name. */
@@ -26,7 +26,7 @@ export class McpRegistry<Context> extends ToolRegistry<Context> {
   /** What the host removed stays out when its server lists it again. */
   readonly #removed = new Set<string>();
 
-  constructor(servers: readonly Server[], options: McpOptions) {
+  constructor(servers: readonly Server[], options: McpToolsOptions) {
     super();
     this.#servers = servers;
     this.#options = options;

@@ -2,11 +2,11 @@ import { type AnyTool, tool } from "../../index.js";
 import { toParts } from "./content.js";
 import { forgivingSchema } from "./input-schema.js";
 import type { ListedTool } from "./listing.js";
-import type { McpOptions, McpToolInfo } from "./options.js";
+import type { McpToolsOptions, McpToolInfo } from "./options.js";
 import type { Server } from "./server.js";
 
 /** A server's tool, offered to the model under `name`. Throws if no model could call it. */
-export function remoteTool(name: string, listed: ListedTool, server: Server, options: McpOptions): AnyTool {
+export function remoteTool(name: string, listed: ListedTool, server: Server, options: McpToolsOptions): AnyTool {
   const { needsApproval, trustReadOnlyHints: trusted = false, timeoutMs } = options;
   const readOnly = listed.readOnlyHint && (typeof trusted === "boolean" ? trusted : trusted.includes(server.name));
   const info: McpToolInfo = Object.freeze({ server: server.name, name: listed.name, readOnly });

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import type { JSONRPCMessage, ReadBuffer, Transport } from "@modelcontextprotocol/client";
 import { ProcessGroup } from "../processes/process-group.js";
-import type { StdioConfig } from "./config.js";
+import type { McpStdioConfig } from "./config.js";
 import type { Sdk } from "./sdk.js";
 import { waitAtMost } from "./waiting.js";
 
@@ -20,13 +20,13 @@ export class GroupTransport implements Transport {
   /** Why the connection ended, unless `close` ended it. */
   ending: string | undefined;
   readonly #sdk: Sdk;
-  readonly #config: StdioConfig;
+  readonly #config: McpStdioConfig;
   readonly #onStderr: (text: string) => void;
   readonly #buffer: ReadBuffer;
   #group: ProcessGroup | undefined;
   #closing: Promise<void> | undefined;
 
-  constructor(sdk: Sdk, config: StdioConfig, onStderr: (text: string) => void) {
+  constructor(sdk: Sdk, config: McpStdioConfig, onStderr: (text: string) => void) {
     this.#sdk = sdk;
     this.#config = config;
     this.#onStderr = onStderr;

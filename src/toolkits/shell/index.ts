@@ -1,2 +1,2 @@
 export type { ShellResult } from "./run-command.js";
-export { type ShellOptions, shellTool } from "./shell-tool.js";
+export { type ShellInput, type ShellToolOptions, shellTool } from "./shell-tool.js";

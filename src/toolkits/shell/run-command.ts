@@ -5,11 +5,13 @@ import { BoundedText } from "../processes/bounded-text.js";
 import { ThrottledProgress } from "./progress.js";
 import { type ShellSettings, startShell } from "./start-shell.js";
 
+/** How a command ended. A timeout and a command that could not start are errors, and give none. */
 export interface ShellResult {
   /** Standard output and standard error together. */
   readonly output: string;
   /** `null` if a signal ended the shell. */
   readonly exitCode: number | null;
+  /** Such as `"SIGSEGV"`, or `null` if the shell exited. */
   readonly signal: string | null;
 }
 

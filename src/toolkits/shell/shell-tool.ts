@@ -5,11 +5,13 @@ import { type JsonSchema, type Tool, tool } from "../../index.js";
 import { childEnvironment } from "./environment.js";
 import { runCommand, type ShellResult } from "./run-command.js";
 
+/** What the model sends, and what a `needsApproval` function is asked about. */
 export interface ShellInput {
   readonly command: string;
 }
 
-export interface ShellOptions<Context = unknown> {
+/** A bad one throws `invalid_input`. A missing folder or shell shows only when a command runs, as an error result. */
+export interface ShellToolOptions<Context = unknown> {
   /** Where every command starts. It is no boundary: a command can leave it. */
   readonly cwd: string;
   /** Default `true`. */
@@ -46,8 +48,8 @@ const INPUT: JsonSchema = {
 const ENDING_MS = 5_000;
 
 /** A tool named `shell` that runs a command with the rights of this process. It is not a sandbox. */
-export function shellTool<Context = unknown>(options: ShellOptions<Context>): Tool<ShellInput, ShellResult, Context> {
-  s.check(options, optionsShape, "shellTool: options");
+export function shellTool<Context = unknown>(options: ShellToolOptions<Context>): Tool<ShellInput, ShellResult, Context> {
+  s.check(options, optionsShape, "shellTool() options");
   const {
     needsApproval = true,
     timeoutMs = 120_000,

@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import type { ToolRegistry } from "steadyloop";
-import { type McpConfig, type McpOptions, mcpTools } from "steadyloop/mcp";
+import { type McpConfig, type McpToolsOptions, mcpTools } from "steadyloop/mcp";
 import { callTool } from "steadyloop/testing";
 import { onTestFinished } from "vitest";
 import { makeServer } from "./protocol.mjs";
@@ -40,7 +40,7 @@ export async function httpServer(plan: object = {}) {
   return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/mcp`, requests, state, stop };
 }
 
-export async function connect(mcpServers: McpConfig["mcpServers"], options: McpOptions = {}) {
+export async function connect(mcpServers: McpConfig["mcpServers"], options: McpToolsOptions = {}) {
   const warnings: string[] = [];
   const tools = await mcpTools({ mcpServers }, { onWarning: (message) => warnings.push(message), ...options });
   onTestFinished(() => tools.close());

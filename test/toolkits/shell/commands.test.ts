@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type ShellOptions, shellTool } from "steadyloop/node";
+import { type ShellToolOptions, shellTool } from "steadyloop/node";
 import { callTool } from "steadyloop/testing";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { makeLoop } from "../../support/harness.js";
 import { tempFolder } from "./processes.js";
 
-const run = (command: string, options: Partial<ShellOptions> = {}) =>
+const run = (command: string, options: Partial<ShellToolOptions> = {}) =>
   callTool(shellTool({ cwd: tempFolder(), ...options }), { command });
 
 afterEach(() => vi.unstubAllEnvs());
@@ -84,6 +84,6 @@ describe.skipIf(process.platform === "win32")("a shell command", () => {
   });
 
   it("refuses a misspelt option", () => {
-    expect(() => shellTool({ cwd: ".", timeout: 5 } as ShellOptions)).toThrow(/nearest is "timeoutMs"/);
+    expect(() => shellTool({ cwd: ".", timeout: 5 } as ShellToolOptions)).toThrow(/nearest is "timeoutMs"/);
   });
 });

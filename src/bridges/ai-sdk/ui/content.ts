@@ -3,7 +3,8 @@
 import { type FilePart, type ImagePart, type Part, type ToolResult, textOf } from "../../../core/messages.js";
 import type { UIFilePart, UIToolState } from "./protocol.js";
 
-export interface UIMessageOptions {
+/** Give the response and `toUIMessages` the same ones, so that a reload shows what the stream showed. */
+export interface ToUIMessagesOptions {
   /** What the browser reads of a failed call. By default not `text`, which may quote a query, a path or a host. */
   readonly toolErrorText?: (text: string, call: { readonly callId: string; readonly name: string }) => string;
 }
@@ -30,7 +31,7 @@ type Settled = Extract<UIToolState, { state: `output-${string}` }>;
 export function settledState(
   { callId, name }: { readonly callId: string; readonly name: string },
   { content, isError, denied }: ToolResult,
-  { toolErrorText }: UIMessageOptions,
+  { toolErrorText }: ToUIMessagesOptions,
 ): Settled {
   const text = textOf(content);
   if (!isError) {

@@ -1,7 +1,5 @@
 import { type ErrorCode, LoopError } from "../../../core/errors.js";
 
-export type ErrorHandler = (error: unknown) => unknown;
-
 export const STALE_TEXT = "This was answered already. Reload the conversation.";
 
 const BUSY_TEXT = "This conversation is busy with another request. Try again in a moment.";
@@ -17,7 +15,7 @@ const TEXTS: Partial<Record<ErrorCode, string>> = {
   budget_exhausted: "The assistant reached its limit before it finished.",
 };
 
-export function errorTextOf(error: unknown, onError: ErrorHandler = console.error): string {
+export function errorTextOf(error: unknown, onError: (error: unknown) => unknown = console.error): string {
   try {
     const text = onError(error);
     if (typeof text === "string") return text;

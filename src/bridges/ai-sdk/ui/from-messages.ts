@@ -7,6 +7,7 @@ import { mediaPart } from "../media.js";
 /** What a browser asks for: a run with `input`, or else a resume with the answers. */
 export interface ChatRequest {
   readonly input?: MessageInput;
+  /** By call id, as are `results`. Both are empty beside an `input`. */
   readonly approvals: Readonly<Record<string, Approval>>;
   readonly results: Readonly<Record<string, HostResult>>;
 }

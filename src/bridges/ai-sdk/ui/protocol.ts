@@ -2,13 +2,6 @@
 
 import type { JsonObject, JsonValue } from "../../../core/json.js";
 
-export interface UIFilePart {
-  type: "file";
-  mediaType: string;
-  url: string;
-  filename?: string;
-}
-
 export type UIToolState =
   | { state: "input-available" }
   | { state: "approval-requested"; approval: { id: string } }
@@ -25,18 +18,21 @@ export type UIToolPart = UIToolState & {
   providerExecuted: boolean;
 };
 
-export type UIPart =
+/** The kinds of the AI SDK's `UIMessagePart` that `toUIMessages` gives. Later releases may add kinds. */
+export type UIMessagePart =
   | { type: "step-start" }
   | { type: "text"; text: string; state?: "done" }
   | { type: "reasoning"; text: string; state?: "done" }
-  | UIFilePart
+  | { type: "file"; mediaType: string; url: string; filename?: string }
   | UIToolPart;
+
+export type UIFilePart = Extract<UIMessagePart, { type: "file" }>;
 
 /** Fits the AI SDK's `UIMessage`. */
 export interface UIMessage {
   id: string;
   role: "user" | "assistant";
-  parts: UIPart[];
+  parts: UIMessagePart[];
 }
 
 export type Prose = "text" | "reasoning";

@@ -2,12 +2,13 @@ import { LoopError } from "../../../core/errors.js";
 import type { LoopEvent } from "../../../core/events.js";
 import * as s from "../../../core/shape.js";
 import type { RunStream } from "../../../loop/host/event-stream.js";
-import { type ErrorHandler, errorTextOf, STALE_TEXT } from "./error-text.js";
+import { errorTextOf, STALE_TEXT } from "./error-text.js";
 import { Outbox } from "./outbox.js";
 import { STREAM_HEADERS } from "./protocol.js";
 import { type TranslationOptions, Translator } from "./translator.js";
 
-export interface UIStreamOptions extends TranslationOptions {
+/** A bad one throws `invalid_input`. The run is then cancelled, and `onEnd` is still called. */
+export interface ToUIMessageStreamResponseOptions extends TranslationOptions {
   /**
    * Close the loop here. It is called once, when the run is over and all of it is written to the body, whether or not
    * anyone reads that. The body ends only after it, so the browser's next request finds the session free.
@@ -16,9 +17,10 @@ export interface UIStreamOptions extends TranslationOptions {
   /** What becomes of the run if the browser leaves or stops. Default `"cancel"`. */
   readonly onDisconnect?: "cancel" | "finish";
   /** Hears of each failure, `console.error` by default. If it returns a string, the browser is shown that. */
-  readonly onError?: ErrorHandler;
+  readonly onError?: (error: unknown) => unknown;
   /** A reader that is further behind counts as disconnected. Default 16,000,000. */
   readonly maxBufferChars?: number;
+  /** Added to the response. The protocol's own, such as `content-type`, cannot be replaced. */
   readonly headers?: Readonly<Record<string, string>>;
 }
 
@@ -42,13 +44,13 @@ const optionsShape = s.options(
 );
 
 /** A run as the response that the AI SDK's `useChat` reads. A failure is an `error` chunk, and the status is always 200. */
-export function toUIMessageStreamResponse(stream: RunStream<unknown>, options: UIStreamOptions = {}): Response {
+export function toUIMessageStreamResponse(stream: RunStream<unknown>, options: ToUIMessageStreamResponseOptions = {}): Response {
   let events: AsyncIterator<LoopEvent> | undefined;
   const cancel = async (): Promise<unknown> => events?.return?.();
   try {
-    s.check(stream, streamShape, "stream");
+    s.check(stream, streamShape, "toUIMessageStreamResponse() stream");
     events = stream[Symbol.asyncIterator]();
-    s.check(options, optionsShape, "options");
+    s.check(options, optionsShape, "toUIMessageStreamResponse() options");
     const outbox = new Outbox(options.maxBufferChars ?? DEFAULT_BUFFER_CHARS, () => {
       if (options.onDisconnect !== "finish") cancel().catch(console.error);
     });
@@ -66,7 +68,7 @@ export function toUIMessageStreamResponse(stream: RunStream<unknown>, options: U
 }
 
 /** Never rejects. */
-async function relay(events: AsyncIterator<LoopEvent>, outbox: Outbox, options: UIStreamOptions): Promise<void> {
+async function relay(events: AsyncIterator<LoopEvent>, outbox: Outbox, options: ToUIMessageStreamResponseOptions): Promise<void> {
   const translator = new Translator((chunk) => outbox.send(chunk), options);
   const fail = (error: unknown): void => outbox.send({ type: "error", errorText: errorTextOf(error, options.onError) });
   let ended = false;

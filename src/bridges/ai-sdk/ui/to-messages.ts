@@ -3,8 +3,8 @@ import type { Waiting } from "../../../core/run.js";
 import * as s from "../../../core/shape.js";
 import type { LoopMachine } from "../../../machine/machine.js";
 import type { Batch, Slot } from "../../../machine/state.js";
-import { filesOf, proseOf, SUB_AGENT_PAUSED, settledState, type UIMessageOptions } from "./content.js";
-import type { UIMessage, UIPart, UIToolPart, UIToolState } from "./protocol.js";
+import { filesOf, proseOf, SUB_AGENT_PAUSED, settledState, type ToUIMessagesOptions } from "./content.js";
+import type { UIMessage, UIMessagePart, UIToolPart, UIToolState } from "./protocol.js";
 
 /** User messages with these sources are words to the model that the user never typed. */
 const RUNTIME_SOURCES: readonly unknown[] = ["steering", "correction", "note", "compaction", "summary"];
@@ -16,14 +16,14 @@ const sourceShape = s.is(
 
 /**
  * The messages that `useChat` starts with, from a loop or from `readSession`. A run is one assistant message with the
- * run's id, as in its stream, and the calls that it waits on can be answered.
+ * run's id, as in its stream, and the calls that it waits on can be answered. A session that does not exist has none.
  */
 export function toUIMessages(
   source: { readonly machine: LoopMachine } | undefined,
-  options: UIMessageOptions = {},
+  options: ToUIMessagesOptions = {},
 ): UIMessage[] {
   s.check(source, sourceShape, "The session");
-  s.check(options, s.options({}, { toolErrorText: s.func }), "options");
+  s.check(options, s.options({}, { toolErrorText: s.func }), "toUIMessages() options");
   if (!source) return [];
   const { conversation, waiting, view } = source.machine;
   const runOf = new Map(view.runs.flatMap((run) => run.turns.map((turn) => [turn.id, run.id] as const)));
@@ -37,7 +37,7 @@ export function toUIMessages(
         message.id === batch?.reply.id
           ? openCalls(batch, waiting, options)
           : closedCalls(message, conversation[index + 1], options);
-      const parts: UIPart[] = [{ type: "step-start" }, ...replyParts(message), ...calls];
+      const parts: UIMessagePart[] = [{ type: "step-start" }, ...replyParts(message), ...calls];
       const id = runOf.get(message.id);
       const last = messages.at(-1);
       // A reply that was handed in as `messages` belongs to no run.
@@ -48,13 +48,13 @@ export function toUIMessages(
   return messages;
 }
 
-function userParts({ parts }: Message): UIPart[] {
-  return parts.flatMap((part): UIPart[] =>
+function userParts({ parts }: Message): UIMessagePart[] {
+  return parts.flatMap((part): UIMessagePart[] =>
     part.type === "text" ? [{ type: "text", text: part.text }] : filesOf([part]),
   );
 }
 
-function replyParts({ parts }: Message): UIPart[] {
+function replyParts({ parts }: Message): UIMessagePart[] {
   const prose = (["reasoning", "text"] as const).map((type) => ({
     type,
     text: proseOf(parts, type),
@@ -63,7 +63,7 @@ function replyParts({ parts }: Message): UIPart[] {
   return [...prose.filter(({ text }) => text !== ""), ...filesOf(parts)];
 }
 
-function closedCalls({ parts }: Message, next: Message | undefined, options: UIMessageOptions): UIToolPart[] {
+function closedCalls({ parts }: Message, next: Message | undefined, options: ToUIMessagesOptions): UIToolPart[] {
   const results = new Map<string, ToolResultPart>(next ? resultsOf(next).map((result) => [result.callId, result]) : []);
   return parts.flatMap((part) => {
     const result = part.type === "tool_call" && results.get(part.callId);
@@ -72,7 +72,7 @@ function closedCalls({ parts }: Message, next: Message | undefined, options: UIM
 }
 
 /** A call that is only queued behind a pause is left out: `useChat` would wait for it, and never send the answers. */
-function openCalls(batch: Batch, waiting: readonly Waiting[], options: UIMessageOptions): UIToolPart[] {
+function openCalls(batch: Batch, waiting: readonly Waiting[], options: ToUIMessagesOptions): UIToolPart[] {
   const begun = batch.slots.flatMap((slot) => {
     const state = begunState(slot, options);
     return state ? [toolPart(slot, state)] : [];
@@ -80,7 +80,7 @@ function openCalls(batch: Batch, waiting: readonly Waiting[], options: UIMessage
   return [...begun, ...waiting.map(waitingPart)];
 }
 
-function begunState(slot: Slot, options: UIMessageOptions): UIToolState | undefined {
+function begunState(slot: Slot, options: ToUIMessagesOptions): UIToolState | undefined {
   if (slot.result) return settledState(slot, slot.result, options);
   if (slot.waitingFor) return slot.waitingFor === "agent" ? SUB_AGENT_PAUSED : undefined;
   if (slot.started) return { state: "input-available" };

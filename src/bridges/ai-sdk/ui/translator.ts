@@ -3,11 +3,11 @@
 
 import type { LoopEvent } from "../../../core/events.js";
 import type { Waiting } from "../../../core/run.js";
-import { SUB_AGENT_PAUSED, settledState, type UIMessageOptions } from "./content.js";
+import { SUB_AGENT_PAUSED, settledState, type ToUIMessagesOptions } from "./content.js";
 import type { UIChunk } from "./protocol.js";
 import { ReplyWriter } from "./reply-writer.js";
 
-export interface TranslationOptions extends UIMessageOptions {
+export interface TranslationOptions extends ToUIMessagesOptions {
   /** Takes a failed attempt off the page, in place of marking it. AI SDK 6 fails on this. Default `false`. */
   readonly resetStep?: boolean;
 }
