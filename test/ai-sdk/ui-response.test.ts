@@ -1,5 +1,5 @@
-import { BareLoop, tool } from "steadyloop";
-import { fromUIMessages, toUIMessageStreamResponse, toUIMessages, type ToUIMessageStreamResponseOptions } from "steadyloop/ai-sdk";
+import { BareLoop, ToolError, tool } from "steadyloop";
+import { fromModelMessages, fromUIMessages, toUIMessageStreamResponse, toUIMessages, type ToUIMessageStreamResponseOptions } from "steadyloop/ai-sdk";
 import { type ScriptedReply, scriptedClient } from "steadyloop/testing";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod";
@@ -111,6 +111,55 @@ describe("toUIMessageStreamResponse", () => {
     await vi.advanceTimersByTimeAsync(16_000);
     loop.cancel();
     expect(await body).toContain("\n:\n\n");
+  });
+});
+
+describe("a denial", () => {
+  const callsIn = (loop: BareLoop) =>
+    toUIMessages(loop).flatMap(({ parts }) => parts.filter((part) => "toolCallId" in part));
+
+  it("is not what a tool's error becomes by using the same words", async () => {
+    const guarded = tool({ name: "guarded", needsApproval: true, execute: () => "Ran." });
+    const mimic = tool({
+      name: "mimic",
+      execute(): never {
+        const denial = loop.conversation.flatMap(({ parts }) => parts).find((part) => part.type === "tool_result");
+        throw new ToolError(denial?.content ?? []);
+      },
+    });
+    const replies = [{ calls: [{ name: "guarded", callId: "g" }] }, { calls: [{ name: "mimic" }] }, "Done."];
+    const loop: BareLoop = new BareLoop({ client: scriptedClient(replies), tools: [guarded, mimic] });
+    await loop.run("Hi");
+    const options = { toolErrorText: (text: string) => text };
+    const body = await toUIMessageStreamResponse(loop.resumeStream({ approvals: { g: false } }), options).text();
+    expect(body.match(/tool-output-\w+/g)).toEqual(["tool-output-denied", "tool-output-error"]);
+    expect(body).toContain("The user denied this call");
+    expect(callsIn(loop)).toMatchObject([{ state: "output-denied" }, { state: "output-error" }]);
+  });
+
+  it("is shown as one, with its reason, after fromModelMessages", () => {
+    const call = (toolCallId: string) => ({ type: "tool-call", toolCallId, toolName: "pay", input: {} });
+    const request = (id: string) => ({ type: "tool-approval-request", approvalId: `a-${id}`, toolCallId: id });
+    const output = { type: "execution-denied", reason: "Wrong order" };
+    const imported = fromModelMessages([
+      { role: "user", content: "Pay" },
+      {
+        role: "assistant",
+        content: [call("result"), call("answer"), request("answer"), call("waiting"), request("waiting")],
+      },
+      {
+        role: "tool",
+        content: [
+          { type: "tool-result", toolCallId: "result", toolName: "pay", output },
+          { type: "tool-approval-response", approvalId: "a-answer", approved: false, reason: "Too much" },
+        ],
+      },
+    ]);
+    expect(callsIn(new BareLoop({ client: scriptedClient([]), ...imported }))).toMatchObject([
+      { state: "output-denied", approval: { id: "result", approved: false, reason: "Wrong order" } },
+      { state: "output-denied", approval: { id: "answer", approved: false, reason: "Too much" } },
+      { state: "output-error" },
+    ]);
   });
 });
 

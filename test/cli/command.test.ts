@@ -160,7 +160,10 @@ describe("resume", () => {
     expect(refused).toMatchObject(
       [/--base-url again/, /no call ""/, /name one/].map((text) => ({ code: 2, stderr: expect.stringMatching(text) })),
     );
-    expect(await run(["resume", "--deny", ...address])).toMatchObject({ code: 0, stdout: "Fine.\n" });
+    const { code, stdout, stderr } = await run(["resume", "--deny", ...address]);
+    expect({ code, stdout }).toEqual({ code: 0, stdout: "Fine.\n" });
+    const shown = await run(["show", /session (\w+)/.exec(stderr)?.[1] as string]);
+    for (const text of [stderr, shown.stdout]) expect(text).toContain("⊘ write_file new.txt · denied\n");
     expect(sent(server).at(-1)?.content).toContain("denied");
     expect(read("new.txt")).toBeUndefined();
   });

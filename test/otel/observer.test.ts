@@ -107,6 +107,17 @@ describe("spans", () => {
     expect(sdk.spans().at(-1)?.status.code).toBe(SpanStatusCode.ERROR);
   });
 
+  it("mark a denied call as denied, and count it as neither a failure nor a duration", async () => {
+    const sdk = startSdk();
+    await loopOf([call("refund"), call("echo"), "Done."], { onApproval: () => false }).run("Go.");
+    expect(sdk.named("execute_tool refund")).toMatchObject([
+      { attributes: { "steadyloop.denied": true }, status: { code: SpanStatusCode.UNSET } },
+    ]);
+    expect(await sdk.metrics()).toMatchObject({
+      "gen_ai.execute_tool.duration": [{ attributes: { "gen_ai.tool.name": "echo" } }],
+    });
+  });
+
   it("all end when a run is cancelled inside a sub-agent's request", async () => {
     const sdk = startSdk();
     const hang = () => {

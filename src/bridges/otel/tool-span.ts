@@ -27,7 +27,12 @@ export class ToolSpan {
     this.context = telemetry.api.trace.setSpan(parent, this.span);
   }
 
-  settle({ content, isError, paused }: LoopEvent<"tool_end">): void {
+  settle({ content, isError, denied, paused }: LoopEvent<"tool_end">): void {
+    if (denied) {
+      // The tool did not run, so it adds to neither its error rate nor its durations.
+      this.span.setAttribute("steadyloop.denied", true).end();
+      return;
+    }
     if (paused) this.span.setAttribute("steadyloop.paused", true);
     else if (!isError)
       this.span.setAttributes(this.#telemetry.content(() => ({ "gen_ai.tool.call.result": toolResult(content) })));

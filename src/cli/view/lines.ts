@@ -1,7 +1,7 @@
 // The lines that a live run and a stored session have in common.
 import { type JsonValue, type ToolResultPart, textOf } from "../../index.js";
 import { oneLine, printable } from "../terminal/escapes.js";
-import type { Paint } from "../terminal/output.js";
+import type { Color, Paint } from "../terminal/output.js";
 import { clipped, widthOf } from "../terminal/width.js";
 import { counted } from "./numbers.js";
 
@@ -24,19 +24,21 @@ export function callText(name: string, input: JsonValue): string {
 /** The shell tool reports a command's failure as its last line, and not as an error of the tool. */
 const FAILED_COMMAND = /^\[(Exit code [1-9]\d*|Ended by \w+)\]$/;
 
-export function resultLine(
-  call: string,
-  { name, content, isError }: Pick<ToolResultPart, "name" | "content" | "isError">,
-  paint: Paint,
-  columns: number,
-): string {
+type Result = Pick<ToolResultPart, "name" | "content" | "isError" | "denied">;
+
+export function resultLine(call: string, result: Result, paint: Paint, columns: number): string {
+  const { color, mark, gist } = verdictOn(result);
+  const head = clipped(call, Math.ceil(columns * 0.6));
+  const tail = ` · ${oneLine(gist, 200) || (result.content.find((part) => part.type !== "text")?.type ?? "no output")}`;
+  return `${paint(color, mark)} ${head}${paint("dim", clipped(tail, Math.max(2, columns - 3 - widthOf(head))))}`;
+}
+
+function verdictOn({ name, content, isError, denied }: Result): { color: Color; mark: string; gist: string } {
+  if (denied) return { color: "yellow", mark: "⊘", gist: denied.reason ? `denied: ${denied.reason}` : "denied" };
   const text = textOf(content).trim();
   const lines = text.split("\n");
   const last = lines.at(-1) as string;
   const hasFailed = isError || (name === "shell" && FAILED_COMMAND.test(last));
   const gist = isError ? text : lines.length === 1 || name === "shell" ? last : counted(lines.length, "line");
-  const head = clipped(call, Math.ceil(columns * 0.6));
-  const tail = ` · ${oneLine(gist, 200) || (content.find((part) => part.type !== "text")?.type ?? "no output")}`;
-  const mark = hasFailed ? paint("red", "✗") : paint("green", "✓");
-  return `${mark} ${head}${paint("dim", clipped(tail, Math.max(2, columns - 3 - widthOf(head))))}`;
+  return hasFailed ? { color: "red", mark: "✗", gist } : { color: "green", mark: "✓", gist };
 }
