@@ -5,6 +5,7 @@ import { LoopError } from "../core/errors.js";
 import { randomId } from "../core/ids.js";
 import { type JsonValue, toJson } from "../core/json.js";
 import { type ContentPart, errorResult, type ToolResult, textOf } from "../core/messages.js";
+import * as s from "../core/shape.js";
 import { readArguments } from "../tools/arguments.js";
 import { Invocation } from "../tools/invoke.js";
 import { compile, type Tool } from "../tools/tool.js";
@@ -28,6 +29,8 @@ export interface CallToolResult<Output = unknown> {
   readonly progress: readonly JsonValue[];
 }
 
+const optionsShape = s.options({}, { context: s.anything, signal: s.object({ addEventListener: s.func }) });
+
 /** Calls a tool as a model would, with validation, coercion and its deadline, and with no approval, hooks or middleware. */
 export async function callTool<Output, Context>(
   tool: Tool<never, Output, Context>,
@@ -36,6 +39,7 @@ export async function callTool<Output, Context>(
     ? [CallToolOptions<Context>?]
     : [CallToolOptions<Context> & { readonly context: NoInfer<Context> }]
 ): Promise<CallToolResult<Output>> {
+  s.check(options, s.optional(optionsShape), "callTool() options");
   const { context, signal } = options ?? {};
   const compiled = compile(tool);
   const checked = compiled.tool;

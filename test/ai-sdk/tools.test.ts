@@ -134,6 +134,13 @@ it("adds declarations, and refuses those of a tool that is not there", () => {
   expect(() => fromAiSdkTools(tools, { tt: {} } as never)).toThrow('the nearest is "t"');
 });
 
+it("keeps a tool's own approval and description when a declaration is undefined", async () => {
+  const t = v7.tool({ inputSchema, description: "Pays", needsApproval: true, execute: () => "ran" });
+  const tools = fromAiSdkTools({ t }, { t: { needsApproval: undefined, description: undefined } });
+  expect(tools).toMatchObject([{ description: "Pays" }]);
+  expect((await loopCalling(tools).run("Go")).status).toBe("paused");
+});
+
 it("runs a tool that a provider defines and the host executes", async () => {
   const t = anthropic.tools.bash_20250124({ execute: async ({ command }) => `would run ${command}` });
   expect((await resultOf(fromAiSdkTools({ t }), { command: "ls" })).text).toBe("would run ls");

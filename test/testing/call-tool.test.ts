@@ -81,6 +81,10 @@ describe("callTool", () => {
     expect(getEventListeners(signal, "abort")).toEqual([]);
   });
 
+  it("refuses a misspelt option", async () => {
+    await expect(callTool(double, { n: 1 }, { contxt: {} } as never)).rejects.toThrow('the nearest is "context"');
+  });
+
   it("refuses a tool that has nothing to execute", async () => {
     await expect(callTool(tool({ name: "ask" }))).rejects.toThrow(/"ask" has no execute/);
   });

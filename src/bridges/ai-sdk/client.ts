@@ -3,6 +3,7 @@ import { isObject } from "../../core/json.js";
 import type { GenerateOptions, ModelClient, ModelReply, ModelRequest, ModelSettings } from "../../core/model.js";
 import * as s from "../../core/shape.js";
 import { quirksBehind } from "../../providers/openai/quirks.js";
+import { definedFields } from "./defined-fields.js";
 import { dialectOf } from "./dialect.js";
 import { Exchange, PackageFault } from "./exchange.js";
 import { failureOf, isStaleSignature } from "./failures.js";
@@ -126,7 +127,7 @@ function settingsOf(settings: ModelSettings, options: FromAiSdkOptions): Record<
     stopSequences: settings.stopSequences?.length ? [...settings.stopSequences] : undefined,
   };
   // The SDK's middleware for default settings must see a missing one as missing.
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
+  return definedFields(fields);
 }
 
 function onceEach(listener: ((text: string) => void) | undefined): (text: string) => void {

@@ -4,6 +4,7 @@ import { type ToolResult, textOf } from "../../core/messages.js";
 import * as s from "../../core/shape.js";
 import { type AnyTool, type Tool, type ToolContext, tool } from "../../tools/tool.js";
 import { jsonText, toolResult } from "./content.js";
+import { definedFields } from "./defined-fields.js";
 import { checkedContext, inputOf } from "./tool-schema.js";
 
 /** What `tool()` or `dynamicTool()` of AI SDK 6 or 7 returns. */
@@ -66,7 +67,8 @@ function convert(name: string, source: AiSdkTool, declared: AiSdkToolDeclaration
         ? async (input, call) => needsApproval.call(source, input as never, await callOptions(name, source, call))
         : (needsApproval ?? undefined),
   };
-  return tool({ ...definition, ...(declared as AiSdkToolDeclarations<unknown>) });
+  // A declaration of `undefined` says nothing, and must not take away the tool's own `needsApproval`.
+  return tool({ ...definition, ...definedFields(declared) });
 }
 
 async function callOptions(
