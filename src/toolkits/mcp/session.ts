@@ -9,6 +9,7 @@ import { type ListedTool, readAllPages } from "./listing.js";
 import type { Sdk } from "./sdk.js";
 import { stdioLink } from "./stdio-link.js";
 
+/** A test holds the version to that of package.json, which a bundled application does not have at run time. */
 const CLIENT_INFO = { name: "steadyloop", version: "0.1.0" };
 /** Deadlines come by signal, so the client's own, of one minute, must not cut in. This is the longest timer. */
 const NO_TIMEOUT = { timeout: 2 ** 31 - 1 };

@@ -14,6 +14,13 @@ function trackedServer(plan: object) {
   return { config: stdioServer({ ...plan, pidFile }), running, started: () => existsSync(pidFile) };
 }
 
+it("tells a server the name and version in package.json", async () => {
+  const { name, version } = JSON.parse(readFileSync(new URL("../../../package.json", import.meta.url), "utf8"));
+  const { url } = await httpServer({ tools: ["client"] });
+  const told = JSON.parse((await call(await connect({ a: { url } }), "client")).text);
+  expect(told, "CLIENT_INFO in src/toolkits/mcp/session.ts").toEqual({ name, version });
+});
+
 describe("a config", () => {
   it.each([
     [{}, /mcpServers must be an object/],

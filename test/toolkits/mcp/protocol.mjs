@@ -5,11 +5,13 @@ const said = (text) => ({ content: [{ type: "text", text }] });
 /** Returns a function that handles one message. `send` answers it, and a tool's name says what the tool does. */
 export function makeServer({ tools = ["echo"], pageSize = 100, endless, label = "", modern }) {
   let current = tools;
+  let clientInfo;
   const cancelled = [];
   const behaviours = {
     echo: (input) => said(label + JSON.stringify(input)),
     give: (input) => input,
     env: () => said(JSON.stringify(process.env)),
+    client: () => said(JSON.stringify(clientInfo)),
     cancelled: () => said(String(cancelled.length)),
     hang(_input, notify, progressToken) {
       notify("notifications/progress", { progressToken, progress: 1, total: 2, message: "half" });
@@ -36,6 +38,7 @@ export function makeServer({ tools = ["echo"], pageSize = 100, endless, label = 
     const about = { capabilities: { tools: {} }, serverInfo: { name: "test", version: "1" } };
     if (method === "notifications/cancelled") return cancelled.push(params.requestId);
     if (id === undefined) return;
+    clientInfo ??= params.clientInfo;
     if (method === "initialize" && !modern) return reply({ ...about, protocolVersion: params.protocolVersion });
     if (method === "server/discover" && modern) return reply({ ...about, supportedVersions: ["2026-07-28"] });
     if (method === "tools/list") return reply(page(Number(params.cursor ?? 0)));
