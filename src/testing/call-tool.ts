@@ -31,7 +31,7 @@ export interface CallToolResult<Output = unknown> {
 
 const optionsShape = s.options({}, { context: s.anything, signal: s.object({ addEventListener: s.func }) });
 
-/** Calls a tool as a model would, with validation, coercion and its deadline, and with no approval, hooks or middleware. */
+/** Calls a tool as a model would, with validation, coercion and its deadline, but no approval, hooks or middleware. */
 export async function callTool<Output, Context>(
   tool: Tool<never, Output, Context>,
   input: unknown = {},

@@ -1,4 +1,10 @@
 export { type CallToolOptions, type CallToolResult, callTool } from "./call-tool.js";
-export { type ScriptedClient, type ScriptedReplier, type ScriptedReply, type ScriptedClientOptions, scriptedClient } from "./scripted-client.js";
+export {
+  type ScriptedClient,
+  type ScriptedClientOptions,
+  type ScriptedReplier,
+  type ScriptedReply,
+  scriptedClient,
+} from "./scripted-client.js";
 export { type StoreCheck, storeConformance } from "./store-conformance.js";
 export { validateRequest } from "./validate-request.js";

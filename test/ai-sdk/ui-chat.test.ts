@@ -1,7 +1,12 @@
 import * as v7 from "ai";
 import * as v6 from "ai-v6";
 import { agentTool, BareLoop, type LoopOptions, memoryStore, ProviderError, readSession, tool } from "steadyloop";
-import { fromUIMessages, toUIMessageStreamResponse, toUIMessages, type ToUIMessageStreamResponseOptions } from "steadyloop/ai-sdk";
+import {
+  fromUIMessages,
+  type ToUIMessageStreamResponseOptions,
+  toUIMessageStreamResponse,
+  toUIMessages,
+} from "steadyloop/ai-sdk";
 import { type ScriptedReply, scriptedClient } from "steadyloop/testing";
 import { describe, expect, it, vi } from "vitest";
 import { z } from "zod";

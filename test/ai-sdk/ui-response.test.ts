@@ -1,5 +1,11 @@
 import { BareLoop, ToolError, tool } from "steadyloop";
-import { fromModelMessages, fromUIMessages, toUIMessageStreamResponse, toUIMessages, type ToUIMessageStreamResponseOptions } from "steadyloop/ai-sdk";
+import {
+  fromModelMessages,
+  fromUIMessages,
+  type ToUIMessageStreamResponseOptions,
+  toUIMessageStreamResponse,
+  toUIMessages,
+} from "steadyloop/ai-sdk";
 import { type ScriptedReply, scriptedClient } from "steadyloop/testing";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod";

@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process";
-import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, it, onTestFinished } from "vitest";
@@ -39,7 +40,7 @@ export const mcpOptions = { ...argumentsOf(mcp.mcpTools)[1] };
 
 export const otelOptions = { ...argumentsOf(otel.otelObserver)[0] };
 
-export const activities = { ...temporal.agentActivities(some()), mine: async () => 1 };
+export const activities = { ...temporal.agentActivities(some<never>()), mine: async () => 1 };
 export const setup = { ...some<temporal.AgentSetup>() }.config;
 export const workflowArguments = argumentsOf(workflows.agentWorkflow);
 export const status = { ...some<workflows.AgentStatus>() };
@@ -50,13 +51,13 @@ export const checks = testing.storeConformance(some());
 `;
 
 it("lets a program that emits declarations name what the toolkits and bridges take and give", () => {
-  // Inside the repository, so that the program finds its packages, and in a place that git ignores.
-  const cache = join(root, "node_modules/.cache");
-  mkdirSync(cache, { recursive: true });
-  const folder = mkdtempSync(join(cache, "declarations-"));
+  // An installed copy: from inside the repository, the compiler could name any type by the path of its file.
+  const folder = mkdtempSync(join(tmpdir(), "steadyloop-declarations-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   for (const name of ["package.json", "dist"])
     cpSync(join(root, name), join(folder, "node_modules/steadyloop", name), { recursive: true });
+  for (const scope of ["@opentelemetry", "@standard-schema", "@temporalio", "@types"])
+    symlinkSync(join(root, "node_modules", scope), join(folder, "node_modules", scope), "junction");
   writeFileSync(join(folder, "program.mts"), PROGRAM);
   const output = { declaration: true, emitDeclarationOnly: true, outDir: "out" };
   const compilerOptions = { strict: true, module: "nodenext", types: ["node"], skipLibCheck: true, ...output };

@@ -8,7 +8,7 @@ import { dialectOf } from "./dialect.js";
 import { Exchange, PackageFault } from "./exchange.js";
 import { failureOf, isStaleSignature } from "./failures.js";
 import { type AiSdkModel, checkedModel } from "./model.js";
-import { Offer, type AiSdkProviderTool } from "./offer.js";
+import { type AiSdkProviderTool, Offer } from "./offer.js";
 import { PromptBuilder } from "./prompt.js";
 import { mergeMetadata } from "./provider-data.js";
 import type { Metadata, Warning } from "./spec.js";

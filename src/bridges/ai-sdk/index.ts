@@ -1,10 +1,15 @@
 export { type FromAiSdkOptions, fromAiSdk } from "./client.js";
-export { type AiSdkMessage, type ImportedConversation, type FromModelMessagesOptions, fromModelMessages } from "./messages.js";
+export {
+  type AiSdkMessage,
+  type FromModelMessagesOptions,
+  fromModelMessages,
+  type ImportedConversation,
+} from "./messages.js";
 export type { AiSdkModel } from "./model.js";
 export type { AiSdkProviderTool } from "./offer.js";
-export { type AiSdkTool, fromAiSdkTools, type AiSdkToolDeclarations } from "./tools.js";
+export { type AiSdkTool, type AiSdkToolDeclarations, fromAiSdkTools } from "./tools.js";
 export type { ToUIMessagesOptions } from "./ui/content.js";
 export { type ChatRequest, fromUIMessages } from "./ui/from-messages.js";
-export type { UIMessage, UIMessagePart } from "./ui/protocol.js";
-export { toUIMessageStreamResponse, type ToUIMessageStreamResponseOptions } from "./ui/response.js";
+export type { UIMessage, UIMessagePart, UIToolPart } from "./ui/protocol.js";
+export { type ToUIMessageStreamResponseOptions, toUIMessageStreamResponse } from "./ui/response.js";
 export { toUIMessages } from "./ui/to-messages.js";

@@ -60,7 +60,10 @@ const NOT_APPROVED = errorResult("The call was waiting for approval, and did not
  * Converts an AI SDK conversation. System messages are joined into `system`, and no approval carries over. Throws
  * `invalid_input` for a message that it cannot read.
  */
-export function fromModelMessages(messages: readonly AiSdkMessage[], options: FromModelMessagesOptions = {}): ImportedConversation {
+export function fromModelMessages(
+  messages: readonly AiSdkMessage[],
+  options: FromModelMessagesOptions = {},
+): ImportedConversation {
   s.check(messages, messagesShape, "fromModelMessages() messages");
   s.check(options, optionsShape, "fromModelMessages() options");
   const author = options.model === undefined ? undefined : checkedModel(options.model, "fromModelMessages() model");

@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import type * as otel from "@opentelemetry/api";
 import { LoopError, messageOf } from "../../core/errors.js";
 
+/** The part of the module `@opentelemetry/api` that the observer uses. */
 export type OtelApi = Pick<typeof otel, "context" | "trace" | "metrics" | "SpanKind" | "SpanStatusCode">;
 
 const PACKAGE = "@opentelemetry/api";

@@ -1,2 +1,3 @@
+export type { OtelApi } from "./api.js";
 export { otelObserver } from "./observer.js";
 export type { OtelObserverOptions } from "./telemetry.js";

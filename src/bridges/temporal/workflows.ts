@@ -20,7 +20,7 @@ import {
 } from "@temporalio/workflow";
 import type { ErrorCode } from "../../core/errors.js";
 import type { Answers } from "../../loop/calls/answers.js";
-import type { SliceActivities, AgentRequest, AgentStatus } from "./protocol.js";
+import type { AgentRequest, AgentStatus, SliceActivities } from "./protocol.js";
 import { checkRequest } from "./refusals.js";
 import { type Carried, RunTracker } from "./run-tracker.js";
 
@@ -68,7 +68,8 @@ export async function agentWorkflow(request: AgentRequest, carried?: Carried): P
     run.fail({ code: (error.cause.type || "failed") as ErrorCode, message: error.cause.message });
   }
 
-  if (!run.hasEnded) return continueAsNew<(request: AgentRequest, carried: Carried) => Promise<AgentStatus>>(...run.continuation);
+  if (!run.hasEnded)
+    return continueAsNew<(request: AgentRequest, carried: Carried) => Promise<AgentStatus>>(...run.continuation);
   const { status } = run;
   if (status.error) throw ApplicationFailure.nonRetryable(status.error.message, status.error.code, status);
   // Rejects, which is how Temporal learns that its own cancel request was honoured.

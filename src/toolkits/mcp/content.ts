@@ -23,7 +23,8 @@ export function toParts({ content, structuredContent, isError }: Fields): Conten
 function joinTexts(parts: readonly ContentPart[]): ContentPart[] {
   return parts.reduce<ContentPart[]>((joined, part) => {
     const last = joined.at(-1);
-    if (last?.type === "text" && part.type === "text") joined[joined.length - 1] = textPart(`${last.text}\n${part.text}`);
+    if (last?.type === "text" && part.type === "text")
+      joined[joined.length - 1] = textPart(`${last.text}\n${part.text}`);
     else joined.push(part);
     return joined;
   }, []);

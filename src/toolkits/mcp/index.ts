@@ -1,3 +1,3 @@
 export type { McpConfig, McpHttpConfig, McpServerConfig, McpStdioConfig } from "./config.js";
 export { type McpTools, mcpTools } from "./mcp-tools.js";
-export type { McpToolsOptions, McpToolInfo } from "./options.js";
+export type { McpToolInfo, McpToolsOptions } from "./options.js";

@@ -6,7 +6,7 @@ import { McpRegistry } from "./registry.js";
 import { loadSdk } from "./sdk.js";
 import { Server } from "./server.js";
 
-/** A registry that follows the servers' lists, and takes the host's own tools too. Open servers keep the process alive. */
+/** It follows the servers' lists, and takes the host's own tools too. Open servers keep the process alive. */
 export interface McpTools<Context = unknown> extends ToolRegistry<Context>, AsyncDisposable {
   /** Ends every connection, and every process that was started. Closing a loop does not do this. Never rejects. */
   close(): Promise<void>;

@@ -1,7 +1,7 @@
 import { type AnyTool, ToolRegistry } from "../../index.js";
-import { reasonOf } from "./reasons.js";
 import type { ListedTool } from "./listing.js";
 import type { McpToolsOptions } from "./options.js";
+import { reasonOf } from "./reasons.js";
 import { remoteTool } from "./remote-tool.js";
 import type { Server } from "./server.js";
 

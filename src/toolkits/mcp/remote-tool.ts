@@ -2,7 +2,7 @@ import { type AnyTool, tool } from "../../index.js";
 import { toParts } from "./content.js";
 import { forgivingSchema } from "./input-schema.js";
 import type { ListedTool } from "./listing.js";
-import type { McpToolsOptions, McpToolInfo } from "./options.js";
+import type { McpToolInfo, McpToolsOptions } from "./options.js";
 import type { Server } from "./server.js";
 
 /** A server's tool, offered to the model under `name`. Throws if no model could call it. */

@@ -48,7 +48,9 @@ const INPUT: JsonSchema = {
 const ENDING_MS = 5_000;
 
 /** A tool named `shell` that runs a command with the rights of this process. It is not a sandbox. */
-export function shellTool<Context = unknown>(options: ShellToolOptions<Context>): Tool<ShellInput, ShellResult, Context> {
+export function shellTool<Context = unknown>(
+  options: ShellToolOptions<Context>,
+): Tool<ShellInput, ShellResult, Context> {
   s.check(options, optionsShape, "shellTool() options");
   const {
     needsApproval = true,

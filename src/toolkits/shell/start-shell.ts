@@ -1,6 +1,6 @@
 import { closeSync } from "node:fs";
-import { openOutputPipe } from "./output-pipe.js";
 import { ProcessGroup } from "../processes/process-group.js";
+import { openOutputPipe } from "./output-pipe.js";
 
 export interface ShellSettings {
   readonly cwd: string;

@@ -10,6 +10,7 @@ export type UIToolState =
   | { state: "output-error"; errorText: string }
   | { state: "output-denied"; approval: { id: string; approved: false; reason?: string } };
 
+/** A call with its state. `type` holds the tool's name. */
 export type UIToolPart = UIToolState & {
   type: `tool-${string}`;
   toolCallId: string;

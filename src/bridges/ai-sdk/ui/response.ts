@@ -44,7 +44,10 @@ const optionsShape = s.options(
 );
 
 /** A run as the response that the AI SDK's `useChat` reads. A failure is an `error` chunk, and the status is always 200. */
-export function toUIMessageStreamResponse(stream: RunStream<unknown>, options: ToUIMessageStreamResponseOptions = {}): Response {
+export function toUIMessageStreamResponse(
+  stream: RunStream<unknown>,
+  options: ToUIMessageStreamResponseOptions = {},
+): Response {
   let events: AsyncIterator<LoopEvent> | undefined;
   const cancel = async (): Promise<unknown> => events?.return?.();
   try {
@@ -68,7 +71,11 @@ export function toUIMessageStreamResponse(stream: RunStream<unknown>, options: T
 }
 
 /** Never rejects. */
-async function relay(events: AsyncIterator<LoopEvent>, outbox: Outbox, options: ToUIMessageStreamResponseOptions): Promise<void> {
+async function relay(
+  events: AsyncIterator<LoopEvent>,
+  outbox: Outbox,
+  options: ToUIMessageStreamResponseOptions,
+): Promise<void> {
   const translator = new Translator((chunk) => outbox.send(chunk), options);
   const fail = (error: unknown): void => outbox.send({ type: "error", errorText: errorTextOf(error, options.onError) });
   let ended = false;
