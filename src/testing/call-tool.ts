@@ -5,16 +5,19 @@ import { LoopError } from "../core/errors.js";
 import { randomId } from "../core/ids.js";
 import { type JsonValue, toJson } from "../core/json.js";
 import { type ContentPart, errorResult, type ToolResult, textOf } from "../core/messages.js";
+import * as s from "../core/shape.js";
 import { readArguments } from "../tools/arguments.js";
 import { Invocation } from "../tools/invoke.js";
 import { compile, type Tool } from "../tools/tool.js";
 import { validateCall } from "../tools/validate.js";
 
+/** What a run would give the call. `context` is required if the tool has a context type. */
 export interface CallToolOptions<Context = unknown> {
   readonly context?: Context;
   readonly signal?: AbortSignal;
 }
 
+/** Bad input, a throw and a timeout are all results with `isError`, as they are for a model. */
 export interface CallToolResult<Output = unknown> {
   /** The text that the model would see. */
   readonly text: string;
@@ -22,10 +25,13 @@ export interface CallToolResult<Output = unknown> {
   readonly isError: boolean;
   /** What `execute` returned, if it did. */
   readonly output: Output | undefined;
+  /** Each value that the tool reported, in order. */
   readonly progress: readonly JsonValue[];
 }
 
-/** Calls a tool as a model would, with validation, coercion and its deadline, and with no hooks or middleware. */
+const optionsShape = s.options({}, { context: s.anything, signal: s.object({ addEventListener: s.func }) });
+
+/** Calls a tool as a model would, with validation, coercion and its deadline, but no approval, hooks or middleware. */
 export async function callTool<Output, Context>(
   tool: Tool<never, Output, Context>,
   input: unknown = {},
@@ -33,6 +39,7 @@ export async function callTool<Output, Context>(
     ? [CallToolOptions<Context>?]
     : [CallToolOptions<Context> & { readonly context: NoInfer<Context> }]
 ): Promise<CallToolResult<Output>> {
+  s.check(options, s.optional(optionsShape), "callTool() options");
   const { context, signal } = options ?? {};
   const compiled = compile(tool);
   const checked = compiled.tool;

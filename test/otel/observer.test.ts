@@ -3,7 +3,7 @@ import { runInNewContext } from "node:vm";
 import { SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
 import { BasicTracerProvider } from "@opentelemetry/sdk-trace-base";
 import { agentTool, BareLoop, type LoopOptions, ProviderError, tool } from "steadyloop";
-import { type OtelOptions, otelObserver } from "steadyloop/otel";
+import { type OtelObserverOptions, otelObserver } from "steadyloop/otel";
 import { type ScriptedReply, scriptedClient } from "steadyloop/testing";
 import { describe, expect, it, vi } from "vitest";
 import { startSdk } from "./sdk.js";
@@ -107,6 +107,17 @@ describe("spans", () => {
     expect(sdk.spans().at(-1)?.status.code).toBe(SpanStatusCode.ERROR);
   });
 
+  it("mark a denied call as denied, and count it as neither a failure nor a duration", async () => {
+    const sdk = startSdk();
+    await loopOf([call("refund"), call("echo"), "Done."], { onApproval: () => false }).run("Go.");
+    expect(sdk.named("execute_tool refund")).toMatchObject([
+      { attributes: { "steadyloop.denied": true }, status: { code: SpanStatusCode.UNSET } },
+    ]);
+    expect(await sdk.metrics()).toMatchObject({
+      "gen_ai.execute_tool.duration": [{ attributes: { "gen_ai.tool.name": "echo" } }],
+    });
+  });
+
   it("all end when a run is cancelled inside a sub-agent's request", async () => {
     const sdk = startSdk();
     const hang = () => {
@@ -167,7 +178,7 @@ describe("spans", () => {
 });
 
 describe("content", () => {
-  async function exported(options: OtelOptions): Promise<string> {
+  async function exported(options: OtelObserverOptions): Promise<string> {
     const sdk = startSdk();
     const replies = [
       new ProviderError("server", "SECRET retry"),
@@ -226,6 +237,6 @@ describe("otelObserver", () => {
   });
 
   it("refuses an unknown option", () => {
-    expect(() => otelObserver({ capture: true } as OtelOptions)).toThrow(/capture/);
+    expect(() => otelObserver({ capture: true } as OtelObserverOptions)).toThrow(/capture/);
   });
 });

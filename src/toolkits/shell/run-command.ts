@@ -1,24 +1,24 @@
 import { existsSync } from "node:fs";
+import { systemClock } from "../../core/clock.js";
 import type { ToolContext } from "../../index.js";
-import { BoundedText } from "./bounded-text.js";
+import { BoundedText } from "../processes/bounded-text.js";
 import { ThrottledProgress } from "./progress.js";
 import { type ShellSettings, startShell } from "./start-shell.js";
 
+/** How a command ended. A timeout and a command that could not start are errors, and give none. */
 export interface ShellResult {
   /** Standard output and standard error together. */
   readonly output: string;
   /** `null` if a signal ended the shell. */
   readonly exitCode: number | null;
+  /** Such as `"SIGSEGV"`, or `null` if the shell exited. */
   readonly signal: string | null;
 }
 
-export interface CommandSettings extends ShellSettings {
+interface CommandSettings extends ShellSettings {
   readonly timeoutMs: number;
   readonly maxBufferChars: number;
 }
-
-/** Node fires a longer timer at once. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export async function runCommand(
   command: string,
@@ -42,8 +42,8 @@ export async function runCommand(
     timedOut = true;
     stop();
   };
-  const timer = setTimeout(expire, Math.min(timeoutMs, MAX_TIMER_MS));
-  group.child.once("exit", () => clearTimeout(timer));
+  const stopTimer = systemClock.schedule(expire, timeoutMs);
+  group.child.once("exit", stopTimer);
   if (signal.aborted) stop();
   signal.addEventListener("abort", stop);
   try {
@@ -55,7 +55,7 @@ export async function runCommand(
     if (timedOut) throw timeoutFailure(timeoutMs, output.toString());
     return { output: output.toString(), exitCode: exit.code, signal: exit.signal };
   } finally {
-    clearTimeout(timer);
+    stopTimer();
     signal.removeEventListener("abort", stop);
     // What a background process writes later is read and dropped, so that it never blocks on a full pipe.
     for (const pipe of group.outputs) pipe.off("data", collect).resume();
