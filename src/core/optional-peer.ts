@@ -5,12 +5,13 @@ export async function importPeer<T>(name: string, neededFor: string, load: () =>
   try {
     return await load();
   } catch (cause) {
-    const missing = /MODULE_NOT_FOUND/.test(String((cause as { code?: unknown } | null)?.code));
-    const why = missing ? "is not installed" : `could not be loaded (${messageOf(cause)})`;
-    throw new LoopError(
-      "invalid_input",
-      `${neededFor} needs the package ${name}, which ${why}. Run: npm install ${name}`,
-      { cause },
-    );
+    throw peerFailure(name, neededFor, cause);
   }
+}
+
+export function peerFailure(name: string, neededFor: string, cause: unknown): LoopError {
+  const missing = /MODULE_NOT_FOUND/.test(String((cause as { code?: unknown } | null)?.code));
+  const why = missing ? "is not installed" : `could not be loaded (${messageOf(cause)})`;
+  const message = `${neededFor} needs the package ${name}, which ${why}. Run: npm install ${name}`;
+  return new LoopError("invalid_input", message, { cause });
 }

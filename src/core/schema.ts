@@ -26,7 +26,7 @@ const MAX_PROBLEMS = 8;
 
 export const schemaShape = s.is("a Standard Schema or a JSON Schema", (value) => isStandard(value) || isObject(value));
 
-function isStandard(value: unknown): value is StandardSchemaV1 {
+export function isStandard(value: unknown): value is StandardSchemaV1 {
   return typeof (value as Partial<StandardSchemaV1> | undefined)?.["~standard"]?.validate === "function";
 }
 

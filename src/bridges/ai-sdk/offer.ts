@@ -1,6 +1,5 @@
-import { LoopError } from "../../core/errors.js";
 import type { ModelRequest, ToolSpec } from "../../core/model.js";
-import { simplifySchema, toolAlias } from "../../providers/mend/index.js";
+import { chosenTool, simplifySchema, toolAlias } from "../../providers/mend/index.js";
 import type { Dialect } from "./dialect.js";
 
 /** A tool that a provider package defines, such as `anthropic.tools.webSearch_20250305()`. */
@@ -31,11 +30,7 @@ export class Offer {
     this.#converted.set(specs, tools);
     if (typeof toolChoice === "string")
       return tools.length > 0 ? { tools: [...tools], toolChoice: { type: toolChoice } } : {};
-    if (!specs.some(({ name }) => name === toolChoice.name)) {
-      const message = `settings.toolChoice names "${toolChoice.name}", which is not among the tools of the request. Add that tool, or name another.`;
-      throw new LoopError("invalid_input", message);
-    }
-    return { tools: [...tools], toolChoice: { type: "tool", toolName: toolAlias(toolChoice.name) } };
+    return { tools: [...tools], toolChoice: { type: "tool", toolName: toolAlias(chosenTool(toolChoice.name, specs).name) } };
   }
 
   /** A provider tool replaces the offer of a loop's tool of the same name, which still answers the calls. */

@@ -1,5 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { LoopError, messageOf } from "../../core/errors.js";
+import { isStandard } from "../../core/schema.js";
 import { isObject } from "../../core/json.js";
 import type { JsonSchema } from "../../core/model.js";
 import type { Schema } from "../../core/schema.js";
@@ -45,9 +46,6 @@ function resolved(schema: unknown): unknown {
   return typeof schema === "function" && !isStandard(schema) ? schema() : schema;
 }
 
-function isStandard(schema: unknown): schema is StandardSchemaV1 {
-  return (isObject(schema) || typeof schema === "function") && "~standard" in schema;
-}
 
 function isSdkSchema(schema: unknown): schema is SdkSchema {
   return isObject(schema) && isObject(schema.jsonSchema);

@@ -14,6 +14,8 @@ export interface Setup {
   readonly lostQuery?: boolean;
 }
 
+const HEADER = { format: "steadyloop.setup", version: 1 };
+
 function stateDirectory(): string {
   const { XDG_STATE_HOME, LOCALAPPDATA } = process.env;
   if (XDG_STATE_HOME && isAbsolute(XDG_STATE_HOME)) return XDG_STATE_HOME;
@@ -34,15 +36,18 @@ export async function saveSetup(sessionId: string, { project, choices }: Setup):
     lostQuery: baseURL !== choices.baseURL || undefined,
   };
   const path = setupPath(sessionId);
-  await writeFile(`${path}.new`, `${JSON.stringify(setup, null, 2)}\n`, { mode: 0o600, flush: true });
+  await writeFile(`${path}.new`, `${JSON.stringify({ ...HEADER, ...setup }, null, 2)}\n`, { mode: 0o600, flush: true });
   await rename(`${path}.new`, path);
 }
 
 /** Nothing if the record is missing or damaged: the journal is still good, and flags can stand in. */
 export async function readSetup(sessionId: string): Promise<Setup | undefined> {
-  const setup: Partial<Setup> | null = await readFile(setupPath(sessionId), "utf8")
+  const setup: Partial<Setup & typeof HEADER> | null = await readFile(setupPath(sessionId), "utf8")
     .then(JSON.parse)
     .catch(() => null);
+  if ((setup?.version ?? 0) > HEADER.version) {
+    throw new Error(`The session "${sessionId}" was set up by a newer release of steadyloop. Upgrade to go on with it.`);
+  }
   return typeof setup?.project === "string" && typeof setup.choices?.model === "string" ? (setup as Setup) : undefined;
 }
 
