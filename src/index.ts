@@ -21,7 +21,7 @@ export type {
   ToolResult,
   ToolResultPart,
 } from "./core/messages.js";
-export { textOf } from "./core/messages.js";
+export { callsOf, resultsOf, textOf } from "./core/messages.js";
 export type {
   FinishReason,
   GenerateOptions,

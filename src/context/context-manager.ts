@@ -10,33 +10,33 @@ import { estimateMediaTokens } from "./estimate-media.js";
 /** When to replace old tool results by a marker, which needs no model call. */
 export interface PruneOptions {
   /** The share of the window above which to prune, below `compactAt`. Default three quarters of `compactAt`. */
-  readonly at?: number;
+  readonly at?: number | undefined;
   /** The end of the conversation that is left alone, rounded up to whole turns. Default 2,000. */
-  readonly spareTokens?: number;
+  readonly spareTokens?: number | undefined;
   /** The share of the window that a pass must free to be worth a broken prompt cache. Default 0.1. */
-  readonly minFree?: number;
+  readonly minFree?: number | undefined;
   /** Gets the results before they are replaced. If it throws, they stay. */
-  readonly sink?: (results: readonly ToolResultPart[]) => unknown;
+  readonly sink?: ((results: readonly ToolResultPart[]) => unknown) | undefined;
 }
 
 /** For `managers.context`, or for a `ContextManager` that several loops share. */
 export interface ContextOptions {
   /** Fixes the window, in tokens, whatever the probe or `contextWindow` say. 0 turns off measuring and compaction. */
-  readonly window?: number;
+  readonly window?: number | undefined;
   /** The share of the window above which to compact, at most 0.95. Default 0.8. */
-  readonly compactAt?: number;
+  readonly compactAt?: number | undefined;
   /** Default true. With `false`, compaction waits until 95% of the window is full. */
-  readonly autoCompact?: boolean;
+  readonly autoCompact?: boolean | undefined;
   /** Default `defaultCompactor`, which is also used whenever this one fails. */
-  readonly compactor?: Compactor;
+  readonly compactor?: Compactor | undefined;
   /** The deadline of the compactor, and of the prune sink. Default 300,000. */
-  readonly timeoutMs?: number;
+  readonly timeoutMs?: number | undefined;
   /** Replaces old tool results by a marker before compaction is needed. Default off. */
-  readonly prune?: boolean | PruneOptions;
+  readonly prune?: boolean | PruneOptions | undefined;
   /** Replaces the built-in estimate of a text's tokens. */
-  readonly counter?: (text: string) => number;
+  readonly counter?: ((text: string) => number) | undefined;
   /** Replaces the built-in estimate of an image's or a file's tokens. */
-  readonly mediaCounter?: (part: ImagePart | FilePart) => number;
+  readonly mediaCounter?: ((part: ImagePart | FilePart) => number) | undefined;
 }
 
 const share = s.is(

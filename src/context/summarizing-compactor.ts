@@ -9,13 +9,13 @@ import { split } from "./split.js";
 /** For `summarizingCompactor()`. Its requests count against the run's budget, whichever client makes them. */
 export interface SummarizingOptions {
   /** The model that writes the summary. Default: the loop's own. */
-  readonly client?: ModelClient;
+  readonly client?: ModelClient | undefined;
   /** The window of `client`, in tokens. Default: what its probe discloses, or else the loop's. */
-  readonly contextWindow?: number;
+  readonly contextWindow?: number | undefined;
   /** Added to the request for a summary. */
-  readonly instructions?: string;
+  readonly instructions?: string | undefined;
   /** Default 2,000. It is lowered to a third of the compaction's target, and to an eighth of the window. */
-  readonly maxSummaryTokens?: number;
+  readonly maxSummaryTokens?: number | undefined;
 }
 
 const optionsShape = s.options(

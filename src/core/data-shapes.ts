@@ -76,7 +76,15 @@ export const settingsShape = s.options(
   },
 );
 
-export const clientShape = s.object(
-  { generate: s.func, model: s.string },
-  { contextWindow: s.func, supportsToolConstraints: s.func, supportsOutputSchema: s.func },
+const notAiSdk: s.Shape = (value) =>
+  (value as { doGenerate?: unknown } | null | undefined)?.doGenerate
+    ? ' is a model of the AI SDK. Wrap it in fromAiSdk() of "steadyloop/ai-sdk"'
+    : undefined;
+
+export const clientShape = s.all(
+  notAiSdk,
+  s.object(
+    { generate: s.func, model: s.string },
+    { contextWindow: s.func, supportsToolConstraints: s.func, supportsOutputSchema: s.func },
+  ),
 );

@@ -23,8 +23,8 @@ export type ErrorCode =
 
 interface LoopErrorOptions {
   readonly cause?: unknown;
-  readonly run?: StoppedRun;
-  readonly discarded?: readonly Message[];
+  readonly run?: StoppedRun | undefined;
+  readonly discarded?: readonly Message[] | undefined;
 }
 
 const BRAND = Symbol.for("steadyloop.error");
@@ -78,17 +78,17 @@ const RETRYABLE: readonly ProviderErrorKind[] = ["network", "timeout", "rate_lim
 export interface ProviderErrorOptions {
   readonly cause?: unknown;
   /** The HTTP status, if there was one. */
-  readonly status?: number;
+  readonly status?: number | undefined;
   /** Overrides what the kind implies. */
-  readonly retryable?: boolean;
+  readonly retryable?: boolean | undefined;
   /** How long the server asked the client to wait. */
-  readonly retryAfterMs?: number;
+  readonly retryAfterMs?: number | undefined;
   /** For `overflow`: the window that the server named. */
-  readonly limitTokens?: number;
+  readonly limitTokens?: number | undefined;
   /** For `overflow`: the size of the refused prompt, as the server counted it. */
-  readonly promptTokens?: number;
+  readonly promptTokens?: number | undefined;
   /** What the failed attempt cost. */
-  readonly usage?: Usage;
+  readonly usage?: Usage | undefined;
 }
 
 /** What a `ModelClient` throws. A run that gives up on it rejects with a `LoopError` whose `cause` it is. */

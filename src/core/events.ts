@@ -5,10 +5,7 @@ import type { FinishReason } from "./model.js";
 import type { Waiting } from "./run.js";
 import type { Usage } from "./usage.js";
 
-interface Call {
-  readonly callId: string;
-  readonly name: string;
-}
+type Call = { readonly callId: string; readonly name: string };
 
 /** What each type of event carries. `turn` counts from 1 within a run. */
 interface EventFields {

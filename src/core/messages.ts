@@ -1,9 +1,9 @@
 import type { JsonObject, JsonValue } from "./json.js";
 
-interface PartBase {
+type PartBase = {
   /** What an adapter needs to send this part back, such as a signature, under that adapter's name. */
   readonly providerData?: JsonObject;
-}
+};
 
 /** Always well-formed Unicode once it is in a message. */
 export interface TextPart extends PartBase {
@@ -64,16 +64,17 @@ export interface Message {
 }
 
 /** A message as a host writes it: the id is optional, and `content` is short for one text part. */
-export type MessageInput = { readonly id?: string; readonly role: Role; readonly metadata?: JsonObject } & (
-  | { readonly parts: readonly Part[] }
-  | { readonly content: string }
-);
+export type MessageInput = {
+  readonly id?: string | undefined;
+  readonly role: Role;
+  readonly metadata?: JsonObject | undefined;
+} & ({ readonly parts: readonly Part[] } | { readonly content: string });
 
 export function textPart(text: string): TextPart {
   return { type: "text", text };
 }
 
-/** The text parts, joined. Reasoning, media and calls are left out. */
+/** The text parts, joined. Reasoning, media, calls and results are left out: for a result, pass its `content`. */
 export function textOf(parts: readonly Part[]): string {
   let text = "";
   for (const part of parts) if (part.type === "text") text += part.text;
@@ -87,10 +88,12 @@ function partsOfType<Type extends Part["type"]>({ parts }: Message, type: Type):
   return found as Extract<Part, { type: Type }>[];
 }
 
+/** The calls of a reply, in order. */
 export function callsOf(message: Message): ToolCallPart[] {
   return partsOfType(message, "tool_call");
 }
 
+/** The results in a `tool` message, in the order of their calls. */
 export function resultsOf(message: Message): ToolResultPart[] {
   return partsOfType(message, "tool_result");
 }

@@ -17,14 +17,14 @@ export type ToolChoice = "auto" | "none" | "required" | { readonly name: string 
 
 /** A setting that is left out is not sent, so the server's default holds. */
 export interface ModelSettings {
-  readonly temperature?: number;
-  readonly topP?: number;
-  readonly maxOutputTokens?: number;
-  readonly stopSequences?: readonly string[];
-  readonly seed?: number;
-  readonly toolChoice?: ToolChoice;
+  readonly temperature?: number | undefined;
+  readonly topP?: number | undefined;
+  readonly maxOutputTokens?: number | undefined;
+  readonly stopSequences?: readonly string[] | undefined;
+  readonly seed?: number | undefined;
+  readonly toolChoice?: ToolChoice | undefined;
   /** Extra fields for the request, under the name of the adapter that is to send them: `{ openai: { user: "u1" } }`. */
-  readonly providerOptions?: { readonly [adapter: string]: JsonObject };
+  readonly providerOptions?: { readonly [adapter: string]: JsonObject } | undefined;
 }
 
 /** One request to a model. It is frozen, and valid: each call has its result. */
@@ -44,12 +44,12 @@ export interface ModelRequest {
 /** A call as it came off the wire. The loop parses `inputText`, and replaces an id that is missing or already used. */
 export interface ReplyCall {
   readonly type: "tool_call";
-  readonly callId?: string;
+  readonly callId?: string | undefined;
   readonly name: string;
-  readonly input?: JsonValue;
+  readonly input?: JsonValue | undefined;
   /** The arguments as JSON text, perhaps broken or cut off. Give this or `input`. */
-  readonly inputText?: string;
-  readonly providerData?: JsonObject;
+  readonly inputText?: string | undefined;
+  readonly providerData?: JsonObject | undefined;
 }
 
 /** A part of a reply, as a client gives it. */
@@ -62,7 +62,7 @@ export type FinishReason = "stop" | "tool_calls" | "length" | "content_filter" |
 export interface ModelReply {
   readonly parts: readonly ReplyPart[];
   readonly finishReason: FinishReason;
-  readonly usage?: Usage;
+  readonly usage?: Usage | undefined;
 }
 
 /** A piece of a reply that is still streaming. */
@@ -81,11 +81,11 @@ export type ModelDelta =
 
 /** A client must stop when `signal` aborts, and reject with its reason. */
 export interface GenerateOptions {
-  readonly signal?: AbortSignal;
+  readonly signal?: AbortSignal | undefined;
   /** Without it, the client does not stream. */
-  readonly onDelta?: (delta: ModelDelta) => void;
+  readonly onDelta?: ((delta: ModelDelta) => void) | undefined;
   /** Reports output that is not shown as a delta, so that the idle deadline does not pass. A keep-alive is not output. */
-  readonly onProgress?: () => void;
+  readonly onProgress?: (() => void) | undefined;
 }
 
 /** One attempt at one reply. Retries and deadlines belong to the loop, so a client has none of its own. */

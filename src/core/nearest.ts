@@ -15,6 +15,15 @@ export function nearest(name: string, candidates: Iterable<string>): string | un
   return best;
 }
 
+/** The nearest candidate, if it is near enough for the name to be a slip of it. */
+export function likelyMeant(name: string, candidates: Iterable<string>): string | undefined {
+  const best = nearest(name, candidates);
+  const [wanted, other] = [simplify(name), simplify(best ?? "")];
+  const near =
+    wanted.includes(other) || other.includes(wanted) || editDistance(wanted, other) <= Math.max(1, wanted.length / 3);
+  return near ? best : undefined;
+}
+
 function simplify(name: string): string {
   return name
     .slice(0, MAX_COMPARED)

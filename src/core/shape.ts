@@ -1,6 +1,6 @@
 import { type ErrorCode, LoopError } from "./errors.js";
 import { isObject } from "./json.js";
-import { nearest } from "./nearest.js";
+import { likelyMeant } from "./nearest.js";
 
 /** Checks a value that types cannot vouch for. It returns what is wrong, led by the path to it, or nothing. */
 export type Shape = (value: unknown) => string | undefined;
@@ -96,12 +96,22 @@ export function object(required: Fields, optionals: Fields = {}): Shape {
   };
 }
 
-/** An object with these fields only: a misspelt option must not be ignored in silence. */
-export function options(required: Fields, optionals: Fields = {}): Shape {
+/**
+ * An object with these fields only: a misspelt option must not be ignored in silence. `instead` says what to write for
+ * a name that people bring from another library, or put in the wrong place.
+ */
+export function options(
+  required: Fields,
+  optionals: Fields = {},
+  instead: Readonly<Record<string, string>> = {},
+): Shape {
   const known = [...Object.keys(required), ...Object.keys(optionals)];
   const noStrangers: Shape = (value) => {
     const stranger = Object.keys(value as object).find((key) => !known.includes(key));
-    return stranger && `.${stranger} is not a known option (the nearest is "${nearest(stranger, known)}")`;
+    if (stranger === undefined) return undefined;
+    const meant = likelyMeant(stranger, known);
+    const guess = meant ? `the nearest is "${meant}"` : `the known ones are ${known.join(", ") || "none"}`;
+    return `.${stranger} is not a known option (${Object.hasOwn(instead, stranger) ? `use ${instead[stranger]}` : guess})`;
   };
   return all(anyObject, noStrangers, object(required, optionals));
 }

@@ -5,13 +5,13 @@ import { type Price, priceShape } from "./prices.js";
 /** A limit that is left out does not apply. Each is checked before a request, so a run can pass it by one request. */
 export interface BudgetLimits {
   /** Input and output together. */
-  readonly tokens?: number;
+  readonly tokens?: number | undefined;
   /** Time in flight. Time spent paused does not count. */
-  readonly durationMs?: number;
+  readonly durationMs?: number | undefined;
   /** `Infinity` tracks dollars without a limit. */
-  readonly usd?: number;
+  readonly usd?: number | undefined;
   /** By model name. Other models are looked up in `@pydantic/genai-prices`, if there is a dollar limit. */
-  readonly prices?: Readonly<Record<string, Price>>;
+  readonly prices?: Readonly<Record<string, Price>> | undefined;
 }
 
 const limit = s.is("a number, 0 or more", (value) => typeof value === "number" && value >= 0);

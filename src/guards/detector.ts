@@ -24,15 +24,15 @@ export interface Detector {
 /** For `managers.detection`. */
 export interface DetectionOptions {
   /** Equal calls with equal results that bring a warning. Default 3. */
-  readonly warnAt?: number;
+  readonly warnAt?: number | undefined;
   /** As many end the run. Default 10. */
-  readonly stopAt?: number;
+  readonly stopAt?: number | undefined;
   /** How many of the run's last calls are compared. Default 100. */
-  readonly lastCalls?: number;
+  readonly lastCalls?: number | undefined;
   /** The word overlap at which final replies count as the same. Default 0.95. */
-  readonly overlap?: number;
+  readonly overlap?: number | undefined;
   /** Replaces the built-in detector, and with it the other options. */
-  readonly detector?: Detector;
+  readonly detector?: Detector | undefined;
 }
 
 export const detectionShape = s.options(

@@ -7,8 +7,8 @@ import type { Usage } from "../core/usage.js";
 export interface Price {
   readonly input: number;
   readonly output: number;
-  readonly cachedInput?: number;
-  readonly cacheWrite?: number;
+  readonly cachedInput?: number | undefined;
+  readonly cacheWrite?: number | undefined;
 }
 
 export const priceShape = s.options(

@@ -113,8 +113,10 @@ export class BareLoop<Context = unknown> implements Loop<Context> {
 
   cancel(): void {
     const runtime = this.#runtime;
-    if (runtime.busy)
-      (runtime.scope ?? runtime.cancellation).cancel(new DOMException("The run was cancelled.", "AbortError"));
+    const why = runtime.closedBy
+      ? "The loop was closed in mid-run. To let a run finish, await it first."
+      : "The run was cancelled.";
+    if (runtime.busy) (runtime.scope ?? runtime.cancellation).cancel(new DOMException(why, "AbortError"));
     else if (!runtime.closedBy) giveUp(runtime);
   }
 

@@ -18,23 +18,23 @@ import type { Profile } from "./profiles.js";
 
 /** The parts that a loop consults. Each is optional. */
 export interface ManagerOptions<Context = unknown> {
-  readonly observers?: readonly Observer[];
-  readonly hooks?: Hooks<Context> | readonly Hooks<Context>[];
-  readonly context?: ContextManager | ContextOptions;
-  readonly contributors?: readonly Contributor<Context>[];
+  readonly observers?: readonly Observer[] | undefined;
+  readonly hooks?: Hooks<Context> | readonly Hooks<Context>[] | undefined;
+  readonly context?: ContextManager | ContextOptions | undefined;
+  readonly contributors?: readonly Contributor<Context>[] | undefined;
   /** Outermost first. It replaces the profile's verified pipeline, and `[]` means none. */
-  readonly pipeline?: readonly Middleware[];
+  readonly pipeline?: readonly Middleware[] | undefined;
   /** Rests a tool that keeps failing. Default off. */
-  readonly health?: boolean | BreakerOptions;
-  readonly recovery?: RecoveryOptions | false;
-  readonly toolSelector?: ToolSelector;
-  readonly memory?: Memory;
-  readonly detection?: DetectionOptions | false;
+  readonly health?: boolean | BreakerOptions | undefined;
+  readonly recovery?: RecoveryOptions | false | undefined;
+  readonly toolSelector?: ToolSelector | undefined;
+  readonly memory?: Memory | undefined;
+  readonly detection?: DetectionOptions | false | undefined;
   /** Limits for each run, or one `createBudget()` for all. */
-  readonly budget?: BudgetLimits | Budget;
-  readonly retry?: RetryOptions;
+  readonly budget?: BudgetLimits | Budget | undefined;
+  readonly retry?: RetryOptions | undefined;
   /** Clients that take over, in order, when the one before has failed for good. Each run begins with the loop's own. */
-  readonly fallback?: readonly ModelClient[];
+  readonly fallback?: readonly ModelClient[] | undefined;
 }
 
 function orFalse(shape: s.Shape): s.Shape {

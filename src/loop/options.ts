@@ -19,31 +19,31 @@ export type TurnMode = "streaming" | "nonStreaming";
 /** An unknown or malformed option is an `invalid_input` error that names it. */
 export interface LoopOptions<Context = unknown> {
   readonly client: ModelClient;
-  readonly system?: string;
-  readonly tools?: readonly AnyTool<Context>[] | ToolRegistry<Context>;
+  readonly system?: string | undefined;
+  readonly tools?: readonly AnyTool<Context>[] | ToolRegistry<Context> | undefined;
   /** An earlier conversation. A call without a result, or a result without a call, is mended with a warning. */
-  readonly messages?: readonly MessageInput[];
-  readonly settings?: ModelSettings;
+  readonly messages?: readonly MessageInput[] | undefined;
+  readonly settings?: ModelSettings | undefined;
   /** In tokens, for when the client's probe discloses none. Default 200,000. 0 turns off the probe and compaction. */
-  readonly contextWindow?: number;
+  readonly contextWindow?: number | undefined;
   /** Default `"streaming"`. */
-  readonly turnMode?: TurnMode;
+  readonly turnMode?: TurnMode | undefined;
   /** Default `ConstrainedProfile`. */
-  readonly profile?: ProfileOption;
+  readonly profile?: ProfileOption | undefined;
   /** Answers for calls that need approval. Without it, they pause the run. */
-  readonly onApproval?: ApprovalHandler<Context>;
-  readonly managers?: LoopManagers<Context> | ManagerOptions<Context>;
-  readonly clock?: Clock;
-  readonly ids?: IdSource;
+  readonly onApproval?: ApprovalHandler<Context> | undefined;
+  readonly managers?: LoopManagers<Context> | ManagerOptions<Context> | undefined;
+  readonly clock?: Clock | undefined;
+  readonly ids?: IdSource | undefined;
   /** From 0 up to 1, for jitter. Default `Math.random`. */
-  readonly random?: () => number;
+  readonly random?: (() => number) | undefined;
 }
 
 /** For `BareLoop.open`. Only the conversation and the state of the run are stored, so pass the rest each time. */
 export interface OpenOptions<Context = unknown> extends LoopOptions<Context> {
   readonly store: SessionStore;
   /** Default: a new, random one, which `loop.session.id` gives. `messages` only count if the session is new. */
-  readonly sessionId?: string;
+  readonly sessionId?: string | undefined;
 }
 
 const optionFields = {
@@ -61,15 +61,25 @@ const optionFields = {
   random: s.func,
 };
 
+const INSTEAD = {
+  model: 'client, as in client: openai({ model }), or fromAiSdk(model) of "steadyloop/ai-sdk"',
+  instructions: "system",
+  ...Object.fromEntries(["maxTurns", "stopWhen", "output", "signal"].map((name) => [name, `run(input, { ${name} })`])),
+  ...Object.fromEntries(
+    ["budget", "hooks", "memory", "observers", "retry", "fallback"].map((name) => [name, `managers.${name}`]),
+  ),
+};
 const needsOpen: s.Shape = () => " is for `await BareLoop.open(options)`";
 
 export const optionsShape = s.options(
   { client: clientShape },
   { ...optionFields, store: needsOpen, sessionId: needsOpen },
+  INSTEAD,
 );
 export const openOptionsShape = s.options(
   { client: clientShape, store: storeShape },
   { ...optionFields, sessionId: sessionIdShape },
+  INSTEAD,
 );
 
 /** Text, the parts of one user message, or whole user messages. */
@@ -91,24 +101,24 @@ export type OutputOf<S> = [S] extends [undefined] ? undefined : Infer<S>;
 /** For one `run` or `stream`. */
 export interface RunConfig<Context = unknown, S extends Schema | undefined = Schema | undefined> {
   /** Cancels this run, and no other. */
-  readonly signal?: AbortSignal;
+  readonly signal?: AbortSignal | undefined;
   /** Default 200. */
-  readonly maxTurns?: number;
+  readonly maxTurns?: number | undefined;
   /** Spends the last allowed turn on an answer, with tools off. */
-  readonly answerOnLastTurn?: boolean;
-  readonly stopWhen?: StopCondition | readonly StopCondition[];
+  readonly answerOnLastTurn?: boolean | undefined;
+  readonly stopWhen?: StopCondition | readonly StopCondition[] | undefined;
   /** Asked like `stopWhen`, but `true` leaves the run open, as paused with nothing waiting, for a later `resume`. */
-  readonly pauseWhen?: StopCondition | readonly StopCondition[];
+  readonly pauseWhen?: StopCondition | readonly StopCondition[] | undefined;
   /** The schema of the final answer, which a completed run has as `output`. */
-  readonly output?: S;
+  readonly output?: S | undefined;
   /** Needed if `output` is a Standard Schema that gives no JSON Schema. */
-  readonly outputJsonSchema?: JsonSchema;
+  readonly outputJsonSchema?: JsonSchema | undefined;
   /** How many calls may run together. Default 8. */
-  readonly concurrency?: number;
+  readonly concurrency?: number | undefined;
   /** Laid over the loop's settings. */
-  readonly settings?: ModelSettings;
+  readonly settings?: ModelSettings | undefined;
   /** Host data for tools. It is never stored or sent to a model. */
-  readonly context?: Context;
+  readonly context?: Context | undefined;
 }
 
 /** A resumed run keeps the turn limit that it began with. */

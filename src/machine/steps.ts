@@ -13,15 +13,15 @@ export interface Spend {
 /** The settings that decide a step. The lines are shares of the window. */
 export interface Policy {
   /** In tokens. 0, the default, turns the lines off. */
-  readonly window?: number;
+  readonly window?: number | undefined;
   /** Default 0.8. */
-  readonly compactAt?: number;
+  readonly compactAt?: number | undefined;
   /** With `false`, only 95% of the window brings a compaction. */
-  readonly autoCompact?: boolean;
+  readonly autoCompact?: boolean | undefined;
   /** No pruning without it. */
-  readonly pruneAt?: number;
+  readonly pruneAt?: number | undefined;
   /** `spent` stands in for the run's own spend when runs share a budget. */
-  readonly budget?: { readonly limits: Partial<Spend>; readonly spent?: Spend };
+  readonly budget?: { readonly limits: Partial<Spend>; readonly spent?: Spend } | undefined;
 }
 
 export type CompactStep =

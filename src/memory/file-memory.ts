@@ -21,7 +21,7 @@ import {
 /** For `fileMemory()`. */
 export interface FileMemoryOptions extends MemoryOptions {
   /** How long a write waits for other processes, in real time, before it rejects with `store`. Default 30,000. */
-  readonly lockTimeoutMs?: number;
+  readonly lockTimeoutMs?: number | undefined;
 }
 
 /** Well under the default wait, so that a write outlasts the lock of a writer that died on another host. */

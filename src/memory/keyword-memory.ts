@@ -8,13 +8,13 @@ import { consolidated, type Decay, type StoredEntry, strengthOf, withStrength } 
 /** For `inProcessMemory()` and `fileMemory()`. */
 export interface MemoryOptions {
   /** Consolidation keeps the strongest entries, up to this many, and deletes the rest. Default 1,000. */
-  readonly maxEntries?: number;
+  readonly maxEntries?: number | undefined;
   /** `store` rejects a longer text with `invalid_input`. Default 1,000, which is as much as a loop shows of an entry. */
-  readonly maxEntryChars?: number;
+  readonly maxEntryChars?: number | undefined;
   /** Default 14 days. An entry that goes unused for eight half-lives is forgotten. `Infinity` for no decay. */
-  readonly halfLifeMs?: number;
+  readonly halfLifeMs?: number | undefined;
   /** The time that decay goes by, in milliseconds since the Unix epoch. Default: the system's. */
-  readonly clock?: Pick<Clock, "now">;
+  readonly clock?: Pick<Clock, "now"> | undefined;
 }
 
 /** A memory that the host can also inspect and edit. It recalls by keywords, 3 entries by default, with no synonyms. */

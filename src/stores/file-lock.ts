@@ -18,7 +18,7 @@ import { exists, ignoring } from "./system-errors.js";
 
 export interface LockOptions {
   /** How long this holder may be silent before a process that cannot see it takes over. Default 30,000. */
-  readonly leaseMs?: number;
+  readonly leaseMs?: number | undefined;
 }
 
 export interface FileLock {

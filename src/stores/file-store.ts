@@ -15,7 +15,7 @@ import { exists, ignoring } from "./system-errors.js";
 /** For `fileStore()`. */
 export interface FileStoreOptions {
   /** How long a writer on another host or in another container may be silent before it loses its lock. Default 30,000. */
-  readonly leaseMs?: number;
+  readonly leaseMs?: number | undefined;
 }
 
 const EXTENSION = ".jsonl";

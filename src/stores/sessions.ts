@@ -88,9 +88,9 @@ export async function readSession(store: SessionStore, sessionId: string): Promi
 /** For `forkSession()`. */
 export interface ForkOptions {
   /** The id of the copy, which must not exist yet. Default: a random one. */
-  readonly to?: string;
+  readonly to?: string | undefined;
   /** The last turn to keep, counted from 1 over all runs. Default: the last one whose calls have all settled. */
-  readonly turn?: number;
+  readonly turn?: number | undefined;
 }
 
 /**

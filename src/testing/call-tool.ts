@@ -13,8 +13,8 @@ import { validateCall } from "../tools/validate.js";
 
 /** What a run would give the call. `context` is required if the tool has a context type. */
 export interface CallToolOptions<Context = unknown> {
-  readonly context?: Context;
-  readonly signal?: AbortSignal;
+  readonly context?: Context | undefined;
+  readonly signal?: AbortSignal | undefined;
 }
 
 /** Bad input, a throw and a timeout are all results with `isError`, as they are for a model. */

@@ -16,33 +16,36 @@ import type { Usage } from "../core/usage.js";
 import { RequestValidator } from "./validate-request.js";
 
 type ReplyFields = {
-  readonly text?: string;
-  readonly reasoning?: string;
+  readonly text?: string | undefined;
+  readonly reasoning?: string | undefined;
   /** `inputText` stands for arguments as a model printed them, broken if you like. */
-  readonly calls?: readonly {
-    readonly name: string;
-    readonly input?: unknown;
-    readonly inputText?: string;
-    readonly callId?: string;
-  }[];
+  readonly calls?:
+    | readonly {
+        readonly name: string;
+        readonly input?: unknown;
+        readonly inputText?: string;
+        readonly callId?: string;
+      }[]
+    | undefined;
   /** Default `"tool_calls"` if there are calls, and otherwise `"stop"`. */
-  readonly finishReason?: FinishReason;
+  readonly finishReason?: FinishReason | undefined;
   /** Default: none, so that the loop estimates. */
-  readonly usage?: Usage;
+  readonly usage?: Usage | undefined;
 };
 
-type FixedReply = string | ReplyFields | Error;
+/** Text, an object with calls, or an error to throw. */
+export type ScriptedReply = string | ReplyFields | Error;
 
 /** Decides a reply when its request comes. A cancel does not wait for it. */
-export type ScriptedReplier = (request: ModelRequest, options: GenerateOptions) => FixedReply | PromiseLike<FixedReply>;
-
-/** Text, an object with calls, an error to throw, or a function that decides. */
-export type ScriptedReply = FixedReply | ScriptedReplier;
+export type ScriptedReplier = (
+  request: ModelRequest,
+  options: GenerateOptions,
+) => ScriptedReply | PromiseLike<ScriptedReply>;
 
 /** A bad one throws `invalid_input`. */
 export interface ScriptedClientOptions {
   /** The name in events, and the key for prices. Default `"scripted"`. */
-  readonly model?: string;
+  readonly model?: string | undefined;
 }
 
 /** It keeps every request, so it suits tests and no long-lived process. */
@@ -70,7 +73,7 @@ const replyShape: s.Shape = (value) =>
  * a request that `validateRequest` refuses or that comes after the last reply.
  */
 export function scriptedClient(
-  replies: readonly ScriptedReply[] | ScriptedReplier,
+  replies: readonly (ScriptedReply | ScriptedReplier)[] | ScriptedReplier,
   options: ScriptedClientOptions = {},
 ): ScriptedClient {
   if (typeof replies !== "function") s.check(replies, s.array(replyShape), "replies");
@@ -89,7 +92,7 @@ export function scriptedClient(
       if (next === undefined) {
         throw new LoopError(
           "invalid_input",
-          `The script has ${replies.length} replies, and this is request ${count}. Add a reply.`,
+          `The script has ${replies.length} ${replies.length === 1 ? "reply" : "replies"}, and this is request ${count}. Add a reply.`,
         );
       }
       const scripted = typeof next === "function" ? await decide(() => next(request, generateOptions), signal) : next;
@@ -108,9 +111,9 @@ export function scriptedClient(
 }
 
 async function decide(
-  replier: () => FixedReply | PromiseLike<FixedReply>,
+  replier: () => ScriptedReply | PromiseLike<ScriptedReply>,
   signal: AbortSignal | undefined,
-): Promise<FixedReply> {
+): Promise<ScriptedReply> {
   const cancellation = new Cancellation();
   const release = cancellation.follow(signal);
   try {

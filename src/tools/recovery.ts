@@ -22,19 +22,18 @@ export type Judgement = "transient" | "input" | "permanent";
 
 /** Corrected input passes validation and hooks again. If it would need approval, the error stands. */
 export interface ToolRetry {
-  readonly delayMs?: number;
+  readonly delayMs?: number | undefined;
   readonly input?: unknown;
 }
 
 /** For `managers.recovery`: what follows when a tool throws or times out. */
 export interface RecoveryOptions {
   /** The default calls network faults, 429, 502–504 and errors with `retryable: true` transient. */
-  readonly reflector?: (failure: ToolFailure) => Judgement | PromiseLike<Judgement>;
+  readonly reflector?: ((failure: ToolFailure) => Judgement | PromiseLike<Judgement>) | undefined;
   /** Returns a retry, or nothing to let the error stand. The default retries a transient fault of a `readOnly` or `idempotent` tool twice. */
-  readonly strategy?: (
-    failure: ToolFailure,
-    judgement: Judgement,
-  ) => ToolRetry | undefined | PromiseLike<ToolRetry | undefined>;
+  readonly strategy?:
+    | ((failure: ToolFailure, judgement: Judgement) => ToolRetry | undefined | PromiseLike<ToolRetry | undefined>)
+    | undefined;
 }
 
 export const recoveryShape = s.options({}, { reflector: s.func, strategy: s.func });

@@ -8,11 +8,11 @@ import { type Listing, pack, type Room, ToolCatalog, tokensOf } from "./tool-cat
 /** For `searchSelector`. */
 export interface SearchSelectorOptions {
   /** How many tools a request offers, apart from `always` and the search tool. Default 8. */
-  readonly maxTools?: number;
+  readonly maxTools?: number | undefined;
   /** What their definitions may cost. Default 1,300. A larger tool is still offered once the model asks for it. */
-  readonly maxTokens?: number;
+  readonly maxTokens?: number | undefined;
   /** Names of tools to offer in every request for as long as they are registered. */
-  readonly always?: readonly string[];
+  readonly always?: readonly string[] | undefined;
 }
 
 const optionsShape = s.options({}, { maxTools: s.positive, maxTokens: s.limit, always: s.array(s.name) });

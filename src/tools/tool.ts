@@ -23,37 +23,38 @@ export interface ToolContext<Context = unknown> {
 /** `Tool` with no type arguments is any tool that needs no context. */
 export interface Tool<Input = never, Output = unknown, Context = unknown> {
   readonly name: string;
-  readonly description?: string;
+  readonly description?: string | undefined;
   /** Without it, the tool takes no input. */
-  readonly input?: Schema;
+  readonly input?: Schema | undefined;
   /** What the model is shown. Needed if `input` is a Standard Schema that gives no JSON Schema. */
-  readonly jsonSchema?: JsonSchema;
+  readonly jsonSchema?: JsonSchema | undefined;
   /** Returns text, JSON or parts. What it throws is an error result. Without it, the run pauses for the host's result. */
-  readonly execute?: (input: Input, context: ToolContext<Context>) => Output | PromiseLike<Output>;
+  readonly execute?: ((input: Input, context: ToolContext<Context>) => Output | PromiseLike<Output>) | undefined;
   /** Shapes what the model sees: text, JSON or parts. */
   toModelOutput?(output: Output): unknown;
   /** It changes nothing, so it may run beside other calls and be run again. */
-  readonly readOnly?: boolean;
+  readonly readOnly?: boolean | undefined;
   /** It may run beside other calls although it has effects. */
-  readonly parallel?: boolean;
+  readonly parallel?: boolean | undefined;
   /** Running it twice with one `idempotencyKey` does no more than running it once. */
-  readonly idempotent?: boolean;
+  readonly idempotent?: boolean | undefined;
   /** A success may be served again for the same input, until a write may have changed it. */
-  readonly cacheable?: boolean;
+  readonly cacheable?: boolean | undefined;
   /** The paths that a call reads or writes. They are checked, and tell memoize what a write leaves alone. */
-  readonly paths?: (input: Input) => readonly string[];
+  readonly paths?: ((input: Input) => readonly string[]) | undefined;
   /** The shell command that a call would run. A plainly destructive one is blocked. */
-  readonly command?: (input: Input) => string;
+  readonly command?: ((input: Input) => string) | undefined;
   /** The run pauses before the call, unless `onApproval` answers. */
   readonly needsApproval?:
     | boolean
-    | ((input: Input, call: { readonly callId: string; readonly context: Context }) => boolean | PromiseLike<boolean>);
+    | ((input: Input, call: { readonly callId: string; readonly context: Context }) => boolean | PromiseLike<boolean>)
+    | undefined;
   /** Replaces the output cap for this tool. `Infinity` for none. */
-  readonly maxOutputChars?: number;
+  readonly maxOutputChars?: number | undefined;
   /** Default 120,000. `Infinity` for none. */
-  readonly timeoutMs?: number;
+  readonly timeoutMs?: number | undefined;
   /** For prune: `durable` results are never taken, and `requery` results, which the model would ask for again, last. */
-  readonly retention?: "durable" | "requery";
+  readonly retention?: "durable" | "requery" | undefined;
 }
 
 /** A tool of any input and output, as lists and registries hold them. */
@@ -81,6 +82,7 @@ const toolShape = s.options(
     timeoutMs: s.limit,
     retention: s.oneOf("durable", "requery"),
   },
+  { inputSchema: 'input, or fromAiSdkTools of "steadyloop/ai-sdk" for tools of the AI SDK', parameters: "input" },
 );
 
 /** Defines a tool, and infers the input of its functions from the schema. Throws `invalid_input` for a bad one. */

@@ -145,6 +145,21 @@ describe("resume", () => {
       expect(readFileSync(join(sessions, name), "utf8")).not.toContain("local-secret");
   });
 
+  it("keeps a session's flags in a versioned record, and refuses to resume from a newer one", async () => {
+    const server = await mockServer(calls(["write_file", { path: "new.txt", content: "x" }]));
+    const { run, read, project, sessions } = place();
+    const args = printedResume((await run(["run", "Go", ...modelFlags(server)])).stderr, "--approve");
+    const path = join(sessions, readdirSync(sessions).find((name) => name.endsWith(".setup.json")) as string);
+    const setup = JSON.parse(readFileSync(path, "utf8"));
+    const choices = { model: "openai:test-model", baseURL: server.baseURL };
+    expect(setup).toEqual({ format: "steadyloop.setup", version: 1, project, choices });
+
+    writeFileSync(path, JSON.stringify({ ...setup, version: 2 }));
+    expect(await run(args)).toMatchObject({ code: 1, stderr: expect.stringContaining("newer release") });
+    expect(read("new.txt")).toBeUndefined();
+    expect(await run(["sessions"])).toMatchObject({ code: 0, stdout: expect.stringContaining("Go") });
+  });
+
   it("denies every waiting call, takes no empty id for consent, and keeps no query of the base URL", async () => {
     const server = await mockServer(calls(["write_file", { path: "new.txt", content: "x" }]), says("Fine."));
     const { run, read, home, sessions } = place();

@@ -17,26 +17,26 @@ import { withAllowedThinking } from "./thinking.js";
 /** What holds for one model. The settings that every model has are in the loop's `settings`. */
 export interface FromAiSdkOptions {
   /** Tools that the provider package defines, such as web search, by name. */
-  readonly providerTools?: Readonly<Record<string, AiSdkProviderTool>>;
+  readonly providerTools?: Readonly<Record<string, AiSdkProviderTool>> | undefined;
   /** For this model only. `settings.providerOptions` are laid over them, field by field. */
-  readonly providerOptions?: Readonly<Record<string, object>>;
+  readonly providerOptions?: Readonly<Record<string, object>> | undefined;
   /** Sent with every request. A key among them is hidden in error messages. */
-  readonly headers?: Readonly<Record<string, string | undefined>>;
+  readonly headers?: Readonly<Record<string, string | undefined>> | undefined;
   /** Default: the provider's, as for the two penalties. */
-  readonly topK?: number;
-  readonly presencePenalty?: number;
-  readonly frequencyPenalty?: number;
+  readonly topK?: number | undefined;
+  readonly presencePenalty?: number | undefined;
+  readonly frequencyPenalty?: number | undefined;
   /** The reasoning effort, such as `"low"`. AI SDK 7 only. */
-  readonly reasoning?: string;
+  readonly reasoning?: string | undefined;
   /** In tokens. An AI SDK model does not disclose its window. */
-  readonly contextWindow?: number;
+  readonly contextWindow?: number | undefined;
   /**
    * Whether to take calls and `<think>` out of the text. Default true, except for OpenAI's Responses API, Claude and
    * Gemini through their makers' provider packages.
    */
-  readonly recoverPrinted?: boolean;
+  readonly recoverPrinted?: boolean | undefined;
   /** Hears once of each setting or kind of file that the model was not given. */
-  readonly onWarning?: (message: string) => void;
+  readonly onWarning?: ((message: string) => void) | undefined;
 }
 
 const optionsShape = s.options(

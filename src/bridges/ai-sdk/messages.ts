@@ -14,7 +14,7 @@ import { type Author, mergeMetadata, opaquePart, providerData } from "./provider
 import type { Metadata } from "./spec.js";
 
 /** A `ModelMessage` of AI SDK 6 or 7. */
-export type AiSdkMessage = { readonly providerOptions?: object } & (
+export type AiSdkMessage = { readonly providerOptions?: object | undefined } & (
   | { readonly role: "system"; readonly content: string }
   | {
       readonly role: "user" | "assistant" | "tool";
@@ -28,9 +28,9 @@ export type AiSdkMessage = { readonly providerOptions?: object } & (
 /** What the AI SDK keeps beside its messages. */
 export interface FromModelMessagesOptions {
   /** Goes before the text of the system messages. */
-  readonly system?: string;
+  readonly system?: string | undefined;
   /** The model that wrote the assistant's messages. Without it, their signatures and provider-run calls are dropped. */
-  readonly model?: AiSdkModel | string;
+  readonly model?: AiSdkModel | string | undefined;
 }
 
 /** To be spread into the options of a loop. */

@@ -4,9 +4,9 @@ import type { Dialect } from "./dialect.js";
 
 /** A tool that a provider package defines, such as `anthropic.tools.webSearch_20250305()`. */
 export interface AiSdkProviderTool {
-  readonly type?: string;
-  readonly id?: string;
-  readonly args?: object;
+  readonly type?: string | undefined;
+  readonly id?: string | undefined;
+  readonly args?: object | undefined;
 }
 
 /** The tools of a request and the choice among them, in the specification's form. */
@@ -30,7 +30,10 @@ export class Offer {
     this.#converted.set(specs, tools);
     if (typeof toolChoice === "string")
       return tools.length > 0 ? { tools: [...tools], toolChoice: { type: toolChoice } } : {};
-    return { tools: [...tools], toolChoice: { type: "tool", toolName: toolAlias(chosenTool(toolChoice.name, specs).name) } };
+    return {
+      tools: [...tools],
+      toolChoice: { type: "tool", toolName: toolAlias(chosenTool(toolChoice.name, specs).name) },
+    };
   }
 
   /** A provider tool replaces the offer of a loop's tool of the same name, which still answers the calls. */

@@ -1,9 +1,9 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { LoopError, messageOf } from "../../core/errors.js";
-import { isStandard } from "../../core/schema.js";
 import { isObject } from "../../core/json.js";
 import type { JsonSchema } from "../../core/model.js";
 import type { Schema } from "../../core/schema.js";
+import { isStandard } from "../../core/schema.js";
 
 type Verdict =
   { readonly success: true; readonly value: unknown } | { readonly success: false; readonly error: unknown };
@@ -45,7 +45,6 @@ export async function checkedContext(given: unknown, context: unknown, name: str
 function resolved(schema: unknown): unknown {
   return typeof schema === "function" && !isStandard(schema) ? schema() : schema;
 }
-
 
 function isSdkSchema(schema: unknown): schema is SdkSchema {
   return isObject(schema) && isObject(schema.jsonSchema);

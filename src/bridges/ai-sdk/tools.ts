@@ -9,14 +9,14 @@ import { checkedContext, inputOf } from "./tool-schema.js";
 
 /** What `tool()` or `dynamicTool()` of AI SDK 6 or 7 returns. */
 export interface AiSdkTool {
-  readonly type?: string;
-  readonly description?: string | ((options: never) => string);
+  readonly type?: string | undefined;
+  readonly description?: string | ((options: never) => string) | undefined;
   readonly inputSchema: object;
-  readonly contextSchema?: object;
-  readonly isProviderExecuted?: boolean;
-  readonly execute?: (input: never, options: never) => unknown;
-  readonly needsApproval?: boolean | ((input: never, options: never) => boolean | PromiseLike<boolean>);
-  readonly toModelOutput?: (options: never) => unknown;
+  readonly contextSchema?: object | undefined;
+  readonly isProviderExecuted?: boolean | undefined;
+  readonly execute?: ((input: never, options: never) => unknown) | undefined;
+  readonly needsApproval?: boolean | ((input: never, options: never) => boolean | PromiseLike<boolean>) | undefined;
+  readonly toModelOutput?: ((options: never) => unknown) | undefined;
 }
 
 /** What steadyloop can be told about a tool and the AI SDK cannot, such as `readOnly` and `timeoutMs`. */

@@ -5,17 +5,17 @@ import { type Instruments, instrumentsOf } from "./instruments.js";
 /** With none, the observer reports to the global SDK and records no content. */
 export interface OtelObserverOptions {
   /** Names the run's span. A sub-agent is named after its tool. */
-  readonly agentName?: string;
+  readonly agentName?: string | undefined;
   /** `gen_ai.provider.name`, such as "openai", or a function of the model's name. Default "unknown". */
-  readonly provider?: string | ((model: string) => string);
+  readonly provider?: string | ((model: string) => string) | undefined;
   /** Records replies, tool inputs and results, and the text of errors and warnings. Default false. */
-  readonly captureContent?: boolean;
+  readonly captureContent?: boolean | undefined;
   /** Default: the global one. */
-  readonly tracerProvider?: TracerProvider;
+  readonly tracerProvider?: TracerProvider | undefined;
   /** Default: the global one. */
-  readonly meterProvider?: MeterProvider;
+  readonly meterProvider?: MeterProvider | undefined;
   /** The module `@opentelemetry/api`, for a bundled application that cannot load it at run time. */
-  readonly api?: OtelApi;
+  readonly api?: OtelApi | undefined;
 }
 
 /** `type` is one of a few codes. `message` may quote the conversation. */

@@ -30,9 +30,9 @@ export interface AgentActivitiesOptions<Context = unknown> {
     readonly data: JsonValue | undefined;
   }) => AgentSetup<Context> | PromiseLike<AgentSetup<Context>>;
   /** A slice ends at the first turn boundary after this long. Default 5,000. */
-  readonly sliceMs?: number;
+  readonly sliceMs?: number | undefined;
   /** It also ends after this many turns. Default 25. */
-  readonly sliceTurns?: number;
+  readonly sliceTurns?: number | undefined;
 }
 
 /** Pass it to a Worker, alone or spread among others. What the activity takes and gives is private to the workflow. */

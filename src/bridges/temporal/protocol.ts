@@ -12,11 +12,11 @@ import type { Answers } from "../../loop/calls/answers.js";
 export interface AgentRequest {
   readonly sessionId: string;
   /** Starts a run. Without it, the workflow takes over the session's last run. */
-  readonly input?: string | readonly ContentPart[];
+  readonly input?: string | readonly ContentPart[] | undefined;
   /** For the worker's `setup`, such as a tenant or the name of an agent. It is kept in Temporal's history. */
-  readonly data?: JsonValue;
+  readonly data?: JsonValue | undefined;
   /** How long a silent worker keeps its slice. Default 30,000. */
-  readonly heartbeatTimeoutMs?: number;
+  readonly heartbeatTimeoutMs?: number | undefined;
 }
 
 /** `input` is missing if it is over 2,000 characters as JSON. `readSession(store, id)` has it in `waiting`. */

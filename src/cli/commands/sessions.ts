@@ -28,7 +28,10 @@ export async function sessions({ json }: Arguments): Promise<ExitCode> {
 
 /** One damaged session must not hide the others. */
 async function summarize(info: SessionInfo): Promise<Summary> {
-  const [view, setup] = await Promise.all([readSession(store, info.id).catch(() => undefined), readSetup(info.id)]);
+  const [view, setup] = await Promise.all([
+    readSession(store, info.id).catch(() => undefined),
+    readSetup(info.id).catch(() => undefined),
+  ]);
   const first = view?.conversation.find(({ role, metadata }) => role === "user" && !metadata?.source);
   return {
     ...info,

@@ -40,13 +40,15 @@ export async function saveSetup(sessionId: string, { project, choices }: Setup):
   await rename(`${path}.new`, path);
 }
 
-/** Nothing if the record is missing or damaged: the journal is still good, and flags can stand in. */
+/** Nothing if the record is missing or damaged: the journal is still good, and flags can stand in. A newer one throws. */
 export async function readSetup(sessionId: string): Promise<Setup | undefined> {
   const setup: Partial<Setup & typeof HEADER> | null = await readFile(setupPath(sessionId), "utf8")
     .then(JSON.parse)
     .catch(() => null);
   if ((setup?.version ?? 0) > HEADER.version) {
-    throw new Error(`The session "${sessionId}" was set up by a newer release of steadyloop. Upgrade to go on with it.`);
+    throw new Error(
+      `The session "${sessionId}" was set up by a newer release of steadyloop. Upgrade to go on with it.`,
+    );
   }
   return typeof setup?.project === "string" && typeof setup.choices?.model === "string" ? (setup as Setup) : undefined;
 }
@@ -67,6 +69,7 @@ export async function findSession(given: string): Promise<SessionView> {
 }
 
 export async function latestSessionIn(project: string): Promise<string | undefined> {
-  for (const { id } of await store.list()) if ((await readSetup(id))?.project === project) return id;
+  for (const { id } of await store.list())
+    if ((await readSetup(id).catch(() => undefined))?.project === project) return id;
   return undefined;
 }

@@ -13,15 +13,15 @@ export interface AgentToolOptions<Context = unknown> {
   /** The sub-agent's own loop. It gets none of the parent's conversation, tools or hooks. */
   readonly options: LoopOptions<Context>;
   /** Such as `maxTurns`, or an `output` schema, whose value is then the result. */
-  readonly config?: SubAgentConfig<Schema | undefined>;
+  readonly config?: SubAgentConfig<Schema | undefined> | undefined;
   /** Default `true`. Turn it off if two of its runs could get in each other's way. */
-  readonly parallel?: boolean;
+  readonly parallel?: boolean | undefined;
   /** Declare it if all of its tools are. */
-  readonly readOnly?: boolean;
+  readonly readOnly?: boolean | undefined;
   /** Asks before the sub-agent starts. Its own tools ask in any case. */
-  readonly needsApproval?: boolean;
+  readonly needsApproval?: boolean | undefined;
   /** Default: none. */
-  readonly timeoutMs?: number;
+  readonly timeoutMs?: number | undefined;
 }
 
 const shape = s.options(

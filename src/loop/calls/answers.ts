@@ -20,8 +20,8 @@ export type ApprovalHandler<Context = unknown> = (
 /** What the host says about the calls of a paused run. */
 export interface Answers {
   /** By call id. A call that is left out goes on waiting. */
-  readonly approvals?: Readonly<Record<string, Approval>>;
-  readonly results?: Readonly<Record<string, HostResult>>;
+  readonly approvals?: Readonly<Record<string, Approval>> | undefined;
+  readonly results?: Readonly<Record<string, HostResult>> | undefined;
 }
 
 const denial = s.options({ deny: s.string });

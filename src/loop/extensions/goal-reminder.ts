@@ -6,9 +6,9 @@ import type { TurnInfo } from "./contributor.js";
 /** `maxChars` bounds the task, which is cut in the middle. */
 export interface GoalReminderOptions {
   /** On turns that are a multiple of this, and never on the first. Default 5. */
-  readonly every?: number;
+  readonly every?: number | undefined;
   /** Default 1,200. */
-  readonly maxChars?: number;
+  readonly maxChars?: number | undefined;
 }
 
 const DEFAULT_MAX_CHARS = 1_200;

@@ -30,11 +30,11 @@ export interface BeforeTool<Context = unknown> {
 /** With none of these, the call is allowed. */
 export interface ToolDecision {
   /** The reason, which the model is told. */
-  readonly block?: string;
+  readonly block?: string | undefined;
   /** Replaces the input, which is then validated again. */
   readonly input?: unknown;
   /** The call needs approval. */
-  readonly ask?: boolean;
+  readonly ask?: boolean | undefined;
 }
 
 export const toolDecisionShape = s.options({}, { block: s.string, input: s.anyObject, ask: s.boolean });

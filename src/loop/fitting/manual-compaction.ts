@@ -8,10 +8,10 @@ import { resolveWindow } from "./window.js";
 /** For `loop.compact()`. */
 export interface CompactOptions {
   /** For a summarising compactor: what matters most. */
-  readonly instructions?: string;
+  readonly instructions?: string | undefined;
   /** For the whole request. Default: the conversation is halved. */
-  readonly targetTokens?: number;
-  readonly signal?: AbortSignal;
+  readonly targetTokens?: number | undefined;
+  readonly signal?: AbortSignal | undefined;
 }
 
 const optionsShape = s.options(

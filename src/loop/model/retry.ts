@@ -4,15 +4,15 @@ import * as s from "../../core/shape.js";
 /** For `managers.retry`: how faults of the model are retried, and how long a reply may take. */
 export interface RetryOptions {
   /** Attempts after the first, for each turn and client. Default 3. */
-  readonly maxRetries?: number;
+  readonly maxRetries?: number | undefined;
   /** The longest wait before the first retry. It doubles each time. Default 1,000. */
-  readonly baseDelayMs?: number;
+  readonly baseDelayMs?: number | undefined;
   /** The longest wait of all. A server that asks for more is not retried. Default 120,000. */
-  readonly maxDelayMs?: number;
+  readonly maxDelayMs?: number | undefined;
   /** For the first output of a reply, or all of it without streaming. Default 900,000: local models can be slow. */
-  readonly firstTokenTimeoutMs?: number;
+  readonly firstTokenTimeoutMs?: number | undefined;
   /** For each later piece of a streamed reply. Default 180,000. */
-  readonly idleTimeoutMs?: number;
+  readonly idleTimeoutMs?: number | undefined;
 }
 
 export const retryShape = s.options(

@@ -19,19 +19,19 @@ export interface AnthropicOptions {
   /** As the server lists it. Claude's version, and so what a request may hold, is read from this name. */
   readonly model: string;
   /** The root of the API, with or without `/v1`. The default is Anthropic's. */
-  readonly baseURL?: string;
+  readonly baseURL?: string | undefined;
   /** For Anthropic's own origin the default is `ANTHROPIC_API_KEY`. Any other server gets a key only from here. */
-  readonly apiKey?: string;
+  readonly apiKey?: string | undefined;
   /** Sent with every request, such as `anthropic-beta`. They win over the client's own headers. */
-  readonly headers?: Readonly<Record<string, string | undefined>>;
+  readonly headers?: Readonly<Record<string, string | undefined>> | undefined;
   /** Replaces the built-in HTTP client. `init.body` is a `Uint8Array` of JSON, or nothing in the probe's GET. */
-  readonly fetch?: (url: string, init: RequestInit) => Promise<Response>;
+  readonly fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined;
   /** How long the server is to keep the prompt cached. Default `"5m"`; `false` sends no cache markers. */
-  readonly cache?: "5m" | "1h" | false;
+  readonly cache?: "5m" | "1h" | false | undefined;
   /** Whether to ask the server for its context window. Default true. */
-  readonly probe?: boolean;
+  readonly probe?: boolean | undefined;
   /** Whether to recover calls and `<think>` reasoning that are printed as text. Default true, except at Anthropic. */
-  readonly recoverPrinted?: boolean;
+  readonly recoverPrinted?: boolean | undefined;
 }
 
 const optionsShape = s.options(

@@ -8,10 +8,10 @@ import { redactor } from "./secrets.js";
 import type { Transport } from "./transport.js";
 
 export interface EndpointOptions {
-  readonly baseURL?: string;
-  readonly apiKey?: string;
-  readonly headers?: Readonly<Record<string, string | undefined>>;
-  readonly fetch?: Fetch;
+  readonly baseURL?: string | undefined;
+  readonly apiKey?: string | undefined;
+  readonly headers?: Readonly<Record<string, string | undefined>> | undefined;
+  readonly fetch?: Fetch | undefined;
 }
 
 /** What a provider fixes about its API. */

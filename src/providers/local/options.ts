@@ -10,15 +10,15 @@ export interface LocalOptions {
    * The window to load the model with, in tokens; memory use grows with it. It is lowered to the model's maximum. The
    * default is 16,384, and `Infinity` asks for the maximum; these two are also lowered to what memory holds.
    */
-  readonly contextWindow?: number;
+  readonly contextWindow?: number | undefined;
   /** The default is node-llama-cpp's, which goes by the cores. */
-  readonly threads?: number;
+  readonly threads?: number | undefined;
   /** Whether to use a GPU for which a binary is installed. Default true. */
-  readonly gpu?: boolean;
+  readonly gpu?: boolean | undefined;
   /** Where downloads are kept. The default is `~/.node-llama-cpp/models`. */
-  readonly directory?: string;
+  readonly directory?: string | undefined;
   /** Called as a download goes on. A model that is on disk already is not downloaded. */
-  readonly onDownload?: (progress: DownloadProgress) => void;
+  readonly onDownload?: ((progress: DownloadProgress) => void) | undefined;
 }
 
 export const optionsShape = s.options(

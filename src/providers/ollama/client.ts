@@ -16,28 +16,28 @@ export interface OllamaOptions {
   /** As `ollama list` shows it. The client never pulls a model. */
   readonly model: string;
   /** The server's address. The default is `"http://127.0.0.1:11434"`. A final `/api` or `/v1` is ignored. */
-  readonly baseURL?: string;
+  readonly baseURL?: string | undefined;
   /** For `https://ollama.com` the default is `OLLAMA_API_KEY`. Any other server gets a key only from here. */
-  readonly apiKey?: string;
+  readonly apiKey?: string | undefined;
   /** Sent with every request. They win over the client's own headers. */
-  readonly headers?: Readonly<Record<string, string | undefined>>;
+  readonly headers?: Readonly<Record<string, string | undefined>> | undefined;
   /** Replaces the built-in HTTP client. `init.body` is a `Uint8Array` of JSON, or nothing in the probe's GET. */
-  readonly fetch?: (url: string, init: RequestInit) => Promise<Response>;
+  readonly fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined;
   /**
    * The window to load the model with, in tokens; memory use grows with it. The default is the Modelfile's `num_ctx`,
    * or else 16,384. It is lowered to the model's maximum, which `Infinity` asks for.
    */
-  readonly contextWindow?: number;
+  readonly contextWindow?: number | undefined;
   /** Whether, or how hard, a thinking model thinks. The default is the server's. */
-  readonly think?: boolean | "low" | "medium" | "high" | "max";
+  readonly think?: boolean | "low" | "medium" | "high" | "max" | undefined;
   /** How long the model stays loaded: seconds, or a duration such as `"30m"`. The default is the server's. */
-  readonly keepAlive?: number | string;
+  readonly keepAlive?: number | string | undefined;
   /** Whether to take printed tool calls and `<think>` reasoning out of the text. Default true. */
-  readonly recoverPrinted?: boolean;
+  readonly recoverPrinted?: boolean | undefined;
   /** Default `"auto"`: the tools are described in the prompt if the model lacks the capability `tools`. */
-  readonly toolMode?: ToolMode;
+  readonly toolMode?: ToolMode | undefined;
   /** Whether to ask the server for its version, and for the model's maximum window and abilities. Default true. */
-  readonly probe?: boolean;
+  readonly probe?: boolean | undefined;
 }
 
 const LOCAL_URL = "http://127.0.0.1:11434";

@@ -16,25 +16,25 @@ export interface OpenAIOptions {
   /** As the server lists it. */
   readonly model: string;
   /** The root of the API, such as `"http://localhost:8080/v1"`. The default is OpenAI's. */
-  readonly baseURL?: string;
+  readonly baseURL?: string | undefined;
   /** For OpenAI's own origin the default is `OPENAI_API_KEY`. Any other server gets a key only from here. */
-  readonly apiKey?: string;
+  readonly apiKey?: string | undefined;
   /** Sent with every request. They win over the client's own headers. */
-  readonly headers?: Readonly<Record<string, string | undefined>>;
+  readonly headers?: Readonly<Record<string, string | undefined>> | undefined;
   /** Replaces the built-in HTTP client. `init.body` is a `Uint8Array` of JSON, or nothing in the probe's GET. */
-  readonly fetch?: (url: string, init: RequestInit) => Promise<Response>;
+  readonly fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined;
   /** The field for `maxOutputTokens`. The default is `"max_completion_tokens"` at OpenAI, and `"max_tokens"` elsewhere. */
-  readonly maxTokensField?: "max_tokens" | "max_completion_tokens";
+  readonly maxTokensField?: "max_tokens" | "max_completion_tokens" | undefined;
   /** Whether to ask the server for its context window and its chat template's abilities. Default true. OpenAI itself is never asked. */
-  readonly probe?: boolean;
+  readonly probe?: boolean | undefined;
   /** Whether to take printed tool calls and `<think>` reasoning out of the text. Default true, except at OpenAI. */
-  readonly recoverPrinted?: boolean;
+  readonly recoverPrinted?: boolean | undefined;
   /** Default `"auto"`: the tools are described in the prompt if llama.cpp says that the chat template has none. */
-  readonly toolMode?: ToolMode;
+  readonly toolMode?: ToolMode | undefined;
   /** Whether the server honours `strict` on a tool, so that a profile may ask for it. Default true only at OpenAI. */
-  readonly toolConstraints?: boolean;
+  readonly toolConstraints?: boolean | undefined;
   /** Whether to ask for a typed answer by its schema. Default true; false asks by a tool. */
-  readonly responseFormat?: boolean;
+  readonly responseFormat?: boolean | undefined;
 }
 
 const SERVICE: Service = {

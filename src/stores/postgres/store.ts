@@ -11,9 +11,9 @@ import { openWriter } from "./writer.js";
 /** For `postgresStore()`. Deadlines are not among them: give the pool its own. */
 export interface PostgresStoreOptions {
   /** How long a writer may be silent before it loses its lock. Default 30,000. */
-  readonly leaseMs?: number;
+  readonly leaseMs?: number | undefined;
   /** Where the tables are: a name of up to 63 bytes. It is made if need be. Default "steadyloop". */
-  readonly schema?: string;
+  readonly schema?: string | undefined;
 }
 
 /** A timer cannot wait longer. */

@@ -12,9 +12,9 @@ export interface FileToolsOptions {
   /** The folder that no path or link may leave. A relative one is taken from the working directory, once. */
   readonly root: string;
   /** Leaves out `write_file` and `edit_file`. Default false. */
-  readonly readOnly?: boolean;
+  readonly readOnly?: boolean | undefined;
   /** For `write_file` and `edit_file`. Default false. */
-  readonly needsApproval?: boolean;
+  readonly needsApproval?: boolean | undefined;
 }
 
 const optionsShape = s.options({ root: s.name }, { readOnly: s.boolean, needsApproval: s.boolean });

@@ -2,25 +2,25 @@ import * as s from "../../core/shape.js";
 
 interface CommonConfig {
   /** Not needed: `command` means stdio, and `url` means Streamable HTTP. */
-  readonly type?: string;
+  readonly type?: string | undefined;
   /** Skips the server, and the check of its other fields. Default `false`. */
-  readonly disabled?: boolean;
+  readonly disabled?: boolean | undefined;
 }
 
 /** A program that is started without a shell, and spoken to over its standard input and output. */
 export interface McpStdioConfig extends CommonConfig {
   readonly command: string;
-  readonly args?: readonly string[];
+  readonly args?: readonly string[] | undefined;
   /** The server inherits only a few harmless variables, such as `PATH` and `HOME`. */
-  readonly env?: Readonly<Record<string, string | undefined>>;
+  readonly env?: Readonly<Record<string, string | undefined>> | undefined;
   /** Default: this process's working directory. */
-  readonly cwd?: string;
+  readonly cwd?: string | undefined;
 }
 
 /** A server that speaks Streamable HTTP. Credentials go in `headers`, and are refused in `url`. */
 export interface McpHttpConfig extends CommonConfig {
   readonly url: string;
-  readonly headers?: Readonly<Record<string, string>>;
+  readonly headers?: Readonly<Record<string, string>> | undefined;
 }
 
 /** It has either `command` or `url`, never both. */

@@ -15,21 +15,22 @@ export interface McpToolsOptions {
   /** For all tools, or asked before each call. Default `false`. */
   readonly needsApproval?:
     | boolean
-    | ((tool: McpToolInfo, input: Record<string, unknown>) => boolean | PromiseLike<boolean>);
+    | ((tool: McpToolInfo, input: Record<string, unknown>) => boolean | PromiseLike<boolean>)
+    | undefined;
   /** Whose `readOnlyHint` makes a tool `readOnly`: every server's, or those named. Default `false`. */
-  readonly trustReadOnlyHints?: boolean | readonly string[];
+  readonly trustReadOnlyHints?: boolean | readonly string[] | undefined;
   /** Names every tool `server__tool`. By default only names that clash get the prefix. */
-  readonly prefix?: boolean;
+  readonly prefix?: boolean | undefined;
   /** For one call. Default 120,000. `Infinity` for none. */
-  readonly timeoutMs?: number;
+  readonly timeoutMs?: number | undefined;
   /** For a server to start and list its tools. Default 30,000. */
-  readonly connectTimeoutMs?: number;
+  readonly connectTimeoutMs?: number | undefined;
   /** Makes a server that does not start a warning instead of an error. Default `false`. */
-  readonly skipFailed?: boolean;
+  readonly skipFailed?: boolean | undefined;
   /** Hears of a tool or server that was left out, or a list that could not be renewed. Default `process.emitWarning`. */
-  readonly onWarning?: (message: string) => void;
+  readonly onWarning?: ((message: string) => void) | undefined;
   /** Gives up the start. It has no effect once `mcpTools` has resolved. */
-  readonly signal?: AbortSignal;
+  readonly signal?: AbortSignal | undefined;
 }
 
 export const optionsShape = s.options(

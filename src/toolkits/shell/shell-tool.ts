@@ -15,15 +15,15 @@ export interface ShellToolOptions<Context = unknown> {
   /** Where every command starts. It is no boundary: a command can leave it. */
   readonly cwd: string;
   /** Default `true`. */
-  readonly needsApproval?: Tool<ShellInput, ShellResult, Context>["needsApproval"];
+  readonly needsApproval?: Tool<ShellInput, ShellResult, Context>["needsApproval"] | undefined;
   /** Default 120,000. `Infinity` for none. */
-  readonly timeoutMs?: number;
+  readonly timeoutMs?: number | undefined;
   /** Laid over this process's environment, less its model keys. `undefined` removes a variable. */
-  readonly env?: Readonly<Record<string, string | undefined>>;
+  readonly env?: Readonly<Record<string, string | undefined>> | undefined;
   /** A POSIX shell. Default `/bin/bash`, or else `/bin/sh`. On Windows, `cmd.exe`. */
-  readonly shell?: string;
+  readonly shell?: string | undefined;
   /** How much output is held, half from each end. Default 1,000,000. The loop's output cap applies afterwards. */
-  readonly maxBufferChars?: number;
+  readonly maxBufferChars?: number | undefined;
 }
 
 const optionsShape = s.options(

@@ -7,9 +7,9 @@ import { deadlineOf } from "../validate.js";
 /** For `breaker` and `managers.health`. */
 export interface BreakerOptions {
   /** How many faults in a row rest a tool. Default 3. */
-  readonly faults?: number;
+  readonly faults?: number | undefined;
   /** Default 30,000. */
-  readonly restMs?: number;
+  readonly restMs?: number | undefined;
 }
 
 interface Streak {

@@ -7,11 +7,11 @@ import { ResultCache } from "./result-cache.js";
 /** For `memoize`. */
 export interface MemoizeOptions {
   /** How long a result is served, counting the turn that made it. Default 5. */
-  readonly turns?: number;
+  readonly turns?: number | undefined;
   /** For one session. Default 256. */
-  readonly maxEntries?: number;
+  readonly maxEntries?: number | undefined;
   /** For one session's inputs and results together. Default 2,000,000. */
-  readonly maxChars?: number;
+  readonly maxChars?: number | undefined;
 }
 
 /** What must still hold, apart from the key, for a result to be served again. */

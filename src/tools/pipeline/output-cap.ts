@@ -10,7 +10,7 @@ import { sideWork } from "./side-work.js";
 /** For `outputCap`. */
 export interface OutputCapOptions {
   /** For all text of a result, the marker included. Default 16,384. A small window lowers it further. */
-  readonly maxChars?: number;
+  readonly maxChars?: number | undefined;
 }
 
 const DEFAULT_MAX_CHARS = 16_384;

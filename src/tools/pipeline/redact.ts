@@ -6,9 +6,9 @@ import { SECRET_SHAPES } from "./secret-shapes.js";
 /** For `redact`. */
 export interface RedactOptions {
   /** Values to hide, also where they are escaped for JSON or a URL. */
-  readonly secrets?: readonly string[];
+  readonly secrets?: readonly string[] | undefined;
   /** Shapes to hide, beside the built-in ones. */
-  readonly patterns?: readonly RegExp[];
+  readonly patterns?: readonly RegExp[] | undefined;
 }
 
 type Range = readonly [start: number, end: number];

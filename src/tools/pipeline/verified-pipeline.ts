@@ -6,9 +6,9 @@ import { type VerifyOptions, verify } from "./verify.js";
 
 /** The options of each of its three middlewares. */
 export interface VerifiedPipelineOptions {
-  readonly outputCap?: OutputCapOptions;
-  readonly verify?: VerifyOptions;
-  readonly memoize?: MemoizeOptions;
+  readonly outputCap?: OutputCapOptions | undefined;
+  readonly verify?: VerifyOptions | undefined;
+  readonly memoize?: MemoizeOptions | undefined;
 }
 
 const optionsShape = s.options({}, { outputCap: s.anyObject, verify: s.anyObject, memoize: s.anyObject });

@@ -18,9 +18,9 @@ export type Verifier = (
 /** For `verify`. */
 export interface VerifyOptions {
   /** By default there is none: only the host knows how to look at what its tools changed. */
-  readonly verifier?: Verifier;
+  readonly verifier?: Verifier | undefined;
   /** For one verdict. Default 30,000, and at most half of the time that the call has left. */
-  readonly timeoutMs?: number;
+  readonly timeoutMs?: number | undefined;
 }
 
 const MAX_VERDICT_CHARS = 2_000;

@@ -6,7 +6,9 @@ import type { UIFilePart, UIToolState } from "./protocol.js";
 /** Give the response and `toUIMessages` the same ones, so that a reload shows what the stream showed. */
 export interface ToUIMessagesOptions {
   /** What the browser reads of a failed call. By default not `text`, which may quote a query, a path or a host. */
-  readonly toolErrorText?: (text: string, call: { readonly callId: string; readonly name: string }) => string;
+  readonly toolErrorText?:
+    | ((text: string, call: { readonly callId: string; readonly name: string }) => string)
+    | undefined;
 }
 
 /** `useChat` sends answers only when no call of the step is unfinished, so a paused sub-agent's call needs an output. */

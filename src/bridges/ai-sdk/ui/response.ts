@@ -13,15 +13,15 @@ export interface ToUIMessageStreamResponseOptions extends TranslationOptions {
    * Close the loop here. It is called once, when the run is over and all of it is written to the body, whether or not
    * anyone reads that. The body ends only after it, so the browser's next request finds the session free.
    */
-  readonly onEnd?: () => unknown;
+  readonly onEnd?: (() => unknown) | undefined;
   /** What becomes of the run if the browser leaves or stops. Default `"cancel"`. */
-  readonly onDisconnect?: "cancel" | "finish";
+  readonly onDisconnect?: "cancel" | "finish" | undefined;
   /** Hears of each failure, `console.error` by default. If it returns a string, the browser is shown that. */
-  readonly onError?: (error: unknown) => unknown;
+  readonly onError?: ((error: unknown) => unknown) | undefined;
   /** A reader that is further behind counts as disconnected. Default 16,000,000. */
-  readonly maxBufferChars?: number;
+  readonly maxBufferChars?: number | undefined;
   /** Added to the response. The protocol's own, such as `content-type`, cannot be replaced. */
-  readonly headers?: Readonly<Record<string, string>>;
+  readonly headers?: Readonly<Record<string, string>> | undefined;
 }
 
 const DEFAULT_BUFFER_CHARS = 16_000_000;

@@ -9,7 +9,7 @@ import { ReplyWriter } from "./reply-writer.js";
 
 export interface TranslationOptions extends ToUIMessagesOptions {
   /** Takes a failed attempt off the page, in place of marking it. AI SDK 6 fails on this. Default `false`. */
-  readonly resetStep?: boolean;
+  readonly resetStep?: boolean | undefined;
 }
 
 const FINISH_REASONS = {
