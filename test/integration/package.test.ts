@@ -1,16 +1,23 @@
 import { execFile } from "node:child_process";
-import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, lstatSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { calls, modelFlags, says } from "../cli/replies.js";
+import { calls, modelFlags, says, sent } from "../cli/replies.js";
 import { printedResume, workspace } from "../cli/workspace.js";
 import { mockServer } from "../support/mock-server.js";
+import { installNodes, NODE_VERSIONS } from "./servers/node.js";
 
 const repository = fileURLToPath(new URL("../..", import.meta.url));
 const INSTALL_MS = 300_000;
 const DEMO = /✓ list_files.*\n✓ read_file.*\nShipping is/;
+const MAX_INSTALLED_BYTES = 8_000_000;
+
+const manifest = JSON.parse(readFileSync(join(repository, "package.json"), "utf8"));
+const LOAD_WITHOUT_PEERS = Object.keys(manifest.exports)
+  .filter((path) => !["./package.json", "./temporal/workflows"].includes(path))
+  .map((path) => `steadyloop${path.slice(1)}`);
 
 const PROGRAM = `
 import { existsSync } from "node:fs";
@@ -60,28 +67,47 @@ function run(cwd: string, program: string, ...args: string[]): Promise<{ stdout:
   });
 }
 
+function bytesOnDisk(directory: string): number {
+  return readdirSync(directory, { recursive: true, encoding: "utf8" })
+    .map((path) => lstatSync(join(directory, path)))
+    .reduce((total, { size, blocks }) => total + Math.max(size, blocks * 512), 0);
+}
+
+/** What the entry points export in the source, before the build has joined their modules. */
+async function sourceExports(): Promise<Record<string, string[]>> {
+  const exported: Record<string, string[]> = {};
+  for (const name of LOAD_WITHOUT_PEERS) exported[name] = Object.keys(await import(name)).sort();
+  return exported;
+}
+
 // A clone has what is committed, so these tests do not see changes that are only in the working tree.
 describe("a fresh clone", { timeout: INSTALL_MS }, () => {
   let scratch: string;
   let clone: string;
   let demo: { stdout: string; stderr: string };
+  let nodes: Record<string, string>;
 
   beforeAll(async () => {
     scratch = mkdtempSync(join(tmpdir(), "steadyloop-package-"));
     clone = join(scratch, "clone");
     await run(scratch, "git", "clone", "--quiet", repository, clone);
-    demo = await run(clone, "npm", "start");
+    [demo, nodes] = await Promise.all([run(clone, "npm", "start"), installNodes()]);
   });
 
   afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
-  async function expectWorkingPackage(folder: string, source: string): Promise<void> {
+  async function install(folder: string, source: string): Promise<string> {
     const app = join(scratch, folder);
     mkdirSync(app);
     writeFileSync(join(app, "package.json"), JSON.stringify({ private: true, type: "module" }));
     await run(app, "npm", "install", "--no-audit", "--no-fund", "--prefer-offline", source);
+    return app;
+  }
+
+  async function expectWorkingPackage(app: string): Promise<void> {
     const installed = readdirSync(join(app, "node_modules/steadyloop"));
     expect(installed.filter((name) => ["dist", "src", "test"].includes(name))).toEqual(["dist"]);
+    expect(bytesOnDisk(join(app, "node_modules"))).toBeLessThan(MAX_INSTALLED_BYTES);
 
     writeFileSync(join(app, "main.ts"), PROGRAM);
     writeFileSync(join(app, "tsconfig.json"), JSON.stringify({ compilerOptions: COMPILER_OPTIONS }));
@@ -117,12 +143,97 @@ describe("a fresh clone", { timeout: INSTALL_MS }, () => {
     expect((await run(clone, "git", "status", "--porcelain")).stdout).toBe("");
   });
 
-  it("packs into a file that installs as a working package with types and a command", async () => {
-    const { stdout } = await run(clone, "npm", "pack", "--json", "--pack-destination", scratch);
-    await expectWorkingPackage("from-file", join(scratch, JSON.parse(stdout)[0].filename));
+  it("installs from its git URL as a small, working package with types and a command", async () => {
+    await expectWorkingPackage(await install("from-git", `git+${pathToFileURL(clone)}`));
   });
 
-  it("installs from its git URL as a working package with types and a command", async () => {
-    await expectWorkingPackage("from-git", `git+${pathToFileURL(clone)}`);
+  describe("packed into a file", () => {
+    let file: string;
+    let app: string;
+
+    beforeAll(async () => {
+      const { stdout } = await run(clone, "npm", "pack", "--json", "--pack-destination", scratch);
+      file = join(scratch, JSON.parse(stdout)[0].filename);
+      app = await install("from-file", file);
+      cpSync(new URL("installed", import.meta.url), app, { recursive: true });
+    });
+
+    it("installs as a small, working package with types and a command", () => expectWorkingPackage(app));
+
+    it("passes publint", async () => {
+      const { stdout } = await run(clone, "node_modules/.bin/publint", "run", file, "--strict");
+      expect(stdout).toContain("All good!");
+    });
+
+    it("has types that resolve for every entry point, by attw", async () => {
+      // A package with no types at all would pass, and so the report is read too.
+      const { stdout } = await run(clone, "node_modules/.bin/attw", file, "--no-definitely-typed", "--no-color");
+      for (const name of LOAD_WITHOUT_PEERS) expect(stdout).toContain(`"${name}"`);
+    });
+
+    describe.each(NODE_VERSIONS)("on Node %s", (version) => {
+      it.each(["by-import.mjs", "by-require.cjs"])(
+        "loads, takes a tool turn and reopens a session: %s",
+        async (main) => {
+          const server = await mockServer(calls(["double", { n: 21 }]), says("It is 42."), says("Still 42."));
+          const place = workspace([nodes[version] as string, join(app, main)]);
+          const { code, stdout, stderr } = await place.run([server.baseURL, "sessions", ...LOAD_WITHOUT_PEERS]);
+          expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
+          expect(JSON.parse(stdout)).toEqual({
+            node: version,
+            exported: await sourceExports(),
+            answers: ["It is 42.", "Still 42."],
+          });
+          expect(sent(server)).toMatchObject([
+            { role: "user", content: "Double 21." },
+            { role: "assistant", tool_calls: [{ function: { name: "double" } }] },
+            { role: "tool", content: '{"doubled":42,"hasTempDir":true}' },
+            { role: "assistant", content: "It is 42." },
+            { role: "user", content: "What was it?" },
+          ]);
+        },
+      );
+
+      it("plays the demo", async () => {
+        const place = workspace([nodes[version] as string, join(app, "node_modules/.bin/steadyloop")]);
+        const played = await place.run(["demo"]);
+        expect(played).toMatchObject({ code: 0, stdout: expect.stringMatching(DEMO) });
+        expect(played.stdout + played.stderr).not.toMatch(/✗|Warning/);
+      });
+    });
+
+    describe("with no optional peer", () => {
+      async function errorOf(feature: string): Promise<unknown> {
+        return JSON.parse((await run(app, process.execPath, "without-peers.mjs", feature)).stdout);
+      }
+
+      it.each([
+        ["mcp", "@modelcontextprotocol/client"],
+        ["otel", "@opentelemetry/api"],
+        ["temporal", "@temporalio/activity"],
+        ["local", "node-llama-cpp"],
+        ["prices", "@pydantic/genai-prices"],
+      ])("gives the install command for %s", async (feature, peer) => {
+        expect(await errorOf(feature)).toEqual({
+          code: "invalid_input",
+          message: expect.stringContaining(`is not installed. Run: npm install ${peer}`),
+        });
+      });
+
+      // Temporal's bundler needs a static import, and that fails before any code of the package runs.
+      it("leaves it to Node to name the package that the workflows need", async () => {
+        expect(await errorOf("workflows")).toEqual({
+          code: "ERR_MODULE_NOT_FOUND",
+          message: expect.stringContaining("'@temporalio/workflow'"),
+        });
+      });
+
+      it("needs no driver for Postgres but the pool that it is given", async () => {
+        expect(await errorOf("postgres")).toEqual({
+          code: "store",
+          message: expect.stringContaining("The pool was asked."),
+        });
+      });
+    });
   });
 });
