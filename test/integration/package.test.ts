@@ -208,14 +208,14 @@ describe("a fresh clone", { timeout: INSTALL_MS }, () => {
       }
 
       it.each([
-        ["mcp", "@modelcontextprotocol/client"],
-        ["otel", "@opentelemetry/api"],
-        ["temporal", "@temporalio/activity"],
-        ["local", "node-llama-cpp"],
-        ["prices", "@pydantic/genai-prices"],
-      ])("gives the install command for %s", async (feature, peer) => {
+        ["mcp", "@modelcontextprotocol/client", "invalid_input"],
+        ["otel", "@opentelemetry/api", "invalid_input"],
+        ["temporal", "@temporalio/activity", "invalid_input"],
+        ["local", "node-llama-cpp", "provider"],
+        ["prices", "@pydantic/genai-prices", "invalid_input"],
+      ])("gives the install command for %s", async (feature, peer, code) => {
         expect(await errorOf(feature)).toEqual({
-          code: "invalid_input",
+          code,
           message: expect.stringContaining(`is not installed. Run: npm install ${peer}`),
         });
       });
