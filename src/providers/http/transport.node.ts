@@ -2,7 +2,7 @@ import type { Agent, AgentOptions, ClientRequest, IncomingMessage } from "node:h
 import { bareHost } from "./no-proxy.node.js";
 import { type ProxyServer, proxyFor } from "./proxy.node.js";
 import { type HttpRequest, ProxyFailure, type Receiver, type Transport } from "./transport.js";
-import { addressOf, moduleFor, type TunnelOptions, tunnelAgent } from "./tunnel.node.js";
+import { addressOf, moduleFor, type PendingTunnel, type TunnelOptions, tunnelAgent } from "./tunnel.node.js";
 
 export { proxySecrets } from "./proxy.node.js";
 
@@ -31,14 +31,14 @@ function open(
   { url, headers, body }: HttpRequest,
   proxy: ProxyServer | undefined,
   reuse: Reuse,
-  onTunnel: TunnelOptions["onTunnel"],
+  tunnel: PendingTunnel,
 ): ClientRequest {
   const secure = url.protocol === "https:";
   const length = body && { "content-length": body.reduce((sum, chunk) => sum + chunk.length, 0) };
   const options: TunnelOptions = {
     method: body ? "POST" : "GET",
     headers: { "user-agent": "steadyloop", ...headers, "accept-encoding": "identity", ...length },
-    onTunnel,
+    tunnel,
   };
   // Many proxies tunnel only to port 443, so plain HTTP is handed over whole.
   const request =
@@ -98,7 +98,7 @@ function readBody(incoming: IncomingMessage, receiver: Receiver): Receiver["fail
 export const transport: Transport = (outgoing, receiver) => {
   const proxy = proxyFor(outgoing.url);
   const forwarder = outgoing.url.protocol === "http:" ? proxy : undefined;
-  let tunnel: ClientRequest | undefined;
+  const tunnel: PendingTunnel = {};
   let response: IncomingMessage | undefined;
   let fail = (error: unknown): void => receiver.fail(forwarder ? new ProxyFailure(forwarder, undefined, error) : error);
   // Hanging up raises ECONNRESET too, and a cancelled request must not go out again.
@@ -106,11 +106,7 @@ export const transport: Transport = (outgoing, receiver) => {
   let request = start("pooled");
 
   function start(reuse: Reuse): ClientRequest {
-    const started = open(outgoing, proxy, reuse, (opening) => {
-      tunnel = opening.once("connect", () => {
-        tunnel = undefined;
-      });
-    });
+    const started = open(outgoing, proxy, reuse, tunnel);
     started.on("error", (error) => {
       if (started !== request) return;
       if (!closed && !response && metStaleSocket(started, error)) request = start("fresh");
@@ -127,7 +123,7 @@ export const transport: Transport = (outgoing, receiver) => {
   return {
     close() {
       closed = true;
-      tunnel?.destroy();
+      tunnel.opening?.destroy();
       request.destroy();
     },
     release() {

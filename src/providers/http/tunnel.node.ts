@@ -3,9 +3,14 @@ import type { Duplex } from "node:stream";
 import type { ProxyServer } from "./proxy.node.js";
 import { ProxyFailure } from "./transport.js";
 
+/** Not a callback: a pooled socket keeps its first request's options, and through a closure that request's whole loop. */
+export interface PendingTunnel {
+  opening?: ClientRequest;
+}
+
 export interface TunnelOptions extends RequestOptions {
   /** Destroying a request does not reach a tunnel that is still being opened for it, so its owner needs a hold of that. */
-  readonly onTunnel?: (opening: ClientRequest) => void;
+  readonly tunnel?: PendingTunnel;
 }
 
 /** Node's types leave out the method that agents are documented to override. */
@@ -30,8 +35,11 @@ export function tunnelAgent(proxy: ProxyServer, options: AgentOptions): Agent {
       headers: { host: authority, connection: "keep-alive", ...proxy.headers },
       agent: false,
     });
+    const { tunnel = {} } = target;
+    tunnel.opening = opening;
     opening.on("error", (cause) => done(new ProxyFailure(proxy, undefined, cause)));
     opening.on("connect", ({ statusCode = 0 }, socket) => {
+      tunnel.opening = undefined;
       if (statusCode >= 200 && statusCode < 300)
         return done(
           null,
@@ -41,7 +49,7 @@ export function tunnelAgent(proxy: ProxyServer, options: AgentOptions): Agent {
       socket.destroy();
       done(new ProxyFailure(proxy, statusCode));
     });
-    target.onTunnel?.(opening.end());
+    opening.end();
     return undefined;
   };
   return agent;
