@@ -10,9 +10,6 @@ import {
 import { partText, resultText, toolAlias } from "../mend/index.js";
 import type { Wording } from "./wording.js";
 
-/** Output that could close its own block would go on in the user's voice. */
-const CLOSING_TAG = /<(?=\/tool_response)/gi;
-
 /** A message with its calls or results as text. It depends on no other message, so requests extend each other. */
 export function withoutToolParts(message: Message, wording: Wording, seesImages: boolean): Message {
   switch (message.role) {
@@ -35,6 +32,17 @@ function assistantParts(message: Message, wording: Wording): Part[] {
 function resultParts({ name, content, isError }: ToolResultPart, seesImages: boolean): Part[] {
   const images = seesImages ? content.filter((part) => part.type === "image") : [];
   const lines = content.map((part) => (seesImages && part.type === "image" ? "(An image follows.)" : partText(part)));
-  const output = resultText(lines.join("\n"), isError).replace(CLOSING_TAG, "<\\");
-  return [textPart(`<tool_response name="${toolAlias(name)}">\n${output}\n</tool_response>`), ...images];
+  const output = resultText(lines.join("\n"), isError);
+  return [textPart(`Result of ${toolAlias(name)}:\n${fenced(output)}`), ...images];
+}
+
+/**
+ * Not a tag, which a small model would write around its own reply. The fence is longer than any in the output, since
+ * output that could close it would go on in the user's voice.
+ */
+function fenced(output: string): string {
+  let length = 3;
+  for (const [quotes] of output.matchAll(/"{3,}/g)) length = Math.max(length, quotes.length + 1);
+  const fence = '"'.repeat(length);
+  return `${fence}\n${output}\n${fence}`;
 }

@@ -15,7 +15,7 @@ export const CALL_TAG = "<tool_call>";
 export const END_CALL_TAG = "</tool_call>";
 
 const SAMPLE_CALL = '{"name": "TOOL_NAME", "arguments": {"PARAMETER": "VALUE"}}';
-const AFTER_A_CALL = "Its result then comes in a <tool_response>. Never make up a result.";
+const AFTER_A_CALL = "You then get its result. Never make up a result.";
 
 /** The tags that most open models met in training, whatever their template. */
 export const TAGGED: Wording = {
