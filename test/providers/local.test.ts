@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import type { ModelDelta } from "steadyloop";
 import { local } from "steadyloop/local";
@@ -58,6 +59,15 @@ test("without a binary nothing is built or downloaded, and a later attempt start
 
   await Promise.all([client.load(), client.load()]);
   expect(peer.resolveModelFile.mock.calls).toEqual([["hf:owner/repository:Q4_K_M", expect.anything()]]);
+});
+
+test.each([
+  [undefined, availableParallelism()],
+  [1_000, 1_000],
+])("takes no more threads than there are cores, unless told to (%s)", async (threads, expected) => {
+  const llama = Object.assign(await peer.getLlama(), { maxThreads: 1_000 });
+  await local({ model: FILE, threads }).load();
+  expect(llama.maxThreads).toBe(expected);
 });
 
 test.each(["models/typo.gguf", "./models/typo", "qwen3"])("the missing file %s is not looked for online", (model) => {

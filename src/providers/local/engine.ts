@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { messageOf, ProviderError } from "../../core/errors.js";
 import { excerpt } from "../../core/text.js";
 import { DEFAULT_WINDOW } from "../loaded-window.js";
@@ -27,6 +28,8 @@ export async function startEngine(
   const llama = await openBinary(llamaCpp, options, (message) => {
     firstError ??= message;
   });
+  // Its default is at least four. Threads that outnumber the cores wait for each other, and run ten times slower.
+  if (options.threads === undefined) llama.maxThreads = Math.min(llama.maxThreads, availableParallelism());
   try {
     signal.throwIfAborted();
     const modelPath = await modelFile(source, llamaCpp, {

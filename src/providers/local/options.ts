@@ -11,7 +11,7 @@ export interface LocalOptions {
    * default is 16,384, and `Infinity` asks for the maximum; these two are also lowered to what memory holds.
    */
   readonly contextWindow?: number | undefined;
-  /** The default is node-llama-cpp's, which goes by the cores. */
+  /** The default is node-llama-cpp's, but no more than the cores that this process may use. */
   readonly threads?: number | undefined;
   /** Whether to use a GPU for which a binary is installed. Default true. */
   readonly gpu?: boolean | undefined;

@@ -32,6 +32,8 @@ export interface LlamaCpp {
 }
 
 export interface Llama {
+  /** 0 for no limit. */
+  maxThreads: number;
   loadModel(options: {
     readonly modelPath: string;
     readonly loadSignal: AbortSignal;
