@@ -3,7 +3,13 @@ export { ContextManager, type ContextOptions, type PruneOptions } from "./contex
 export { defaultCompactor } from "./context/default-compactor.js";
 export { type SummarizingOptions, summarizingCompactor } from "./context/summarizing-compactor.js";
 export type { Clock } from "./core/clock.js";
-export { type ErrorCode, LoopError, ProviderError, type ProviderErrorKind } from "./core/errors.js";
+export {
+  type ErrorCode,
+  LoopError,
+  ProviderError,
+  type ProviderErrorKind,
+  type ProviderErrorOptions,
+} from "./core/errors.js";
 export type { EventType, LoopEvent, Observer, WarningCode } from "./core/events.js";
 export type { JsonObject, JsonValue } from "./core/json.js";
 export type { Memory, MemoryEntry } from "./core/memory.js";

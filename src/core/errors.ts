@@ -75,6 +75,7 @@ export type ProviderErrorKind =
 
 const RETRYABLE: readonly ProviderErrorKind[] = ["network", "timeout", "rate_limit", "server", "bad_reply"];
 
+/** What a client knows of a fault, beside its kind. */
 export interface ProviderErrorOptions {
   readonly cause?: unknown;
   /** The HTTP status, if there was one. */

@@ -11,7 +11,7 @@ const MIN_TEXTS_FOR_COMMON = 8;
 /** A request is at the start or the end of a long message, and pasted material in between. */
 const MAX_QUERY_CHARS = 8192;
 
-export interface Match<Item> {
+interface Match<Item> {
   readonly item: Item;
   readonly score: number;
 }

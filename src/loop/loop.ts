@@ -37,7 +37,7 @@ export interface Loop<Context = unknown> extends AsyncDisposable {
     ...config: ConfigArgument<ResumeConfig<Context, S>, Context>
   ): RunStream<Run<OutputOf<S>>>;
 
-  /** Ends the run that is in flight or open. It does nothing while the loop is idle. */
+  /** Ends the run that is in flight or open. With none, it does nothing. */
   cancel(): void;
   /** Gives up the run that is open or in flight: as failed with this error, or else as cancelled. */
   finalize(error?: unknown): Promise<void>;

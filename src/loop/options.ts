@@ -61,7 +61,10 @@ const optionFields = {
   random: s.func,
 };
 
+const OUTPUT_LIMIT = { maxTokens: "settings.maxOutputTokens", maxOutputTokens: "settings.maxOutputTokens" };
 const INSTEAD = {
+  ...OUTPUT_LIMIT,
+  context: "run(input, { context }), or managers.context",
   model: 'client, as in client: openai({ model }), or fromAiSdk(model) of "steadyloop/ai-sdk"',
   instructions: "system",
   ...Object.fromEntries(["maxTurns", "stopWhen", "output", "signal"].map((name) => [name, `run(input, { ${name} })`])),
@@ -152,6 +155,6 @@ const configFields = {
 const notASignal: s.Shape = (value) =>
   value instanceof AbortSignal ? " is an AbortSignal. Pass it as { signal }" : undefined;
 
-export const runConfigShape = s.all(notASignal, s.options({}, configFields));
+export const runConfigShape = s.all(notASignal, s.options({}, configFields, OUTPUT_LIMIT));
 // It takes maxTurns and ignores it, so that one config can serve a run and its resumes.
-export const resumeConfigShape = s.all(notASignal, s.options({}, { ...configFields, ...answerFields }));
+export const resumeConfigShape = s.all(notASignal, s.options({}, { ...configFields, ...answerFields }, OUTPUT_LIMIT));

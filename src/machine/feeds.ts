@@ -98,7 +98,7 @@ export const outcomeShape = s.tagged("type", {
   failed: failure,
 });
 
-export const holdKindShape = s.oneOf("approval", "result");
+const holdKindShape = s.oneOf("approval", "result");
 export const waitingShape = s.array(s.object({ kind: holdKindShape, callId: s.name, name: s.name, input: s.present }));
 export const agentAnswersShape = s.object({ approvals: s.anyObject, results: s.anyObject });
 const notEmpty = s.is("a list that is not empty", (value) => (value as unknown[]).length > 0);

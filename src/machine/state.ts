@@ -37,7 +37,7 @@ export interface Batch {
 }
 
 /** What has been tried to make the coming turn fit, so that nothing is tried twice. */
-export interface Fitting {
+interface Fitting {
   readonly pruned?: boolean;
   readonly compacted?: boolean;
   readonly reserveTokens?: number;

@@ -27,7 +27,7 @@ import {
   stateName,
 } from "./state.js";
 
-export const DEFAULT_MAX_TURNS = 200;
+const DEFAULT_MAX_TURNS = 200;
 const COMPLETED: Outcome = Object.freeze({ type: "completed" });
 
 /** `idle`: no run is open. `replied`: an open run has its final reply. `ending`: it was cancelled or has failed. */

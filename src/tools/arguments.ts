@@ -4,7 +4,7 @@ import type { ReplyCall } from "../core/model.js";
 import { excerpt } from "../core/text.js";
 
 /** With an `error`, the call must not run, and `input` is only there to keep the history valid. */
-export interface ReadArguments {
+interface ReadArguments {
   readonly input: JsonValue;
   readonly error?: string;
 }

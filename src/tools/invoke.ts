@@ -110,7 +110,8 @@ export class Invocation {
         // Most middleware passes the outcome on as it is. The outermost check catches a change in place.
         if (index === 0 || outcome !== checked) s.check(outcome, outcomeShape, "Its outcome");
         checked = outcome;
-        return outcome;
+        // Only the host denies a call, and hosts take that mark to mean that it did not run.
+        return "denied" in outcome ? ({ ...outcome, denied: undefined } as ToolOutcome) : outcome;
       } catch (error) {
         const when = this.state === "unstarted" ? "so the tool did not run" : "after the tool had run";
         return errorResult(`A middleware failed, ${when}: ${messageOf(error)}`);

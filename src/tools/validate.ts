@@ -6,7 +6,7 @@ import { errorResult, type ToolResult } from "../core/messages.js";
 import type { ValidCall } from "./invoke.js";
 import type { CompiledTool, Tool } from "./tool.js";
 
-export const DEFAULT_TIMEOUT_MS = 120_000;
+const DEFAULT_TIMEOUT_MS = 120_000;
 
 export function deadlineOf({ timeoutMs = DEFAULT_TIMEOUT_MS }: Tool<unknown>, clock: Clock): Deadline {
   return {
@@ -24,6 +24,7 @@ export async function validateCall(
   clock: Clock,
 ): Promise<ValidCall | ToolResult> {
   try {
+    cancellation.throwIfCancelled();
     const parsing = schema.parse(input);
     const parsed =
       parsing instanceof Promise ? await cancellation.within(deadlineOf(tool, clock), () => parsing) : parsing;

@@ -1,4 +1,4 @@
-import { BareLoop, type Message, type ModelRequest, type Part, tool } from "steadyloop";
+import { BareLoop, FrontierProfile, type Message, type ModelRequest, type Part, tool } from "steadyloop";
 import { type OllamaOptions, ollama } from "steadyloop/ollama";
 import { beforeAll, describe, expect, test, vi } from "vitest";
 import { z } from "zod";
@@ -42,7 +42,8 @@ describe.each(["streaming", "nonStreaming"] as const)("%s turns", (turnMode) => 
     "a call with toolChoice %s is made, run and answered",
     async (toolChoice) => {
       const { lookUp, tools } = weatherTool();
-      const loop = new BareLoop({ client: connect(), tools, settings, turnMode });
+      // This tiny model garbles its call at the slightest change of prompt, so it is shown no built-in tool.
+      const loop = new BareLoop({ client: connect(), tools, settings, turnMode, profile: FrontierProfile });
       let shown = "";
       loop.on("text_delta", ({ text }) => {
         shown += text;

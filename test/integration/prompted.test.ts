@@ -47,7 +47,9 @@ describe.each(["llama-server", "Ollama"] as const)("a template without tools at 
     expect(cities).toEqual([expect.stringMatching(/^(Oslo|Lima)$/)]);
     expect(deltas).toEqual([]);
 
-    const second = await loop.run("Is it raining?", { settings: { toolChoice: "none", maxOutputTokens: 12 } });
+    const second = await loop.run("Describe the weather there in a sentence.", {
+      settings: { toolChoice: "none", maxOutputTokens: 12 },
+    });
     expect(second.text).toMatch(/^[^{]/);
     expect(deltas.length).toBeGreaterThan(1);
     expect(deltas.join("")).toBe(second.text);

@@ -11,6 +11,8 @@ test.each([
   [{ model: "some-model" }, "use client"],
   [{ client, budget: { tokens: 1 } }, "use managers.budget"],
   [{ client, maxTurns: 3 }, "use run(input, { maxTurns })"],
+  [{ client, maxTokens: 3 }, "use settings.maxOutputTokens"],
+  [{ client, context: {} }, "use run(input, { context })"],
   [{ client, verbosity: 3 }, "the known ones are client, system, tools"],
   [{ client, constructor: 3 }, "the known ones are"],
   [{ client: { doGenerate() {}, modelId: "some-model" } }, "fromAiSdk()"],

@@ -11,7 +11,7 @@ import { type ToolDecision, toolDecisionShape } from "../extensions/hooks.js";
 import type { RunScope } from "../scope.js";
 
 /** A call runs, or has its result without running, or waits for the host. */
-export type Admission =
+type Admission =
   | { readonly type: "run"; readonly call: ValidCall }
   | { readonly type: "answer"; readonly result: ToolResult }
   | { readonly type: "hold"; readonly hold: Hold };

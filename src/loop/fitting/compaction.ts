@@ -11,7 +11,7 @@ import { toMessage } from "../host/input.js";
 import { sideRequest } from "../model/side-request.js";
 import type { Runtime } from "../runtime.js";
 
-export interface CompactionJob {
+interface CompactionJob {
   readonly reason: CompactionReason;
   readonly client: ModelClient;
   readonly task: readonly Message[];

@@ -52,7 +52,7 @@ function loopNotice({ task, output }: RunScope, warning: string): string {
   return [`[${warning}]`, goal && `You were asked: ${goal}`, !output && HOW_TO_ANSWER].filter(Boolean).join("\n");
 }
 
-export function transient({ run }: RunScope, parts: Message["parts"], place: number): Message {
+function transient({ run }: RunScope, parts: Message["parts"], place: number): Message {
   const id = `${run.record.id}_transient_${run.record.turns.length + 1}_${place}`;
   return sealed({ id, role: "user", parts, metadata: { source: "transient" } });
 }

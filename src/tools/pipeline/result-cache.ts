@@ -1,13 +1,13 @@
 import type { ToolOutcome } from "../middleware.js";
 import { type Footprint, mayOverlap } from "./footprint.js";
 
-export interface CacheLimits {
+interface CacheLimits {
   readonly maxEntries: number;
   readonly maxChars: number;
 }
 
 /** A call in flight. */
-export interface Flight {
+interface Flight {
   readonly footprint: Footprint;
   /** A write that may overlap ran at some time while it did, so its result may be out of date already. */
   spoiled: boolean;
