@@ -1,28 +1,10 @@
-import { fileURLToPath } from "node:url";
 import type { Browser } from "playwright-core";
-import { build } from "rolldown";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { eventsOf, text, toolUse } from "../providers/anthropic-server.js";
 import { callLine, last, mockOllama, ndjson } from "../providers/ollama-server.js";
 import { mockServer, sse } from "../support/mock-server.js";
+import { bundle } from "./bundle.js";
 import { launchChromium } from "./servers/chromium.js";
-
-/** The program counts as a file of this package, so the package's own name leads it to the built files. */
-async function bundle(program: string) {
-  const input = fileURLToPath(new URL("in-browser.js", import.meta.url));
-  const warnings: string[] = [];
-  const { output } = await build({
-    input,
-    platform: "browser",
-    write: false,
-    output: { codeSplitting: false },
-    onwarn: ({ message }) => void warnings.push(message),
-    plugins: [
-      { name: "entry", resolveId: (id) => (id === input ? id : null), load: (id) => (id === input ? program : null) },
-    ],
-  });
-  return { ...output[0], warnings };
-}
 
 it.each(["steadyloop", "steadyloop/openai", "steadyloop/anthropic", "steadyloop/ollama"])(
   "bundles all of %s for a browser with no Node module",

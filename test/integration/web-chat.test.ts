@@ -7,10 +7,10 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import type { Browser, Page } from "playwright-core";
-import { build } from "rolldown";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { chunk, DONE, streamed } from "../support/chat-completions.js";
 import { mockServer, sse } from "../support/mock-server.js";
+import { bundle } from "./bundle.js";
 import { launchChromium } from "./servers/chromium.js";
 
 const root = fileURLToPath(new URL("../..", import.meta.url));
@@ -161,23 +161,7 @@ document.body.textContent = (await loop.run("Where are you?")).text;
 `;
 
 it("bundles for a browser with no Node module, and runs a tool turn there", async () => {
-  const input = join(root, "in-browser.js");
-  const warnings: string[] = [];
-  const { output } = await build({
-    input,
-    platform: "browser",
-    write: false,
-    output: { codeSplitting: false },
-    onwarn: ({ message }) => void warnings.push(message),
-    plugins: [
-      {
-        name: "entry",
-        resolveId: (id) => (id === input ? id : null),
-        load: (id) => (id === input ? IN_BROWSER : null),
-      },
-    ],
-  });
-  const [{ code, imports, dynamicImports }] = output;
+  const { code, imports, dynamicImports, warnings } = await bundle(IN_BROWSER);
   expect({ warnings, imports }).toEqual({ warnings: [], imports: [] });
   expect(dynamicImports.filter((name) => name.startsWith("node:"))).toEqual([]);
 
