@@ -143,6 +143,10 @@ export class ContextManager {
         return CALL_TOKENS + this.#countText(`${part.name} ${JSON.stringify(part.input)}`);
       case "tool_result":
         return CALL_TOKENS + this.#countParts(part.content);
+      case "provider_tool":
+        return CALL_TOKENS + this.#countText(`${part.name} ${JSON.stringify([part.input, part.result])}`);
+      case "source":
+        return this.#countText(`${part.title ?? ""} ${part.url ?? ""}`);
     }
   }
 }

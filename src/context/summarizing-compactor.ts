@@ -120,6 +120,9 @@ function plainText(part: Part): string {
     case "image":
     case "file":
       return `[${part.type}]`;
+    case "source":
+      return `[source: ${[part.title, part.url].filter(Boolean).join(", ")}]`;
+    case "provider_tool":
     case "tool_call":
       return `called ${part.name} with ${JSON.stringify(part.input)}`;
     case "tool_result":

@@ -22,13 +22,17 @@ export const toolResultShape = s.object(
 const call = s.object({ callId: s.name, name: s.name, input: s.present }, { providerData });
 const result = s.all(s.object({ callId: s.name, name: s.name }), toolResultShape);
 
+const providerTool = s.object({ callId: s.name, name: s.name, input: s.present }, { isError: s.boolean, providerData });
+const source = s.object({}, { url: s.string, title: s.string, providerData });
+const said = { ...content, reasoning: text, provider_tool: providerTool, source };
+
 function messageWith(parts: s.Shape): s.Shape {
   return s.object({ id: s.name, parts }, { metadata: s.anyObject });
 }
 
 const roles = {
   user: messageWith(contentShape),
-  assistant: messageWith(s.array(s.tagged("type", { ...content, reasoning: text, tool_call: call }))),
+  assistant: messageWith(s.array(s.tagged("type", { ...said, tool_call: call }))),
   tool: messageWith(s.array(s.tagged("type", { tool_result: result }))),
 };
 
@@ -52,10 +56,10 @@ export const finishReasonShape = s.oneOf("stop", "tool_calls", "length", "conten
 const replyCall = s.object({ name: s.string }, { callId: s.string, inputText: s.string, providerData });
 export const replyShape = s.object(
   {
-    parts: s.array(s.tagged("type", { ...content, reasoning: text, tool_call: replyCall })),
+    parts: s.array(s.tagged("type", { ...said, tool_call: replyCall })),
     finishReason: finishReasonShape,
   },
-  { usage: s.anyObject },
+  { usage: s.anyObject, continues: s.boolean, finishDetails: s.anyObject },
 );
 
 const namedChoice = s.options({ name: s.name });
@@ -72,6 +76,7 @@ export const settingsShape = s.options(
     stopSequences: s.array(s.string),
     seed: s.number,
     toolChoice: (value) => (typeof value === "object" ? namedChoice : wordChoice)(value),
+    reasoning: s.oneOf("none", "low", "medium", "high"),
     providerOptions: s.record(s.anyObject),
   },
 );

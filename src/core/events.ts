@@ -1,5 +1,5 @@
 import type { ErrorCode, ProviderErrorKind } from "./errors.js";
-import type { JsonValue } from "./json.js";
+import type { JsonObject, JsonValue } from "./json.js";
 import type { ContentPart, Message } from "./messages.js";
 import type { FinishReason } from "./model.js";
 import type { Waiting } from "./run.js";
@@ -21,8 +21,14 @@ interface EventFields {
     readonly model: string;
     readonly message: Message;
     readonly finishReason: FinishReason;
+    /** What the provider said about the ending, such as why it refused. */
+    readonly finishDetails?: JsonObject;
     readonly usage: Usage;
   };
+  /** A call that the provider ran. It follows the `response` that holds it. */
+  provider_tool: Call & { readonly input: JsonValue; readonly result?: JsonValue; readonly isError?: boolean };
+  /** A citation. It follows the `response` that holds it. */
+  source: { readonly url?: string; readonly title?: string };
   tool_call: Call & { readonly input: JsonValue };
   tool_start: Call & { readonly input: JsonValue };
   tool_progress: Call & { readonly progress: JsonValue };
@@ -89,7 +95,8 @@ export type WarningCode =
   | "store_warning"
   | "recovery_failed"
   | "detection_failed"
-  | "memory_failed";
+  | "memory_failed"
+  | "request_adapted";
 
 /** The `type` of a `LoopEvent`. */
 export type EventType = keyof EventFields;
@@ -116,6 +123,8 @@ export const EVENT_TYPES = Object.keys({
   tool_input_delta: 0,
   attempt_reset: 0,
   response: 0,
+  provider_tool: 0,
+  source: 0,
   tool_call: 0,
   tool_start: 0,
   tool_progress: 0,

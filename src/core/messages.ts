@@ -45,11 +45,30 @@ export interface ToolResultPart extends PartBase, ToolResult {
   readonly name: string;
 }
 
+/** A call that the provider ran by itself, such as a web search. The loop runs nothing for it. */
+export interface ProviderToolPart extends PartBase {
+  readonly type: "provider_tool";
+  /** The provider's own id for the call. */
+  readonly callId: string;
+  readonly name: string;
+  readonly input: JsonValue;
+  /** Missing if the provider keeps the result to itself, or gives it in a later reply. */
+  readonly result?: JsonValue;
+  readonly isError?: boolean;
+}
+
+/** Something that the reply cites. */
+export interface SourcePart extends PartBase {
+  readonly type: "source";
+  readonly url?: string;
+  readonly title?: string;
+}
+
 /** What a user or a tool can say. */
 export type ContentPart = TextPart | ImagePart | FilePart;
 
 /** Told apart by `type`. Later releases may add types. */
-export type Part = ContentPart | ReasoningPart | ToolCallPart | ToolResultPart;
+export type Part = ContentPart | ReasoningPart | ToolCallPart | ToolResultPart | ProviderToolPart | SourcePart;
 
 /** A system prompt is no message: it is the option `system`. */
 export type Role = "user" | "assistant" | "tool";
@@ -96,6 +115,19 @@ export function callsOf(message: Message): ToolCallPart[] {
 /** The results in a `tool` message, in the order of their calls. */
 export function resultsOf(message: Message): ToolResultPart[] {
   return partsOfType(message, "tool_result");
+}
+
+/** What the messages cite, in order, with each address once. */
+export function sourcesOf(messages: readonly Message[]): SourcePart[] {
+  const sources = new Map<string | SourcePart, SourcePart>();
+  for (const message of messages) {
+    if (message.role !== "assistant") continue;
+    for (const source of partsOfType(message, "source")) {
+      const key = source.url ?? source.title ?? source;
+      if (!sources.has(key)) sources.set(key, source);
+    }
+  }
+  return [...sources.values()];
 }
 
 /** What a call came to, before it is tied to the call. */

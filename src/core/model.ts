@@ -1,5 +1,5 @@
 import type { JsonObject, JsonValue } from "./json.js";
-import type { ContentPart, Message, ReasoningPart } from "./messages.js";
+import type { ContentPart, Message, ProviderToolPart, ReasoningPart, SourcePart } from "./messages.js";
 import type { Usage } from "./usage.js";
 
 /** A JSON Schema as a plain object. Draft 2020-12, unless its `$schema` names draft 4 or 7. */
@@ -23,6 +23,8 @@ export interface ModelSettings {
   readonly stopSequences?: readonly string[] | undefined;
   readonly seed?: number | undefined;
   readonly toolChoice?: ToolChoice | undefined;
+  /** How hard the model thinks. Each client sends it in its provider's form. */
+  readonly reasoning?: "none" | "low" | "medium" | "high" | undefined;
   /** Extra fields for the request, under the name of the adapter that is to send them: `{ openai: { user: "u1" } }`. */
   readonly providerOptions?: { readonly [adapter: string]: JsonObject } | undefined;
 }
@@ -53,7 +55,7 @@ export interface ReplyCall {
 }
 
 /** A part of a reply, as a client gives it. */
-export type ReplyPart = ContentPart | ReasoningPart | ReplyCall;
+export type ReplyPart = ContentPart | ReasoningPart | ReplyCall | ProviderToolPart | SourcePart;
 
 /** Why a reply ended. With `length` and `content_filter` it is incomplete. */
 export type FinishReason = "stop" | "tool_calls" | "length" | "content_filter" | "other";
@@ -63,6 +65,10 @@ export interface ModelReply {
   readonly parts: readonly ReplyPart[];
   readonly finishReason: FinishReason;
   readonly usage?: Usage | undefined;
+  /** The provider broke off a long turn of its own tools. The loop sends the reply back, and the model goes on. */
+  readonly continues?: boolean | undefined;
+  /** What the provider said about the ending, such as why it refused. */
+  readonly finishDetails?: JsonObject | undefined;
 }
 
 /** A piece of a reply that is still streaming. */
@@ -86,6 +92,8 @@ export interface GenerateOptions {
   readonly onDelta?: ((delta: ModelDelta) => void) | undefined;
   /** Reports output that is not shown as a delta, so that the idle deadline does not pass. A keep-alive is not output. */
   readonly onProgress?: (() => void) | undefined;
+  /** Reports that the client changed the request to suit the server. The loop makes it a `request_adapted` warning. */
+  readonly onWarning?: ((message: string) => void) | undefined;
 }
 
 /** One attempt at one reply. Retries and deadlines belong to the loop, so a client has none of its own. */

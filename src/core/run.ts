@@ -1,5 +1,5 @@
 import type { JsonValue } from "./json.js";
-import type { Message } from "./messages.js";
+import type { Message, SourcePart } from "./messages.js";
 import type { FinishReason } from "./model.js";
 import type { Usage } from "./usage.js";
 
@@ -9,6 +9,8 @@ interface RunBase {
   readonly text: string;
   /** What this run added to the conversation, its input included. Compaction does not shorten it. */
   readonly messages: readonly Message[];
+  /** What its replies cite, with each address once. */
+  readonly sources: readonly SourcePart[];
   /** Replies received, across resumes. */
   readonly turns: number;
   /** Failed attempts and summaries included. */

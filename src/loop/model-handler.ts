@@ -69,10 +69,21 @@ async function accept(scope: RunScope, turn: number, feed: ReplyFeed): Promise<v
   if (scope.runtime.journal) await scope.runtime.journal.flush();
   const { batch, added } = scope.run;
   const message = batch?.reply ?? (added.at(-1) as Message);
-  const { finishReason, usage = NO_USAGE } = feed;
-  scope.emit({ type: "response", turn, model: scope.client.model, message, finishReason, usage });
+  const { finishReason, finishDetails, usage = NO_USAGE } = feed;
+  scope.emit({
+    type: "response",
+    turn,
+    model: scope.client.model,
+    message,
+    finishReason,
+    ...(finishDetails && { finishDetails }),
+    usage,
+  });
+  for (const { providerData: _, ...part } of message.parts) {
+    if (part.type === "provider_tool" || part.type === "source") scope.emit(part);
+  }
   for (const { callId, name, input } of callsOf(message)) scope.emit({ type: "tool_call", callId, name, input });
-  if (!batch) scope.runtime.detection.inspectReply(textOf(message.parts));
+  if (!batch && !feed.continues) scope.runtime.detection.inspectReply(textOf(message.parts));
 }
 
 /** Arranges what follows a fault: a retry, the next client, or the end of the run. */

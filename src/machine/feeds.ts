@@ -54,6 +54,9 @@ export type Feed =
       readonly message: Message;
       readonly model?: string;
       readonly finishReason: FinishReason;
+      readonly finishDetails?: JsonObject;
+      /** The model goes on from this reply, though it has no calls. */
+      readonly continues?: boolean;
       readonly usage?: Usage;
       readonly unreadable?: readonly { readonly callId: string; readonly error: string }[];
     }
@@ -112,7 +115,13 @@ export const feedShape = s.tagged("type", {
   offer: s.object({ tools: s.array(s.name) }),
   reply: s.object(
     { message: assistantMessageShape, finishReason: finishReasonShape },
-    { model: s.string, usage: usageShape, unreadable: s.array(s.object({ callId: s.name, error: s.name })) },
+    {
+      model: s.string,
+      finishDetails: s.anyObject,
+      continues: s.boolean,
+      usage: usageShape,
+      unreadable: s.array(s.object({ callId: s.name, error: s.name })),
+    },
   ),
   tool_started: s.object({ callId: s.name, readOnly: s.boolean }),
   tool_settled: s.object({ callId: s.name, result: toolResultShape }),

@@ -74,7 +74,7 @@ const transitions: Transitions = {
   },
   reply: {
     from: ["awaiting_model"],
-    apply(state, { message, model, finishReason, usage = NO_USAGE, unreadable = [] }, run) {
+    apply(state, { message, model, finishReason, continues, usage = NO_USAGE, unreadable = [] }, run) {
       claimIds(state, [message]);
       if (run.commitDue) commit(state);
       run.record.turns.push(Object.freeze({ id: message.id, ...(model && { model }), finishReason, usage }));
@@ -84,7 +84,7 @@ const transitions: Transitions = {
       if (batch.slots.length > 0) run.batch = batch;
       else {
         append(state, run, message);
-        run.outcome = COMPLETED;
+        if (!continues) run.outcome = COMPLETED;
       }
     },
   },

@@ -39,6 +39,8 @@ function promptPart(part: Part, fromUser: boolean, kept: Kept | undefined, targe
     case "tool_call":
       return { type: "tool-call", ...callNames(part, target), input: isObject(part.input) ? part.input : {} };
     case "tool_result":
+    case "provider_tool":
+    case "source":
       return undefined;
   }
 }

@@ -23,6 +23,10 @@ function toConventionalPart(part: Part): JsonObject {
       return { type: "tool_call", id: part.callId, name: part.name, arguments: part.input };
     case "tool_result":
       return { type: "tool_call_response", id: part.callId, response: part.content.map(toConventionalPart) };
+    case "provider_tool":
+      return { type: "server_tool_call", id: part.callId, name: part.name, arguments: part.input };
+    case "source":
+      return { type: "source", title: part.title ?? null, url: part.url ?? null };
     case "image":
     case "file":
       return { type: "omitted_media", mime_type: part.mediaType ?? null };

@@ -1,5 +1,5 @@
 import { LoopError } from "../../core/errors.js";
-import { textOf } from "../../core/messages.js";
+import { sourcesOf, textOf } from "../../core/messages.js";
 import type { CompletedRun, StoppedRun } from "../../core/run.js";
 import type { Outcome } from "../../machine/feeds.js";
 import type { RunState } from "../../machine/state.js";
@@ -13,6 +13,7 @@ export function runSoFar({ record, added, batch }: Readonly<RunState>): Omit<Sto
     id: record.id,
     text,
     messages,
+    sources: sourcesOf(messages),
     turns: record.turns.length,
     usage: record.usage,
     ...(finishReason && { finishReason }),

@@ -44,6 +44,7 @@ export class Attempt {
     const streaming = this.#scope.runtime.turnMode === "streaming";
     const listeners: GenerateOptions = {
       onDelta: streaming ? (delta) => this.#noteOutput() && this.#show(delta) : undefined,
+      onWarning: (message) => this.#scope.runtime.events.warn("request_adapted", message),
       onProgress: streaming ? () => this.#noteOutput() : undefined,
     };
     return withSignal(listeners, this.#cancellation);

@@ -15,6 +15,8 @@ export type ReplyFeed = Extract<Feed, { type: "reply" }>;
 /** Call ids end up in URLs, headers and logs, so an odd one is replaced. */
 const PLAIN_ID = /^[\w.:-]{1,64}$/;
 const MAX_NAME_CHARS = 200;
+const NO_ANSWER: readonly Part["type"][] = ["reasoning", "provider_tool", "source"];
+const REFUSED_CALL = "The provider cut off the reply that held this call, so the call did not run.";
 
 /** Gives each call of one reply an id that is unique in the session, and the same in its deltas and its part. */
 export class CallIds {
@@ -46,7 +48,7 @@ export async function readReply(
   const problem = replyShape(reply);
   if (problem)
     throw new ProviderError("bad_reply", `The client broke its contract: reply${problem}.`, { retryable: false });
-  const { finishReason } = reply;
+  const { finishReason, finishDetails, continues } = reply;
   const usage = addUsage(NO_USAGE, reply.usage ?? NO_USAGE);
   const wasCut = finishReason === "length" || finishReason === "content_filter";
   const lastCall = reply.parts.findLast((part) => part.type === "tool_call");
@@ -62,26 +64,34 @@ export async function readReply(
     const { input, error } = await readArguments(part, wasCut && part === lastCall);
     const name = excerpt(part.name.trim(), MAX_NAME_CHARS) || "unnamed";
     parts.push({ type: "tool_call", callId, name, input, providerData: part.providerData });
-    if (error) unreadable.push({ callId, error });
+    if (finishReason === "content_filter") unreadable.push({ callId, error: REFUSED_CALL });
+    else if (error) unreadable.push({ callId, error });
   }
-  if (isBlank({ parts: parts.filter((part) => part.type !== "reasoning") })) throw noAnswer(reply, usage);
+  if (!continues && isBlank({ parts: parts.filter((part) => !NO_ANSWER.includes(part.type)) }))
+    throw noAnswer(reply, usage);
   const message = { id: runtime.ids.next("message", callIds.taken), role: "assistant", parts } as const;
   return {
     type: "reply",
     message,
     model: client.model,
     finishReason,
+    finishDetails,
+    continues: continues || undefined,
     usage,
     ...(unreadable.length > 0 && { unreadable }),
   };
 }
 
-function noAnswer({ finishReason }: ModelReply, usage: Usage): ProviderError {
+function noAnswer({ finishReason, finishDetails }: ModelReply, usage: Usage): ProviderError {
   if (finishReason === "content_filter") {
-    return new ProviderError("bad_reply", "The provider's content filter withheld the reply.", {
-      usage,
-      retryable: false,
-    });
+    return new ProviderError(
+      "bad_reply",
+      `The provider's content filter withheld the reply.${finishDetails ? ` It said: ${JSON.stringify(finishDetails)}` : ""}`,
+      {
+        usage,
+        retryable: false,
+      },
+    );
   }
   const why = finishReason === "length" ? " It reached its output limit first: raise settings.maxOutputTokens." : "";
   return new ProviderError("bad_reply", `The reply had no answer and no call.${why}`, { usage });

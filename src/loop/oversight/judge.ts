@@ -15,6 +15,7 @@ export async function judgeTurn(scope: RunScope): Promise<void> {
   const last = run.added.at(-1) as Message;
   if (scope.judged === last || last.role === "user" || run.batch) return;
   if (run.outcome && run.outcome.type !== "completed") return;
+  if (last.role === "assistant" && !run.outcome) return;
   scope.judged = last;
   if (output) await (last.role === "tool" ? judgeAnswerCall : judgeText)(scope, output, last);
   if (last.role !== "tool" || run.outcome) return;

@@ -70,6 +70,8 @@ function replyBlock(part: Part, dialect: Dialect): Block | undefined {
       return { type: "tool_use", id: callIdFor(part.callId, dialect), name: toolAlias(part.name), input };
     }
     case "tool_result":
+    case "provider_tool":
+    case "source":
       return undefined;
     default: {
       const text = asText(part);
