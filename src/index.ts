@@ -45,7 +45,16 @@ export type {
 } from "./core/model.js";
 export type { CompletedRun, PausedRun, Run, StoppedRun, Waiting } from "./core/run.js";
 export type { Schema } from "./core/schema.js";
-export type { SessionInfo, SessionStore, SessionWriter, StoredSession } from "./core/store.js";
+export type {
+  Checkpoint,
+  ListQuery,
+  ReadOptions,
+  SessionInfo,
+  SessionPages,
+  SessionStore,
+  SessionWriter,
+  StoredSession,
+} from "./core/store.js";
 export type { Usage } from "./core/usage.js";
 export { type Budget, type BudgetLimits, createBudget } from "./guards/budget.js";
 export type { DetectionOptions, Detector, Finding } from "./guards/detector.js";

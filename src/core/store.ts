@@ -1,9 +1,41 @@
 import type { OutputStore } from "./output-store.js";
 import * as s from "./shape.js";
 
+/** A cache of what a session's first records come to. A store gives back the last one unchanged, or none. */
+export interface Checkpoint {
+  /** How many records it stands for. */
+  readonly position: number;
+  readonly text: string;
+}
+
+/** A session's records, read a few at a time, so that a long one is neither read whole nor held in memory. */
+export interface SessionPages {
+  /** The number of records when the session was opened or read. */
+  readonly length: number;
+  readonly checkpoint?: Checkpoint | undefined;
+  /**
+   * The records from position `from` up to `to`, or as many of the first of them as make about a megabyte: at least one.
+   * A writer's pages also give what it has appended since.
+   */
+  read(from: number, to: number): Promise<readonly string[]>;
+  /** As a writer's `loadOutput`, but it needs no lock. */
+  loadOutput?(callId: string): Promise<string | undefined>;
+  /** Only a writer's pages have it. It replaces the last checkpoint, and need not be durable. */
+  saveCheckpoint?(checkpoint: Checkpoint): Promise<void>;
+}
+
+/** A store may ignore this, and give all records at once. */
+export interface ReadOptions {
+  /** Asks for `pages` in place of `records`. */
+  readonly paged?: boolean | undefined;
+}
+
 /** A session as it is stored: records in order. Each is one line of JSON text, which a store gives back unchanged. */
 export interface StoredSession {
+  /** Empty if there are `pages`. */
   readonly records: readonly string[];
+  /** Only if they were asked for. */
+  readonly pages?: SessionPages | undefined;
   /** Such as that a torn last record was dropped. */
   readonly warnings?: readonly string[];
 }
@@ -26,14 +58,23 @@ export interface SessionInfo {
   readonly updatedAt: number;
 }
 
+/** Narrows `store.list()`. A store may ignore all of it, and list every session. */
+export interface ListQuery {
+  /** Only ids that begin with this. */
+  readonly prefix?: string | undefined;
+  /** Only the sessions that the list has, or would have, after this entry. */
+  readonly after?: SessionInfo | undefined;
+  readonly limit?: number | undefined;
+}
+
 /** Keeps sessions. A session exists from its first record. `steadyloop/testing` has a conformance suite. */
 export interface SessionStore {
   /** Takes the session's lock, or rejects with `session_locked`. A dead writer's lock must free itself. */
-  open(sessionId: string): Promise<SessionWriter>;
+  open(sessionId: string, options?: ReadOptions): Promise<SessionWriter>;
   /** Needs no lock. Gives nothing if there is no such session. */
-  read(sessionId: string): Promise<StoredSession | undefined>;
+  read(sessionId: string, options?: ReadOptions): Promise<StoredSession | undefined>;
   /** Newest first. */
-  list(): Promise<SessionInfo[]>;
+  list(query?: ListQuery): Promise<SessionInfo[]>;
   /** Returns whether there was such a session. Rejects with `session_locked` while it has a writer. */
   delete(sessionId: string): Promise<boolean>;
 }

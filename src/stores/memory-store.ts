@@ -1,12 +1,22 @@
 import { MemoryOutputs } from "../core/output-store.js";
 import * as s from "../core/shape.js";
-import { type SessionStore, sessionIdShape } from "../core/store.js";
+import { type Checkpoint, type SessionPages, type SessionStore, sessionIdShape } from "../core/store.js";
 import { lockedError, lostLockError } from "./store-errors.js";
 
 interface Entry {
   readonly records: string[];
   readonly outputs: MemoryOutputs;
   updatedAt: number;
+  checkpoint?: Checkpoint;
+}
+
+function pagesOf(entry: Entry): SessionPages {
+  return {
+    length: entry.records.length,
+    checkpoint: entry.checkpoint,
+    read: async (from, to) => entry.records.slice(from, to),
+    loadOutput: (callId) => entry.outputs.loadOutput(callId),
+  };
 }
 
 /** Keeps sessions for as long as the process lives, or until they are deleted. Each call makes a separate store. */
@@ -19,13 +29,17 @@ export function memoryStore(): SessionStore {
     if (locked.has(id)) throw lockedError(id, "another loop");
   };
   return {
-    async open(id) {
+    async open(id, { paged } = {}) {
       assertFree(id);
       locked.add(id);
-      const entry = sessions.get(id) ?? { records: [], outputs: new MemoryOutputs(), updatedAt: 0 };
+      const entry: Entry = sessions.get(id) ?? { records: [], outputs: new MemoryOutputs(), updatedAt: 0 };
       let holds = true;
+      const saveCheckpoint = async (checkpoint: Checkpoint): Promise<void> => {
+        if (!holds) throw lostLockError(id);
+        entry.checkpoint = checkpoint;
+      };
       return {
-        records: [...entry.records],
+        ...(paged ? { records: [], pages: { ...pagesOf(entry), saveCheckpoint } } : { records: [...entry.records] }),
         async append(position, records) {
           if (!holds || position !== entry.records.length) throw lostLockError(id);
           if (records.length === 0) return;
@@ -45,10 +59,10 @@ export function memoryStore(): SessionStore {
         },
       };
     },
-    async read(id) {
+    async read(id, { paged } = {}) {
       s.check(id, sessionIdShape, "sessionId");
       const entry = sessions.get(id);
-      return entry && { records: [...entry.records] };
+      return entry && (paged ? { records: [], pages: pagesOf(entry) } : { records: [...entry.records] });
     },
     list: async () => Array.from(sessions, ([id, { updatedAt }]) => ({ id, updatedAt })).reverse(),
     async delete(id) {
