@@ -4,13 +4,15 @@ import { overflowFigures, saysOverflow } from "./overflow.js";
 import { filled, parseJson, tokenCount } from "./wire-json.js";
 
 /** Enough for any real message, and a bound on the work of the patterns. */
-const SEARCHED_CHARS = 4_096;
+export const SEARCHED_CHARS = 4_096;
 
 export interface Fault {
   readonly kind: ProviderErrorKind;
   /** The server's own words. They may quote a key. */
   readonly message: string;
   readonly status: number | undefined;
+  /** The field of the request that the server blames. */
+  readonly param?: string;
   readonly limitTokens?: number;
   readonly promptTokens?: number;
 }
@@ -51,7 +53,7 @@ export function classify(body: string, httpStatus: number | undefined): Fault {
 
   const kind =
     codes.map((code) => DECISIVE_CODES.get(code)).find(Boolean) ?? kindOf(status ?? impliedStatus(codes, text), text);
-  if (kind !== "overflow") return { kind, message, status };
+  if (kind !== "overflow") return { kind, message, status, param: filled(fields.param) };
   const figures = overflowFigures(text);
   const limitTokens = tokenCount(fields.n_ctx) || figures.limitTokens;
   const promptTokens = tokenCount(fields.n_prompt_tokens) || figures.promptTokens;

@@ -1,5 +1,5 @@
 import { messageOf, ProviderError, type ProviderErrorKind } from "../../core/errors.js";
-import { classify, type Fault } from "./classify.js";
+import { classify, type Fault, SEARCHED_CHARS } from "./classify.js";
 import type { Endpoint } from "./endpoint.js";
 import { MAX_EVENT_CHARS, MAX_REPLY_BYTES, MAX_WIRE_DEPTH } from "./limits.js";
 import { ProxyFailure, type ResponseHead } from "./transport.js";
@@ -27,17 +27,36 @@ const ADVICE: Record<Exclude<ProviderErrorKind, "auth">, string> = {
   too_large: "Send less text, or fewer or smaller files.",
 };
 
+/** What a server said, without the address and the advice that the error's message adds. */
+export interface Refusal {
+  /** For patterns only: they may quote a key. */
+  readonly words: string;
+  readonly param?: string | undefined;
+  /** The words as they may be shown. */
+  readonly quote: string;
+}
+
+const refusals = new WeakMap<ProviderError, Refusal>();
+
+/** An error that was made elsewhere, such as in a bridge, has only its message. */
+export function refusalIn(error: ProviderError): Refusal {
+  return refusals.get(error) ?? { words: error.message.slice(0, SEARCHED_CHARS), quote: error.message };
+}
+
 /** An error that the server reported: with a status if `head` is given, otherwise inside a successful response. */
 export function refusal(endpoint: Endpoint, body: string, head?: ResponseHead): ProviderError {
   const fault = classify(body, head?.status);
-  const { kind, message, ...details } = fault;
+  const { kind, message, param, ...details } = fault;
   const what = head ? `answered ${head.status}` : "reported an error in its reply";
   const known = endpoint.explain?.(fault);
   const next = known?.advice ?? advice(endpoint, fault);
-  return new ProviderError(known?.kind ?? kind, `${endpoint.label} ${what}: ${quote(endpoint, message)}. ${next}`, {
+  const said = quote(endpoint, message);
+  const error = new ProviderError(known?.kind ?? kind, `${endpoint.label} ${what}: ${said}. ${next}`, {
     ...details,
     retryAfterMs: head && retryAfterMs(head),
   });
+  refusals.set(error, { words: message.slice(0, SEARCHED_CHARS), param, quote: `${said}.` });
+  return error;
 }
 
 export function redirectFailure(endpoint: Endpoint, status: number, target: URL | undefined): ProviderError {

@@ -5,10 +5,11 @@ import type { Usage } from "../../core/usage.js";
 import { endpointFields, endpointOf, type Service } from "../http/endpoint.js";
 import { postForJson } from "../http/json-events.js";
 import { type ToolMode, toolModeShape } from "../prompted/index.js";
-import { LearningEncoder } from "./learning-encoder.js";
+import { Learner, type Written } from "../refusals/index.js";
 import { probeServer } from "./probe.js";
-import { knownQuirks } from "./quirks.js";
+import { knownQuirks, QUIRKS, type Quirks } from "./quirks.js";
 import { ReplyBuilder } from "./reply.js";
+import { BodyEncoder } from "./request-body.js";
 import { ServedModel } from "./served-model.js";
 
 /** For `openai()`. "OpenAI" below is a `baseURL` on `api.openai.com` or a host under it. */
@@ -66,12 +67,15 @@ export function openai(options: OpenAIOptions): ModelClient {
   const { model, toolMode = "auto" } = options;
   const endpoint = endpointOf(SERVICE, options);
   const atOpenAI = /(^|\.)api\.openai\.com$/.test(endpoint.url.hostname);
-  const encoder = new LearningEncoder({
-    model,
-    official: atOpenAI,
-    maxTokensField: options.maxTokensField,
-    quirks: new Set(knownQuirks(endpoint.url.hostname, model)),
-  });
+  const learner = new Learner(QUIRKS, knownQuirks(endpoint.url.hostname, model));
+  const encoders = new WeakMap<Quirks, BodyEncoder>();
+  const encoderFor = (quirks: Quirks): BodyEncoder => {
+    const encoder =
+      encoders.get(quirks) ??
+      new BodyEncoder({ model, official: atOpenAI, maxTokensField: options.maxTokensField, quirks });
+    encoders.set(quirks, encoder);
+    return encoder;
+  };
   const source = { endpoint, model, recoversPrinted: options.recoverPrinted ?? !atOpenAI };
   const asks = options.probe !== false && !atOpenAI;
   const served = new ServedModel(asks ? (signal) => probeServer(endpoint, model, signal) : undefined, toolMode);
@@ -80,18 +84,21 @@ export function openai(options: OpenAIOptions): ModelClient {
     model,
     async generate(request: ModelRequest, listeners: GenerateOptions = {}): Promise<ModelReply> {
       const prompted = await served.prompted(request, listeners.signal);
-      for (let encoded = encoder.encode(prompted ?? request, listeners.onDelta !== undefined); ; ) {
+      const write = (quirks: Quirks): Written =>
+        encoderFor(quirks).encode(prompted ?? request, listeners.onDelta !== undefined);
+      for (;;) {
+        const { lessons } = learner;
+        const { body } = write(lessons);
         const reply = new ReplyBuilder(prompted ? { ...source, recoversPrinted: true } : source, request, listeners);
         try {
-          await postForJson(endpoint, encoded.body, reply, listeners.signal);
+          await postForJson(endpoint, body, reply, listeners.signal);
           return reply.build();
         } catch (error) {
           served.noteFailure(error);
           if (listeners.signal?.aborted) throw error;
           // Only the loop can take back what a failed attempt showed, or count what it cost.
-          const mended = reply.hasOutput || reply.usage ? undefined : encoder.mend(encoded, error);
-          if (!mended) throw withUsage(error, reply.usage);
-          encoded = mended;
+          if (reply.hasOutput || reply.usage) throw withUsage(error, reply.usage);
+          if (!learner.learn(error, lessons, write, listeners)) throw error;
         }
       }
     },

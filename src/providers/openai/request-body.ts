@@ -3,6 +3,7 @@ import { messagesOf } from "../../core/transcript.js";
 import { PrefixCache } from "../http/prefix-cache.js";
 import { listItems, wireJson } from "../http/wire-json.js";
 import { chosenTool, extraFields, toolAlias } from "../mend/index.js";
+import type { Written } from "../refusals/index.js";
 import type { Dialect } from "./dialect.js";
 import { isAnswerDue } from "./typed-answer.js";
 import { closingMessages, messagesAfter, systemMessages } from "./wire-roles.js";
@@ -27,7 +28,7 @@ export class BodyEncoder {
     this.#conversations = new PrefixCache((message, previous) => listItems(messagesAfter(previous, message, dialect)));
   }
 
-  encode(request: ModelRequest, stream: boolean): Uint8Array[] {
+  encode(request: ModelRequest, stream: boolean): Written {
     const { tools, choice } = this.#offer(request);
     const format = request.outputSchema && this.#format(request.outputSchema);
     const { official } = this.#dialect;
@@ -37,7 +38,8 @@ export class BodyEncoder {
       tool_choice: answersNow && tools.length > 0 ? "none" : choice,
       response_format: official || answersNow ? format?.responseFormat : undefined,
     };
-    const fields = wireJson(this.#fields(request.settings, asked, stream));
+    const fitted = this.#dialect.quirks.fit(this.#fields(request.settings, asked, stream));
+    const fields = wireJson(fitted);
     const view = messagesOf(request);
     const closing = closingMessages(view.transients.at(-1) ?? view.log[view.length - 1], this.#dialect);
     const [conversation, transients] = this.#conversations.bytesOf(view);
@@ -47,7 +49,8 @@ export class BodyEncoder {
     // Every item is led by a comma, which the first must lose.
     if (messages[0]) messages[0] = messages[0].subarray(1);
     if (this.#ending?.fields !== fields) this.#ending = { fields, bytes: utf8.encode(`,${fields.slice(1)}`) };
-    return [this.#opening, ...messages, this.#toolBytes(tools, request.strictTools === true), this.#ending.bytes];
+    const body = [this.#opening, ...messages, this.#toolBytes(tools, request.strictTools === true), this.#ending.bytes];
+    return { body, fields: fitted, tools };
   }
 
   /** One message for both, since some templates refuse a second system message. */

@@ -9,12 +9,9 @@ export interface AnswerFormat {
   readonly instruction: string;
 }
 
-export function wireTool(
-  { name, description, inputSchema }: ToolSpec,
-  wantsStrict: boolean,
-  dialect: Dialect,
-): unknown {
-  const { schema, strict } = wireSchema(inputSchema, wantsStrict, dialect);
+export function wireTool(tool: ToolSpec, wantsStrict: boolean, dialect: Dialect): unknown {
+  const { name, description, inputSchema, mayBeStrict } = dialect.quirks.tool(tool);
+  const { schema, strict } = wireSchema(inputSchema, wantsStrict && mayBeStrict, dialect);
   return { type: "function", function: { name: toolAlias(name), description, parameters: schema, strict } };
 }
 
