@@ -1,8 +1,10 @@
 // Compares the built package's public types with api/steadyloop.api.md, or with --write brings that file up to date.
+// Either way it fails if that report has lost anything that the report of the release has.
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Extractor, ExtractorConfig } from "@microsoft/api-extractor";
+import { breaksBetween } from "./api-breaks.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const write = process.argv.includes("--write");
@@ -51,7 +53,10 @@ try {
   });
   const outdated = apiReportChanged && !write;
   if (outdated) console.error("The public API has changed. If no program breaks by that, run: npm run api");
-  process.exitCode = errorCount > 0 || outdated ? 1 : 0;
+  const reportOf = (name) => readFileSync(join(root, `api/${name}.api.md`), "utf8");
+  const breaks = breaksBetween(reportOf("release-0.1.0"), reportOf("steadyloop"));
+  if (breaks.length > 0) console.error(`Programs written against the release would break:\n  ${breaks.join("\n  ")}`);
+  process.exitCode = errorCount > 0 || outdated || breaks.length > 0 ? 1 : 0;
 } finally {
   rmSync(scratch, { recursive: true });
 }
