@@ -2,7 +2,7 @@ import type { Message } from "../../core/messages.js";
 import type { RequestMessages } from "../../core/transcript.js";
 
 /** A message's share of the request body. The result is cached, so it may depend on the arguments alone. */
-type MessageEncoder = (message: Message, previous: Message | undefined) => string;
+type MessageEncoder = (message: Message, previous: Message | undefined, index: number) => string;
 
 interface Prefix {
   bytes: Uint8Array;
@@ -33,9 +33,11 @@ export class PrefixCache {
       this.#prefixes.set(log, prefix);
     }
     for (let index = prefix.ends.length - 1; index < length; index++) {
-      append(prefix, this.#encode(log[index] as Message, log[index - 1]));
+      append(prefix, this.#encode(log[index] as Message, log[index - 1], index));
     }
-    const tail = transients.map((message, index) => this.#encode(message, transients[index - 1] ?? log[length - 1]));
+    const tail = transients.map((message, index) =>
+      this.#encode(message, transients[index - 1] ?? log[length - 1], length + index),
+    );
     return [prefix.bytes.subarray(0, prefix.ends[length]), tail.length > 0 ? utf8.encode(tail.join("")) : NO_BYTES];
   }
 }

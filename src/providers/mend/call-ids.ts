@@ -2,6 +2,7 @@ import { digest } from "./digest.js";
 
 const ACCEPTED = {
   openai: /^.{1,40}$/,
+  responses: /^[\w.:-]{1,64}$/,
   anthropic: /^[\w-]{1,64}$/,
   mistral: /^[a-zA-Z0-9]{9}$/,
   /** Behind a compatible server may be any provider. Kimi's own `functions.name:0` must go back as it came. */

@@ -1,110 +1,167 @@
+import { type Message, textOf, textPart } from "../../core/messages.js";
 import type { JsonSchema, ModelRequest, ModelSettings, ToolSpec } from "../../core/model.js";
-import { messagesOf } from "../../core/transcript.js";
-import { PrefixCache } from "../http/prefix-cache.js";
+import type { RequestMessages } from "../../core/transcript.js";
 import { listItems, wireJson } from "../http/wire-json.js";
-import { chosenTool, extraFields, toolAlias } from "../mend/index.js";
+import { digest } from "../mend/digest.js";
+import { chosenTool, toolAlias } from "../mend/index.js";
 import type { Written } from "../refusals/index.js";
+import { CACHE_MARKER, markable, marked, needsCacheMarkers } from "./cache-markers.js";
 import type { Dialect } from "./dialect.js";
+import { HistoryBytes } from "./history-bytes.js";
 import { isAnswerDue } from "./typed-answer.js";
-import { closingMessages, messagesAfter, systemMessages } from "./wire-roles.js";
-import { type AnswerFormat, answerFormat, wireTool } from "./wire-schemas.js";
+import type { WireFormat } from "./wire-format.js";
+import { systemItems } from "./wire-roles.js";
+import { type AnswerFormat, answerFormat, toolDefinition } from "./wire-schemas.js";
 
-const OWN_FIELDS = ["model", "messages", "tools", "stream"];
+/** What decides a body, beside the request and the dialect. */
+export interface Circumstances {
+  readonly view: RequestMessages;
+  /** How many messages at the start go without what the provider signed. */
+  readonly stale: number;
+  readonly stream: boolean;
+  readonly thinksByTemplate: boolean;
+}
+
+export interface Encoded extends Written {
+  /** The messages after the history. */
+  readonly transients: readonly Message[];
+  /** The settings that the API has no field for. */
+  readonly leftOut: readonly string[];
+}
+
+interface Offer {
+  readonly tools: readonly ToolSpec[];
+  readonly choice: ModelSettings["toolChoice"];
+  /** Words in place of the choice, for a model that refuses to be forced. */
+  readonly instruction?: string;
+}
+
+interface Opening {
+  readonly text: string;
+  readonly instruction: string;
+  readonly marks: boolean;
+  readonly head: Uint8Array;
+  readonly items: Uint8Array;
+}
+
+/** Enough of a first message to tell conversations apart. */
+const KEYED_CHARS = 4_096;
 const utf8 = new TextEncoder();
 
 /** Builds request bodies from cached pieces: the system prompt, the conversation and the tools. */
 export class BodyEncoder {
+  readonly #format: WireFormat;
   readonly #dialect: Dialect;
-  readonly #conversations: PrefixCache;
-  readonly #tools = new WeakMap<readonly ToolSpec[], { readonly strict: boolean; readonly bytes: Uint8Array }>();
-  readonly #formats = new WeakMap<JsonSchema, AnswerFormat>();
-  readonly #opening: Uint8Array;
+  readonly #history: HistoryBytes;
+  /** Chat takes cache markers on parts. Responses takes one for the whole request, which the router places. */
+  readonly #markers: "parts" | "request" | undefined;
+  readonly #tools = new WeakMap<readonly ToolSpec[], { readonly variant: string; readonly bytes: Uint8Array }>();
+  readonly #answers = new WeakMap<JsonSchema, AnswerFormat>();
+  #opening: Opening | undefined;
   #ending: { readonly fields: string; readonly bytes: Uint8Array } | undefined;
-  #system: { readonly text: string; readonly instruction: string; readonly bytes: Uint8Array } | undefined;
 
-  constructor(dialect: Dialect) {
+  constructor(format: WireFormat, dialect: Dialect) {
+    this.#format = format;
     this.#dialect = dialect;
-    this.#opening = utf8.encode(`{"model":${wireJson(dialect.model)},"messages":[`);
-    this.#conversations = new PrefixCache((message, previous) => listItems(messagesAfter(previous, message, dialect)));
+    this.#markers = needsCacheMarkers(dialect) ? (format.systemField ? "request" : "parts") : undefined;
+    this.#history = new HistoryBytes(format, dialect, this.#markers === "parts");
   }
 
-  encode(request: ModelRequest, stream: boolean): Written {
-    const { tools, choice } = this.#offer(request);
-    const format = request.outputSchema && this.#format(request.outputSchema);
-    const { official } = this.#dialect;
+  encode(request: ModelRequest, { view, stale, stream, thinksByTemplate }: Circumstances): Encoded {
+    const { official, takesCacheKey, providerTools, quirks } = this.#dialect;
+    const { tools, choice, instruction } = this.#offer(request);
+    const ownTools = [...providerTools, ...(this.#format.impliedTools?.(request) ?? [])];
+    // "required" stands for a name where a server takes none, and the provider's own tools would meet it too.
+    const otherTools = tools === request.tools ? ownTools : [];
+    const hasTools = tools.length + otherTools.length > 0;
+    const answer = request.outputSchema && this.#answer(request.outputSchema);
     const answersNow = !official && isAnswerDue(request);
-    const asked = {
-      // The tools stay in the request, so that the prompt cache still hits.
-      tool_choice: answersNow && tools.length > 0 ? "none" : choice,
-      response_format: official || answersNow ? format?.responseFormat : undefined,
-    };
-    const fitted = this.#dialect.quirks.fit(this.#fields(request.settings, asked, stream));
-    const fields = wireJson(fitted);
-    const view = messagesOf(request);
-    const closing = closingMessages(view.transients.at(-1) ?? view.log[view.length - 1], this.#dialect);
-    const [conversation, transients] = this.#conversations.bytesOf(view);
-    const system = this.#systemBytes(request.system ?? "", format?.instruction ?? "");
-    const messages = [system, conversation, transients].filter((chunk) => chunk.length > 0);
-    if (closing.length > 0) messages.push(utf8.encode(listItems(closing)));
+    const { fields, leftOut } = this.#format.fields(
+      request.settings,
+      {
+        stream,
+        hasTools,
+        // The tools stay in the request, so that the prompt cache still hits.
+        toolChoice: !hasTools ? undefined : answersNow && tools.length > 0 ? "none" : choice,
+        answer: official || answersNow ? answer?.format : undefined,
+        cacheKey: takesCacheKey && cacheKeyOf(view),
+        thinksByTemplate,
+      },
+      this.#dialect,
+    );
+    // Claude allows four markers, so the client's give way to the caller's.
+    const markers = "cache_control" in fields ? undefined : this.#markers;
+    const fitted = quirks.fit(markers === "request" ? { ...fields, cache_control: CACHE_MARKER } : fields);
+    const text = wireJson(fitted);
+    if (this.#ending?.fields !== text) this.#ending = { fields: text, bytes: utf8.encode(`,${text.slice(1)}`) };
+
+    const transients = instruction ? [...view.transients, note(instruction)] : view.transients;
+    const opening = this.#open(request.system ?? "", answer?.instruction ?? "", markers === "parts");
+    const history = this.#history.of({ log: view.log, length: view.length, transients }, stale, markers === "parts");
+    const items = [opening.items, ...history].filter((chunk) => chunk.length > 0);
     // Every item is led by a comma, which the first must lose.
-    if (messages[0]) messages[0] = messages[0].subarray(1);
-    if (this.#ending?.fields !== fields) this.#ending = { fields, bytes: utf8.encode(`,${fields.slice(1)}`) };
-    const body = [this.#opening, ...messages, this.#toolBytes(tools, request.strictTools === true), this.#ending.bytes];
-    return { body, fields: fitted, tools };
+    if (items[0]) items[0] = items[0].subarray(1);
+    const toolBytes = this.#toolBytes(tools, otherTools, request.strictTools === true);
+    return {
+      body: [opening.head, ...items, toolBytes, this.#ending.bytes],
+      fields: fitted,
+      tools,
+      transients,
+      leftOut,
+    };
   }
 
-  /** One message for both, since some templates refuse a second system message. */
-  #systemBytes(text: string, instruction: string): Uint8Array {
-    if (this.#system?.text !== text || this.#system.instruction !== instruction) {
-      const messages = systemMessages([text, instruction].filter(Boolean).join("\n\n"), this.#dialect);
-      this.#system = { text, instruction, bytes: utf8.encode(listItems(messages)) };
-    }
-    return this.#system.bytes;
+  /** One system prompt for both texts, since some templates refuse a second system message. */
+  #open(text: string, instruction: string, marks: boolean): Opening {
+    const known = this.#opening;
+    if (known?.text === text && known.instruction === instruction && known.marks === marks) return known;
+    const { model, quirks } = this.#dialect;
+    const { listField, systemField } = this.#format;
+    const system = [text, instruction].filter(Boolean).join("\n\n");
+    const asField = systemField && system !== "" && !quirks.has("noSystemRole") && { [systemField]: system };
+    const plain = asField ? [] : systemItems(system, quirks);
+    const items = this.#markers === "parts" ? plain.map(markable) : plain;
+    const head = utf8.encode(`${wireJson({ model, ...asField }).slice(0, -1)},"${listField}":[`);
+    this.#opening = { text, instruction, marks, head, items: utf8.encode(listItems(marks ? marked(items) : items)) };
+    return this.#opening;
   }
 
-  /** Closes the list of messages too. An empty `tools` is left out, since servers refuse it. */
-  #toolBytes(tools: readonly ToolSpec[], strict: boolean): Uint8Array {
+  /** Closes the list of items too. An empty `tools` is left out, since most servers refuse it. */
+  #toolBytes(tools: readonly ToolSpec[], others: readonly unknown[], strict: boolean): Uint8Array {
+    const variant = `${strict}${listItems(others)}`;
     const cached = this.#tools.get(tools);
-    if (cached?.strict === strict) return cached.bytes;
-    const wire = tools.map((tool) => wireTool(tool, strict, this.#dialect));
-    const bytes = utf8.encode(wire.length === 0 ? "]" : `],"tools":${wireJson(wire)}`);
-    this.#tools.set(tools, { strict, bytes });
+    if (cached?.variant === variant) return cached.bytes;
+    const wire = [...tools.map((tool) => this.#format.tool(toolDefinition(tool, strict, this.#dialect))), ...others];
+    const isSent = wire.length > 0 || this.#dialect.quirks.has("toolsAlways");
+    const bytes = utf8.encode(isSent ? `],"tools":${wireJson(wire)}` : "]");
+    this.#tools.set(tools, { variant, bytes });
     return bytes;
   }
 
-  #format(schema: JsonSchema): AnswerFormat {
-    const format = this.#formats.get(schema) ?? answerFormat(schema, this.#dialect);
-    this.#formats.set(schema, format);
-    return format;
+  #answer(schema: JsonSchema): AnswerFormat {
+    const answer = this.#answers.get(schema) ?? answerFormat(schema, this.#dialect);
+    this.#answers.set(schema, answer);
+    return answer;
   }
 
-  #offer({ tools, settings: { toolChoice } }: ModelRequest): { tools: readonly ToolSpec[]; choice: unknown } {
-    if (typeof toolChoice !== "object") return { tools, choice: tools.length > 0 ? toolChoice : undefined };
-    const chosen = chosenTool(toolChoice.name, tools);
+  #offer({ tools, settings: { toolChoice } }: ModelRequest): Offer {
+    const { official, quirks } = this.#dialect;
+    const chosen = typeof toolChoice === "object" ? chosenTool(toolChoice.name, tools) : undefined;
+    if (quirks.has("noForcedChoice") && (chosen || (toolChoice === "required" && tools.length > 0))) {
+      const what = chosen ? `the tool ${toolAlias(chosen.name)}` : "a tool";
+      return { tools, choice: undefined, instruction: `[Reply by calling ${what}.]` };
+    }
+    if (!chosen) return { tools, choice: toolChoice };
     // Not every server lets `tool_choice` name a function. llama.cpp, for one, takes only the words.
-    return this.#dialect.official
-      ? { tools, choice: { type: "function", function: { name: toolAlias(chosen.name) } } }
-      : { tools: [chosen], choice: "required" };
+    return official ? { tools, choice: { name: toolAlias(chosen.name) } } : { tools: [chosen], choice: "required" };
   }
+}
 
-  #fields(settings: ModelSettings, asked: object, stream: boolean): Record<string, unknown> {
-    const { official, maxTokensField, quirks } = this.#dialect;
-    const usualField = official || quirks.has("maxCompletionTokens") ? "max_completion_tokens" : "max_tokens";
-    const extra = extraFields(settings, "openai", OWN_FIELDS);
-    const fields: Record<string, unknown> = {
-      ...asked,
-      temperature: settings.temperature,
-      top_p: settings.topP,
-      [maxTokensField ?? usualField]: settings.maxOutputTokens,
-      stop: settings.stopSequences?.length ? settings.stopSequences : undefined,
-      seed: settings.seed,
-      stream,
-      stream_options: quirks.has("noStreamOptions") ? undefined : { include_usage: true },
-      ...extra,
-    };
-    // OpenAI refuses stream options on a request that is not streamed.
-    if (!stream) fields.stream_options = undefined;
-    for (const field of Object.keys(extra)) if (extra[field] === null) fields[field] = undefined;
-    return fields;
-  }
+/** The same for all requests of a conversation, in any process, and nothing that the request does not hold anyway. */
+function cacheKeyOf({ log: [first] }: RequestMessages): string {
+  return `steadyloop-${digest(textOf(first?.parts ?? []).slice(0, KEYED_CHARS))}`;
+}
+
+function note(text: string): Message {
+  return { id: "tool-choice", role: "user", parts: [textPart(text)] };
 }

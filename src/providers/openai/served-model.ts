@@ -17,6 +17,11 @@ export class ServedModel {
     this.#mode = mode;
   }
 
+  /** llama.cpp ignores `reasoning_effort`, and leaves thinking to the chat template. */
+  get thinksByTemplate(): boolean {
+    return this.#facts.takesGrammar === true;
+  }
+
   async window(signal: AbortSignal | undefined): Promise<number | undefined> {
     try {
       this.#facts = (await this.#cache?.get(signal)) ?? {};
@@ -29,15 +34,16 @@ export class ServedModel {
 
   /** The request in its prompted form. Nothing, if the tools are left to the template. */
   async prompted(request: ModelRequest, signal: AbortSignal | undefined): Promise<ModelRequest | undefined> {
-    if (this.#mode === "native") return undefined;
     // llama.cpp drops the tools without a word, so the question cannot be left to a loop that may never ask it.
-    if (!this.#wasAsked && request.tools.length > 0) {
+    const dependsOnServer = (request.tools.length > 0 && this.#mode !== "native") || request.settings.reasoning;
+    if (!this.#wasAsked && dependsOnServer) {
       await this.window(signal).catch((error: unknown) => {
         // If the fault lasts, the request itself will report it.
         if (!(error instanceof ProviderError) || signal?.aborted) throw error;
         this.#wasAsked = false;
       });
     }
+    if (this.#mode === "native") return undefined;
     const { takesTools = true, takesGrammar = false, seesImages = false } = this.#facts;
     if (this.#mode === "auto" && takesTools) return undefined;
     const grammar = takesGrammar && request.tools.length > 0 ? replyGrammar(request) : undefined;

@@ -28,7 +28,7 @@ export function strictSchema(schema: JsonSchema): JsonSchema | undefined {
   const convert = (given: unknown, depth: number): JsonSchema => {
     const { oneOf, ...rest } = isObject(given) ? given : {};
     const source: JsonSchema = oneOf ? { ...rest, anyOf: oneOf } : rest;
-    found.inexpressible ||= depth > MAX_DEPTH || !isExpressible(source, root);
+    found.inexpressible ||= depth > MAX_DEPTH || !isExpressible(source, root) || (depth > 0 && isFreeObject(source));
     found.untaggedUnion ||= isUntaggedUnion(source, root);
     const isClosed = [source.type].flat().includes("object");
     const node = mapSubschemas(keptOf(source), (child) => convert(child, depth + Number(isClosed)));
@@ -60,6 +60,12 @@ function isExpressible(node: JsonSchema, root: JsonSchema): boolean {
   if (isMap || required.some((name) => !Object.hasOwn(properties, name))) return false;
   // Where null is a value of its own, it cannot also stand for a field that was left out.
   return Object.entries(properties).every(([name, field]) => required.includes(name) || !allowsNull(field, root));
+}
+
+/** An object that lists no field and forbids none. Closed, it could only ever be `{}`. */
+function isFreeObject(node: JsonSchema): boolean {
+  const listsNothing = isObject(node.properties) && Object.keys(node.properties).length === 0;
+  return listsNothing && node.additionalProperties !== false;
 }
 
 function allowsNull(schema: unknown, root: JsonSchema, seen = new Set<unknown>()): boolean {

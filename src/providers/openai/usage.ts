@@ -4,8 +4,8 @@ import { tokenCount } from "../http/wire-json.js";
 
 /** Reports may come early, late, in part or on every chunk. Each is a running total, so the highest count stands. */
 export function mergeUsage(known: Usage | undefined, report: Record<string, unknown>): Usage | undefined {
-  const prompt = isObject(report.prompt_tokens_details) ? report.prompt_tokens_details : {};
-  const completion = isObject(report.completion_tokens_details) ? report.completion_tokens_details : {};
+  const prompt = [report.prompt_tokens_details, report.input_tokens_details].find(isObject) ?? {};
+  const completion = [report.completion_tokens_details, report.output_tokens_details].find(isObject) ?? {};
   const input = tokenCount(report.prompt_tokens ?? report.input_tokens);
   // Gemini and xAI count reasoning in the total, but not in `completion_tokens`.
   const beyondInput = input ? (tokenCount(report.total_tokens) ?? 0) - input : undefined;
@@ -18,9 +18,10 @@ export function mergeUsage(known: Usage | undefined, report: Record<string, unkn
     prompt.cached_tokens,
     report.prompt_cache_hit_tokens,
     report.cached_tokens,
+    report.num_cached_tokens,
   );
   const cacheWriteTokens = highest(known?.cacheWriteTokens, prompt.cache_write_tokens);
-  const reasoningTokens = highest(known?.reasoningTokens, completion.reasoning_tokens);
+  const reasoningTokens = highest(known?.reasoningTokens, completion.reasoning_tokens, report.reasoning_tokens);
   return {
     inputTokens,
     outputTokens,

@@ -1,14 +1,13 @@
 // Role order is mended by putting a short message between two others. To merge them would rewrite a message that was
 // already sent, and neither the cached bytes nor the server's prompt cache would match any more.
 import type { Message } from "../../core/messages.js";
-import type { Dialect } from "./dialect.js";
 import type { Quirks } from "./quirks.js";
-import { type WireMessage, wireMessages } from "./wire-messages.js";
+import type { WireItem } from "./wire-format.js";
 
-const ASSISTANT_FILLER: WireMessage = { role: "assistant", content: "Noted." };
-const USER_FILLER: WireMessage = { role: "user", content: "Continue." };
+const ASSISTANT_FILLER: WireItem = { role: "assistant", content: "Noted." };
+const USER_FILLER: WireItem = { role: "user", content: "Continue." };
 
-export function systemMessages(text: string, { quirks }: Dialect): WireMessage[] {
+export function systemItems(text: string, quirks: Quirks): WireItem[] {
   if (text === "") return [];
   return quirks.has("noSystemRole")
     ? [{ role: "user", content: text }, ASSISTANT_FILLER]
@@ -16,27 +15,29 @@ export function systemMessages(text: string, { quirks }: Dialect): WireMessage[]
 }
 
 /** A message on the wire, with what must come between it and the one before. */
-export function messagesAfter(previous: Message | undefined, message: Message, dialect: Dialect): WireMessage[] {
-  const { quirks } = dialect;
+export function itemsAfter(
+  previous: Message | undefined,
+  message: Message,
+  itemsOf: (message: Message) => WireItem[],
+  quirks: Quirks,
+): WireItem[] {
   const orderMatters = quirks.has("noUserAfterTool") || quirks.has("alternatingRoles");
-  // Tool results that have media end in a user message.
-  let before = orderMatters && previous ? wireMessages(previous, dialect).at(-1)?.role : previous?.role;
-  const messages: WireMessage[] = [];
-  for (const wire of wireMessages(message, dialect)) {
-    const filler = fillerBetween(before, wire.role, quirks);
-    if (filler) messages.push(filler);
-    messages.push(wire);
-    before = wire.role;
+  // Tool results that have media may end in a user message.
+  const endsInUser = orderMatters && previous?.role === "tool" && itemsOf(previous).at(-1)?.role === "user";
+  const filler = fillerBetween(endsInUser ? "user" : previous?.role, message.role, quirks);
+  const items = itemsOf(message);
+  if (message.role === "tool" && items.at(-1)?.role === "user" && quirks.has("noUserAfterTool")) {
+    items.splice(-1, 0, ASSISTANT_FILLER);
   }
-  return messages;
+  return filler ? [filler, ...items] : items;
 }
 
 /** What must follow the last message, for the model to have something to answer. */
-export function closingMessages(last: Message | undefined, { quirks }: Dialect): WireMessage[] {
+export function closingItems(last: Message | undefined, quirks: Quirks): WireItem[] {
   return !last || (last.role === "assistant" && quirks.has("alternatingRoles")) ? [USER_FILLER] : [];
 }
 
-function fillerBetween(before: string | undefined, role: string, quirks: Quirks): WireMessage | undefined {
+function fillerBetween(before: string | undefined, role: string, quirks: Quirks): WireItem | undefined {
   // Many templates refuse a history that has no user message, or does not begin with one.
   if (before === undefined) return role === "assistant" ? USER_FILLER : undefined;
   if (before === "tool") return role === "user" && quirks.has("noUserAfterTool") ? ASSISTANT_FILLER : undefined;

@@ -1,27 +1,32 @@
 import type { JsonSchema, ToolSpec } from "../../core/model.js";
 import { describeAnswer, simplifySchema, toolAlias } from "../mend/index.js";
+import { propertiesOf } from "../mend/schema-walk.js";
+import type { Fields } from "../refusals/index.js";
 import type { Dialect } from "./dialect.js";
 import { strictSchema } from "./strict-schema.js";
 
 export interface AnswerFormat {
-  readonly responseFormat: unknown;
+  /** Missing for a server that takes none. */
+  readonly format: Fields | undefined;
   /** For the system prompt. Empty if the server itself shows the schema to the model. */
   readonly instruction: string;
 }
 
-export function wireTool(tool: ToolSpec, wantsStrict: boolean, dialect: Dialect): unknown {
+export function toolDefinition(tool: ToolSpec, wantsStrict: boolean, dialect: Dialect): Fields {
   const { name, description, inputSchema, mayBeStrict } = dialect.quirks.tool(tool);
   const { schema, strict } = wireSchema(inputSchema, wantsStrict && mayBeStrict, dialect);
-  return { type: "function", function: { name: toolAlias(name), description, parameters: schema, strict } };
+  return { name: toolAlias(name), description, parameters: schema, strict };
 }
 
 export function answerFormat(schema: JsonSchema, dialect: Dialect): AnswerFormat {
-  const responseFormat = dialect.quirks.has("noResponseFormat")
+  // A tool without fields takes no input, but an answer without fields may be any object.
+  const wantsStrict = dialect.official === true && Object.keys(propertiesOf(schema)).length > 0;
+  const format = dialect.quirks.has("noResponseFormat")
     ? undefined
-    : { type: "json_schema", json_schema: { name: "answer", ...wireSchema(schema, dialect.official, dialect) } };
-  if (dialect.official && responseFormat) return { responseFormat, instruction: "" };
+    : { name: "answer", ...wireSchema(schema, wantsStrict, dialect) };
+  if (dialect.official && format) return { format, instruction: "" };
   // A grammar limits what the model can write, but does not tell it what is wanted. Some servers ignore the field.
-  return { responseFormat, instruction: describeAnswer(schema) };
+  return { format, instruction: describeAnswer(schema) };
 }
 
 function wireSchema(schema: JsonSchema, wantsStrict: boolean, dialect: Dialect): { schema: JsonSchema; strict?: true } {

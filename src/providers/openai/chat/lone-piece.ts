@@ -1,6 +1,6 @@
-import { isObject } from "../../core/json.js";
-import { filled } from "../http/wire-json.js";
-import { REASONING_FIELDS } from "./provider-data.js";
+import { isObject } from "../../../core/json.js";
+import { filled } from "../../http/wire-json.js";
+import { REASONING_FIELDS } from "../provider-data.js";
 
 type Fields = Record<string, unknown>;
 

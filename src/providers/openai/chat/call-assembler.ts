@@ -1,10 +1,10 @@
-import { isObject, type JsonValue } from "../../core/json.js";
-import type { JsonSchema, ModelDelta, ReplyCall, ToolSpec } from "../../core/model.js";
-import { filled } from "../http/wire-json.js";
-import { offeredTool, originalName, toolAlias } from "../mend/index.js";
-import { isComposed, propertiesOf } from "../mend/schema-walk.js";
+import { isObject, type JsonValue } from "../../../core/json.js";
+import type { JsonSchema, ModelDelta, ReplyCall, ToolSpec } from "../../../core/model.js";
+import { filled } from "../../http/wire-json.js";
+import { offeredTool, originalName, toolAlias } from "../../mend/index.js";
+import { isComposed, propertiesOf } from "../../mend/schema-walk.js";
+import { providerData } from "../provider-data.js";
 import { ArgumentsText } from "./arguments-text.js";
-import { providerData } from "./provider-data.js";
 
 interface Fragment {
   readonly index: number | undefined;

@@ -1,39 +1,37 @@
-import { isObject, type JsonValue } from "../../core/json.js";
-import type { TextPart } from "../../core/messages.js";
-import type { FinishReason, GenerateOptions, ModelDelta, ModelReply, ModelRequest } from "../../core/model.js";
-import type { Usage } from "../../core/usage.js";
-import type { Endpoint } from "../http/endpoint.js";
-import { cutReply, refusal, unreadableReply } from "../http/failures.js";
-import { finishReasonIn } from "../http/finish-reason.js";
-import type { JsonSink } from "../http/json-events.js";
-import type { Piece } from "../http/repeats.js";
-import { filled } from "../http/wire-json.js";
-import { isCut } from "../mend/index.js";
-import { mergeCalls, PrintedFilter } from "../printed/index.js";
+import { isObject, type JsonValue } from "../../../core/json.js";
+import type { TextPart } from "../../../core/messages.js";
+import type { FinishReason, GenerateOptions, ModelDelta, ModelReply, ModelRequest } from "../../../core/model.js";
+import type { Usage } from "../../../core/usage.js";
+import type { Endpoint } from "../../http/endpoint.js";
+import { cutReply, refusal, unreadableReply } from "../../http/failures.js";
+import { finishReasonIn } from "../../http/finish-reason.js";
+import type { Piece } from "../../http/repeats.js";
+import { filled } from "../../http/wire-json.js";
+import { isCut } from "../../mend/index.js";
+import { mergeCalls, type PrintedFilter } from "../../printed/index.js";
+import { Citations } from "../citations.js";
+import { providerData, REASONING_FIELDS } from "../provider-data.js";
+import { printedFilterFor, type ReplyReader, type ReplySource } from "../reply-reader.js";
+import { mergeUsage } from "../usage.js";
 import { CallAssembler, readFragment } from "./call-assembler.js";
+import { ExecutedTools } from "./executed-tools.js";
 import { lonePiece } from "./lone-piece.js";
-import { providerData, REASONING_FIELDS } from "./provider-data.js";
 import { ReasoningAssembler } from "./reasoning.js";
-import { answerMayLookLikeCall } from "./typed-answer.js";
-import { mergeUsage } from "./usage.js";
 
 type Fields = Record<string, unknown>;
 
-interface ReplySource {
-  readonly endpoint: Endpoint;
-  readonly model: string;
-  readonly recoversPrinted: boolean;
-}
-
 /** Builds one reply from the chunks of a stream, or from a whole completion, which is read as a single chunk. */
-export class ReplyBuilder implements JsonSink {
+export class CompletionReader implements ReplyReader {
   usage: Usage | undefined;
   readonly #endpoint: Endpoint;
   readonly #model: string;
   readonly #listeners: GenerateOptions;
   readonly #calls: CallAssembler;
   readonly #reasoning = new ReasoningAssembler();
+  readonly #citations = new Citations();
+  readonly #executed = new ExecutedTools();
   readonly #printed: PrintedFilter | undefined;
+  #id: string | undefined;
   #text = "";
   #extraContent: JsonValue | undefined;
   #finishReason: FinishReason | undefined;
@@ -47,13 +45,7 @@ export class ReplyBuilder implements JsonSink {
     this.#model = model;
     this.#listeners = listeners;
     this.#calls = new CallAssembler(request.tools, this.#emit);
-    if (!recoversPrinted) return;
-    this.#printed = new PrintedFilter({
-      tools: request.settings.toolChoice === "none" ? [] : request.tools,
-      typedAnswer: answerMayLookLikeCall(request),
-      onDelta: this.#emit,
-      onProgress: listeners.onProgress,
-    });
+    if (recoversPrinted) this.#printed = printedFilterFor(request, this.#emit, listeners);
   }
 
   get hasOutput(): boolean {
@@ -70,6 +62,7 @@ export class ReplyBuilder implements JsonSink {
     if (isObject(choice.message)) {
       if (!this.hasOutput) this.#read(choice.message, true);
       else if (this.#calls.isEmpty && filled(choice.finish_reason)) this.#addCalls(choice.message, true);
+      this.#citations.add(choice.message.annotations);
     }
     // The reply went on after its finish reason, so that one cannot vouch for the end.
     if (this.#pieces + this.#deltas > before && !this.#wasCut) this.#finishReason = undefined;
@@ -111,6 +104,10 @@ export class ReplyBuilder implements JsonSink {
   build(): ModelReply {
     // A gateway that loses its upstream may still send `[DONE]`. Arguments that never came are not "none".
     if (this.#finishReason === undefined && this.#calls.awaitsArguments) throw cutReply(this.#endpoint);
+    if (this.#finishReason === "length" && this.usage?.outputTokens === 0 && !this.hasOutput) {
+      // A server that cuts the prompt to fill its window has no room left for one token.
+      throw refusal(this.#endpoint, "the prompt is too long, and left no room for a reply");
+    }
     const printed = this.#printed?.end(this.#wasCut);
     if (printed?.reasoning) this.#reasoning.add("think", printed.reasoning);
     const calls = mergeCalls(this.#calls.build(this.#model), printed?.calls ?? [], this.#wasCut);
@@ -119,7 +116,9 @@ export class ReplyBuilder implements JsonSink {
     if (finishReason === "stop" && this.#refused) finishReason = "content_filter";
     const parts = [
       ...this.#reasoning.build(this.#model, !this.#wasCut),
+      ...this.#executed.build(this.#id),
       ...this.#textParts(printed?.text ?? this.#text),
+      ...this.#citations.parts,
       ...calls,
     ];
     return this.usage ? { parts, finishReason, usage: this.usage } : { parts, finishReason };
@@ -136,6 +135,9 @@ export class ReplyBuilder implements JsonSink {
     const choice = Array.isArray(chunk.choices) ? chunk.choices.find(isFirstChoice) : undefined;
     const usage = chunk.usage ?? choice?.usage ?? (isObject(chunk.x_groq) ? chunk.x_groq.usage : undefined);
     if (isObject(usage)) this.usage = mergeUsage(this.usage, usage);
+    this.#id ??= filled(chunk.id);
+    this.#citations.add(chunk.citations);
+    this.#citations.add(chunk.search_results);
     if (saysSomething(chunk.error) || chunk.object === "error" || chunk.type === "error") {
       throw refusal(this.#endpoint, JSON.stringify(chunk));
     }
@@ -159,7 +161,9 @@ export class ReplyBuilder implements JsonSink {
     }
     if (isObject(extraContent)) this.#extraContent = extraContent as JsonValue;
 
-    const hadCalls = this.#addCalls(message, whole);
+    this.#citations.add(message.annotations);
+
+    const hadCalls = [this.#addCalls(message, whole), this.#executed.add(message.executed_tools)].includes(true);
     if (this.#deltas === deltasBefore && (hadCalls || hasItems(details))) this.#listeners.onProgress?.();
   }
 

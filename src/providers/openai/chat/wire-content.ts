@@ -1,5 +1,5 @@
-import type { ContentPart, FilePart, ImagePart, Part } from "../../core/messages.js";
-import { inlined, isImage, textOfFile } from "../mend/index.js";
+import type { ContentPart, FilePart, ImagePart, Part } from "../../../core/messages.js";
+import { inlined, isImage, textOfFile } from "../../mend/index.js";
 
 export type WirePart =
   | { readonly type: "text"; readonly text: string }

@@ -1,7 +1,7 @@
-import { isObject, type JsonValue } from "../../core/json.js";
-import type { ReasoningPart } from "../../core/messages.js";
-import { filled } from "../http/wire-json.js";
-import { providerData } from "./provider-data.js";
+import { isObject, type JsonValue } from "../../../core/json.js";
+import type { ReasoningPart } from "../../../core/messages.js";
+import { filled } from "../../http/wire-json.js";
+import { providerData } from "../provider-data.js";
 
 /** The kinds of `reasoning_details` entry that are streamed in pieces, and the field that grows. */
 const GROWING_FIELD = new Map<unknown, string>([

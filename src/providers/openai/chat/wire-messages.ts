@@ -1,4 +1,4 @@
-import { isObject } from "../../core/json.js";
+import { isObject } from "../../../core/json.js";
 import {
   callsOf,
   type Message,
@@ -7,14 +7,16 @@ import {
   type ToolCallPart,
   type ToolResultPart,
   textOf,
-} from "../../core/messages.js";
-import { wireJson } from "../http/wire-json.js";
-import { resultText, toolAlias, wireCallId } from "../mend/index.js";
-import type { Dialect } from "./dialect.js";
-import { type Provenance, provenanceOf, REASONING_FIELDS } from "./provider-data.js";
+  textPart,
+} from "../../../core/messages.js";
+import { wireJson } from "../../http/wire-json.js";
+import { partText, resultText, toolAlias, wireCallId } from "../../mend/index.js";
+import type { Dialect } from "../dialect.js";
+import { type Provenance, provenanceOf, REASONING_FIELDS } from "../provider-data.js";
+import { takesInResult } from "../quirks.js";
 import { joinedText, type WirePart, wireContent, wirePart } from "./wire-content.js";
 
-export type WireMessage = { readonly role: string } & Record<string, unknown>;
+type WireMessage = { readonly role: string } & Record<string, unknown>;
 
 /** Several servers refuse a message with no text. */
 const EMPTY = "(empty)";
@@ -22,27 +24,28 @@ const EMPTY = "(empty)";
 const UNSIGNED = { google: { thought_signature: "skip_thought_signature_validator" } };
 
 /** One message may become several, since each tool result is a message of its own. */
-export function wireMessages(message: Message, dialect: Dialect): WireMessage[] {
+export function wireMessages(message: Message, dialect: Dialect, replays: boolean): WireMessage[] {
   switch (message.role) {
     case "user": {
       const content = wireContent(message.parts);
       return [{ role: "user", content: typeof content === "string" && isBlank(content) ? EMPTY : content }];
     }
     case "assistant":
-      return [assistantMessage(message, dialect)];
+      return [assistantMessage(message, dialect, replays)];
     case "tool":
       return toolMessages(resultsOf(message), dialect);
   }
 }
 
-function assistantMessage(message: Message, dialect: Dialect): WireMessage {
-  const { quirks } = dialect;
+function assistantMessage(message: Message, dialect: Dialect, replays: boolean): WireMessage {
+  const { model, quirks } = dialect;
+  const replayed = (part: Part): Provenance => (replays ? provenanceOf(part, model) : undefined) ?? {};
   const calls = callsOf(message);
   const said = textOf(message.parts);
   const text = calls.length === 0 && isBlank(said) ? EMPTY : said;
   const wire: WireMessage = { role: "assistant", content: text || (quirks.has("noNullContent") ? "" : null) };
   for (const part of message.parts) {
-    const { field, details, extraContent } = replayed(part, dialect);
+    const { field, details, extraContent } = replayed(part);
     if (part.type === "text" && extraContent) wire.extra_content = extraContent;
     if (part.type !== "reasoning") continue;
     if (details) wire.reasoning_details = details;
@@ -55,11 +58,11 @@ function assistantMessage(message: Message, dialect: Dialect): WireMessage {
   }
   if (calls.length === 0) return wire;
   if (quirks.has("reasoningOnCalls")) wire.reasoning_content ??= " ";
-  wire.tool_calls = calls.map((call, index) => wireCall(call, index === 0, dialect));
+  wire.tool_calls = calls.map((call, index) => wireCall(call, index === 0, replayed(call), dialect));
   return wire;
 }
 
-function wireCall(call: ToolCallPart, isFirst: boolean, dialect: Dialect): unknown {
+function wireCall(call: ToolCallPart, isFirst: boolean, { extraContent }: Provenance, dialect: Dialect): unknown {
   // Chat templates iterate over the arguments, so anything but an object would fail every later request.
   const input = isObject(call.input) ? call.input : {};
   const standIn = isFirst && dialect.quirks.has("signatureOnCalls") ? UNSIGNED : undefined;
@@ -67,12 +70,8 @@ function wireCall(call: ToolCallPart, isFirst: boolean, dialect: Dialect): unkno
     id: idOf(call, dialect),
     type: "function",
     function: { name: toolAlias(call.name), arguments: wireJson(input) },
-    extra_content: replayed(call, dialect).extraContent ?? standIn,
+    extra_content: extraContent ?? standIn,
   };
-}
-
-function replayed(part: Part, { model, quirks }: Dialect): Provenance {
-  return (quirks.has("noReasoningReplay") ? undefined : provenanceOf(part, model)) ?? {};
 }
 
 function idOf({ callId }: ToolCallPart | ToolResultPart, { official, quirks }: Dialect): string {
@@ -88,16 +87,17 @@ function toolMessages(results: readonly ToolResultPart[], dialect: Dialect): Wir
   const messages: WireMessage[] = [];
   const attachments: WirePart[] = [];
   for (const result of results) {
-    const parts = result.content.map(wirePart);
+    const parts = result.content.map((part) =>
+      wirePart(takesInResult(part, dialect.quirks) ? part : textPart(partText(part))),
+    );
     const media = parts.filter((part) => part.type !== "text");
     const id = idOf(result, dialect);
-    if (media.length > 0 && dialect.quirks.has("noToolMedia")) {
-      parts.push({ type: "text", text: "(The output has attachments, which this model cannot be shown.)" });
-    } else if (media.length > 0) {
+    if (media.length > 0) {
       attachments.push({ type: "text", text: `Output of the ${toolAlias(result.name)} call ${id}:` }, ...media);
       parts.push({ type: "text", text: "(See the attachments in the next message.)" });
     }
-    messages.push({ role: "tool", tool_call_id: id, content: resultText(joinedText(parts), result.isError) });
+    const name = dialect.quirks.has("namedResults") ? toolAlias(result.name) : undefined;
+    messages.push({ role: "tool", tool_call_id: id, name, content: resultText(joinedText(parts), result.isError) });
   }
   if (attachments.length > 0) messages.push({ role: "user", content: attachments });
   return messages;

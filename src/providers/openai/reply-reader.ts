@@ -1,0 +1,30 @@
+import type { GenerateOptions, ModelDelta, ModelReply, ModelRequest } from "../../core/model.js";
+import type { Usage } from "../../core/usage.js";
+import type { Endpoint } from "../http/endpoint.js";
+import type { JsonSink } from "../http/json-events.js";
+import { PrintedFilter } from "../printed/index.js";
+import { answerMayLookLikeCall } from "./typed-answer.js";
+
+export interface ReplySource {
+  readonly endpoint: Endpoint;
+  readonly model: string;
+  readonly recoversPrinted: boolean;
+}
+
+/** Builds one reply from what either API sends. */
+export interface ReplyReader extends JsonSink {
+  readonly usage: Usage | undefined;
+  readonly hasOutput: boolean;
+  /** The server said that it withheld reasoning, because what came before that had changed. */
+  readonly reportsChangedPrefix?: boolean;
+  build(): ModelReply;
+}
+
+export function printedFilterFor(
+  request: ModelRequest,
+  onDelta: (delta: ModelDelta) => void,
+  { onProgress }: GenerateOptions,
+): PrintedFilter {
+  const tools = request.settings.toolChoice === "none" ? [] : request.tools;
+  return new PrintedFilter({ tools, typedAnswer: answerMayLookLikeCall(request), onDelta, onProgress });
+}

@@ -1,0 +1,72 @@
+import { isObject } from "../../../core/json.js";
+import { filled } from "../../http/wire-json.js";
+import type { Fields } from "../../refusals/index.js";
+
+/** One item of a reply, as far as it has come. */
+export interface Slot {
+  readonly type: string;
+  item: Fields;
+  /** Its text, reasoning or arguments. */
+  text: string;
+  isDone: boolean;
+  /** Which paragraph of the reasoning is on its way. */
+  section?: unknown;
+  /** Its place among the calls, once a delta has announced it. */
+  callIndex?: number;
+}
+
+/**
+ * The items of one reply. Events name an item by its id, its index or both, and servers get either wrong: no index,
+ * one index for all, or a new id in each event. So an id that is known counts first, and the index second.
+ */
+export class OutputList {
+  readonly slots: Slot[] = [];
+  readonly #byId = new Map<string, Slot>();
+  readonly #byIndex = new Map<unknown, Slot>();
+
+  open(type: string, item: Fields, index?: unknown): Slot {
+    const slot: Slot = { type, item, text: "", isDone: false };
+    this.slots.push(slot);
+    for (const key of keysOf(type, item)) this.#byId.set(key, slot);
+    if (typeof index === "number") this.#byIndex.set(index, slot);
+    return slot;
+  }
+
+  /** The item that an event is about. It begins here if no event announced it. */
+  find(type: string, item: Fields, index: unknown): Slot {
+    const named = this.#named(type, item);
+    if (named) return named;
+    const placed = typeof index === "number" ? this.#byIndex.get(index) : this.slots.at(-1);
+    const fits = placed?.type === type && !placed.isDone && !isOtherCall(placed, item);
+    return fits ? placed : this.open(type, item, index);
+  }
+
+  /** Pairs the list in the last event with the slots. Its ids may be new too, and then the order decides. */
+  pair(output: unknown): [Slot, Fields][] {
+    const items = (Array.isArray(output) ? output : []).filter(isObject).filter((item) => filled(item.type));
+    const free = new Set(this.slots);
+    const take = (slot: Slot | undefined): Slot | undefined => (slot && free.delete(slot) ? slot : undefined);
+    const named = items.map((item) => take(this.#named(item.type as string, item)));
+    const pairs = items.map((item, index): [Slot, Fields] => {
+      const type = item.type as string;
+      const slot = named[index] ?? take([...free].find((one) => one.type === type)) ?? this.open(type, item);
+      return [slot, item];
+    });
+    // An item that only this list has, such as reasoning that was not streamed, belongs where the list puts it.
+    if (free.size === 0) this.slots.splice(0, Infinity, ...pairs.map(([slot]) => slot));
+    return pairs;
+  }
+
+  #named(type: string, item: Fields): Slot | undefined {
+    const found = keysOf(type, item).map((key) => this.#byId.get(key));
+    return found.find((slot) => slot && !isOtherCall(slot, item));
+  }
+}
+
+function keysOf(type: string, { id, call_id }: Fields): string[] {
+  return [id, call_id].flatMap((key) => (filled(key) ? [`${type} ${key}`] : []));
+}
+
+function isOtherCall({ item: known }: Slot, item: Fields): boolean {
+  return Boolean(known.call_id && item.call_id && known.call_id !== item.call_id);
+}
