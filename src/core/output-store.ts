@@ -1,5 +1,20 @@
-/** How many outputs a session keeps. Saving one more drops the oldest. */
+/** How many outputs of its own calls a session keeps. Saving one more drops the oldest. */
 export const MAX_SAVED_OUTPUTS = 32;
+
+/** Outputs that share a bound. */
+export interface OutputPool {
+  readonly name: "own" | "nested";
+  readonly size: number;
+}
+
+const OWN: OutputPool = { name: "own", size: MAX_SAVED_OUTPUTS };
+/** Many sub-agents work at once. In one pool they would push out what each other, and their parent, have yet to read. */
+const NESTED: OutputPool = { name: "nested", size: 256 };
+
+/** The id of a sub-agent's call is `PARENT_CALL/CALL`. */
+export function poolOf(callId: string): OutputPool {
+  return callId.includes("/") ? NESTED : OWN;
+}
 
 /** Where a session keeps the whole text of results that the output cap has cut. */
 export interface OutputStore {
@@ -9,15 +24,16 @@ export interface OutputStore {
 }
 
 export class MemoryOutputs implements OutputStore {
-  readonly #texts = new Map<string, string>();
+  readonly #texts = { own: new Map<string, string>(), nested: new Map<string, string>() };
 
   async saveOutput(callId: string, text: string): Promise<void> {
-    this.#texts.set(callId, text);
-    const [oldest] = this.#texts.keys();
-    if (this.#texts.size > MAX_SAVED_OUTPUTS) this.#texts.delete(oldest as string);
+    const { name, size } = poolOf(callId);
+    const texts = this.#texts[name].set(callId, text);
+    const [oldest] = texts.keys();
+    if (texts.size > size) texts.delete(oldest as string);
   }
 
   async loadOutput(callId: string): Promise<string | undefined> {
-    return this.#texts.get(callId);
+    return this.#texts[poolOf(callId).name].get(callId);
   }
 }

@@ -45,6 +45,7 @@ export interface SessionWriter extends StoredSession, Partial<OutputStore> {
   /**
    * Resolves once the records are durable. After a failure, any first part of them may be stored. It writes nothing and
    * rejects with `session_locked` if the lock is lost, or if `position` is not the number of records so far.
+   * After any other failure, the built-in stores take the same append again, and store it once.
    */
   append(position: number, records: readonly string[]): Promise<void>;
   /** Frees the lock. It is safe to repeat. */
@@ -73,7 +74,7 @@ export interface SessionStore {
   open(sessionId: string, options?: ReadOptions): Promise<SessionWriter>;
   /** Needs no lock. Gives nothing if there is no such session. */
   read(sessionId: string, options?: ReadOptions): Promise<StoredSession | undefined>;
-  /** Newest first. */
+  /** Newest first. A store that heeds `query` puts sessions of one `updatedAt` in the order of their ids' code points. */
   list(query?: ListQuery): Promise<SessionInfo[]>;
   /** Returns whether there was such a session. Rejects with `session_locked` while it has a writer. */
   delete(sessionId: string): Promise<boolean>;
@@ -86,4 +87,13 @@ const MAX_ID_CHARS = 200;
 export const sessionIdShape = s.is(
   `1 to ${MAX_ID_CHARS} characters of well-formed text with no control characters`,
   (id) => typeof id === "string" && id !== "" && id.length <= MAX_ID_CHARS && id.isWellFormed() && !/\p{Cc}/u.test(id),
+);
+
+export const listQueryShape = s.object(
+  {},
+  {
+    prefix: s.string,
+    after: s.object({ id: sessionIdShape, updatedAt: s.number }),
+    limit: s.is("a whole number, 0 or more", (limit) => limit === Infinity || !s.count(limit)),
+  },
 );

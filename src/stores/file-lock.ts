@@ -34,9 +34,8 @@ export interface FileLock {
 }
 
 /** `holder` is missing if its record is damaged. */
-type LockAttempt =
-  | { readonly acquired: true; readonly lock: FileLock }
-  | { readonly acquired: false; readonly holder: LockHolder | undefined };
+type Refusal = { readonly acquired: false; readonly holder: LockHolder | undefined };
+type LockAttempt = { readonly acquired: true; readonly lock: FileLock } | Refusal;
 
 interface HolderRecord extends ProcessIdentity {
   readonly leaseMs: number;
@@ -64,6 +63,18 @@ export async function tryLock(path: string, options: LockOptions = {}): Promise<
   throw new Error(`the lock ${root} could not be taken, and nobody holds it. Check that its directory can be renamed`);
 }
 
+/**
+ * Removes the directory of a lock that has no live holder, and needs no free space for that. Otherwise it says who has
+ * the lock. With no file to read the disk's clock from, the lease goes by this host's.
+ */
+export async function clearLock(path: string): Promise<Refusal | undefined> {
+  const refusal = await findOrEvictHolder(join(path, HELD), Date.now());
+  if (refusal) return refusal;
+  await sweep(path).catch(ignoring("ENOENT"));
+  await rmdir(path).catch(ignoring(...RACED));
+  return undefined;
+}
+
 /** One round. It gives nothing if the lock may be free by now. */
 async function contend(root: string, record: HolderRecord): Promise<LockAttempt | undefined> {
   const token = randomUUID();
@@ -87,7 +98,7 @@ async function writeClaim(claim: string, token: string, record: HolderRecord): P
   return (await stat(join(claim, token))).mtimeMs;
 }
 
-async function findOrEvictHolder(held: string, nowMs: number): Promise<LockAttempt | undefined> {
+async function findOrEvictHolder(held: string, nowMs: number): Promise<Refusal | undefined> {
   for (const token of (await readdir(held).catch(ignoring("ENOENT"))) ?? []) {
     const file = join(held, token);
     const found = await readRecord(file).catch(ignoring("ENOENT"));

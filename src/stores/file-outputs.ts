@@ -1,46 +1,45 @@
-import { createHash } from "node:crypto";
+// Cut tool outputs, one file each. A name is `SERIAL-DIGEST`, or `SERIAL-nested-DIGEST` for a sub-agent's, so that the
+// oldest is known without a clock.
 import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { MAX_SAVED_OUTPUTS, type OutputStore } from "../core/output-store.js";
+import { poolOf } from "../core/output-store.js";
 import type { FileLock } from "./file-lock.js";
+import { digest, type SessionPaths } from "./file-paths.js";
 import { lostLockError } from "./store-errors.js";
 import { ignoring } from "./system-errors.js";
 
-export function digest(text: string): string {
-  return createHash("sha256").update(text).digest("hex").slice(0, 32);
+const NESTED = "nested-";
+
+/** Oldest first. */
+async function namesIn(directory: string): Promise<string[]> {
+  const all = (await readdir(directory).catch(ignoring("ENOENT"))) ?? [];
+  return all.filter((name) => /^\d+-/.test(name)).sort((a, b) => Number.parseInt(a, 10) - Number.parseInt(b, 10));
 }
 
-/** Cut tool outputs, one file each, named `SERIAL-DIGEST` so that the oldest is known without a clock. */
-export function fileOutputs(sessionId: string, directory: string, lock: FileLock): OutputStore {
-  const names = async (): Promise<string[]> => {
-    const all = (await readdir(directory).catch(ignoring("ENOENT"))) ?? [];
-    return all.filter((name) => /^\d+-/.test(name)).sort((a, b) => Number.parseInt(a, 10) - Number.parseInt(b, 10));
-  };
-  const save = async (callId: string, text: string): Promise<void> => {
-    if (!(await lock.isHeld())) throw lostLockError(sessionId);
-    await mkdir(directory, { recursive: true, mode: 0o700 });
-    const earlier = await names();
-    const partial = join(directory, "partial");
-    try {
-      await writeFile(partial, text, { mode: 0o600, flush: true });
-    } catch (error) {
-      // On a full disk, the journal needs the room more.
-      await rm(partial, { force: true }).catch(() => undefined);
-      throw error;
-    }
-    await rename(partial, join(directory, `${Number.parseInt(earlier.at(-1) ?? "0", 10) + 1}-${digest(callId)}`));
-    for (const name of earlier.slice(0, 1 - MAX_SAVED_OUTPUTS)) await rm(join(directory, name), { force: true });
-  };
-  let last: Promise<unknown> = Promise.resolve();
-  return {
-    saveOutput(callId, text) {
-      const saved = last.then(() => save(callId, text));
-      last = saved.catch(() => undefined);
-      return saved;
-    },
-    async loadOutput(callId) {
-      const name = (await names()).findLast((candidate) => candidate.endsWith(digest(callId)));
-      return name && readFile(join(directory, name), "utf8").catch(ignoring("ENOENT"));
-    },
-  };
+/** One at a time for a session. */
+export async function saveOutput(paths: SessionPaths, lock: FileLock, callId: string, text: string): Promise<void> {
+  const directory = paths.outputs;
+  if (!(await lock.isHeld())) throw lostLockError(paths.sessionId);
+  await mkdir(directory, { recursive: true, mode: 0o700 });
+  const earlier = await namesIn(directory);
+  const partial = join(directory, "partial");
+  try {
+    await writeFile(partial, text, { mode: 0o600, flush: true });
+  } catch (error) {
+    // On a full disk, the journal needs the room more.
+    await rm(partial, { force: true }).catch(() => undefined);
+    throw error;
+  }
+  const pool = poolOf(callId);
+  const isNested = pool.name === "nested";
+  const serial = Number.parseInt(earlier.at(-1) ?? "0", 10) + 1;
+  await rename(partial, join(directory, `${serial}-${isNested ? NESTED : ""}${digest(callId)}`));
+  const inPool = earlier.filter((name) => name.includes(NESTED) === isNested);
+  for (const name of inPool.slice(0, 1 - pool.size)) await rm(join(directory, name), { force: true });
+}
+
+export async function loadOutput({ outputs }: SessionPaths, callId: string): Promise<string | undefined> {
+  const ending = digest(callId);
+  const name = (await namesIn(outputs)).findLast((candidate) => candidate.endsWith(ending));
+  return name && readFile(join(outputs, name), "utf8").catch(ignoring("ENOENT"));
 }

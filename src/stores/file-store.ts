@@ -1,11 +1,11 @@
-import { open, readdir, readFile, rm } from "node:fs/promises";
-import { join } from "node:path";
+import { open, rename, rm, stat, unlink } from "node:fs/promises";
 import * as s from "../core/shape.js";
-import { type SessionInfo, type SessionStore, sessionIdShape } from "../core/store.js";
+import { listQueryShape, type SessionStore, type StoredSession } from "../core/store.js";
 import { makeDirectory } from "./file-directory.js";
-import { idIn, parseSessionFile } from "./file-format.js";
-import { type FileLock, tryLock } from "./file-lock.js";
-import { digest, fileOutputs } from "./file-outputs.js";
+import { idInFile, listSessions } from "./file-list.js";
+import { clearLock, type FileLock, type LockOptions, tryLock } from "./file-lock.js";
+import { pathsOf, removeSideFiles, type SessionPaths } from "./file-paths.js";
+import { readContents } from "./file-reader.js";
 import { openWriter } from "./file-writer.js";
 import { localPath } from "./local-path.js";
 import { describeHolder } from "./process-identity.js";
@@ -18,19 +18,7 @@ export interface FileStoreOptions {
   readonly leaseMs?: number | undefined;
 }
 
-const EXTENSION = ".jsonl";
-/** Lower case only, because many file systems ignore case. Windows reserves the device names. */
-const PLAIN_NAME = /^(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,79}$/;
-const HEADER_BYTES = 2_048;
-
-function nameOf(sessionId: string): string {
-  s.check(sessionId, sessionIdShape, "sessionId");
-  if (PLAIN_NAME.test(sessionId)) return sessionId;
-  return `${sessionId
-    .toLowerCase()
-    .replace(/[^a-z0-9]+/g, "_")
-    .slice(0, 40)}+${digest(sessionId)}`;
-}
+const NO_SPACE = ["ENOSPC", "EDQUOT"];
 
 /**
  * Keeps each session in one append-only file under `directory`, a path or a `file:` URL, which the first `open` makes.
@@ -39,68 +27,90 @@ function nameOf(sessionId: string): string {
 export function fileStore(directory: string | URL, options: FileStoreOptions = {}): SessionStore {
   const root = localPath(directory, "The store's directory");
   s.check(options, s.options({}, { leaseMs: s.positive }), "fileStore() options");
-  const pathOf = (sessionId: string, extension: string): string => join(root, nameOf(sessionId) + extension);
-  const lockOf = async (sessionId: string): Promise<FileLock> => {
-    const attempt = await tryLock(pathOf(sessionId, ".lock"), options);
-    if (attempt.acquired) return attempt.lock;
-    throw lockedError(sessionId, describeHolder(attempt.holder));
-  };
   return {
-    open: (id) =>
+    open: (id, { paged = false } = {}) =>
       inStore(`open the session "${id}" in ${root}`, async () => {
-        const inherited = await exists(pathOf(id, ".lock"));
+        const paths = pathsOf(root, id);
+        const inherited = await isLockPresent(paths);
         await makeDirectory(root);
-        const lock = await lockOf(id);
+        const lock = await takeLock(paths, options);
         try {
-          return {
-            ...(await openWriter(id, pathOf(id, EXTENSION), lock, inherited)),
-            ...fileOutputs(id, pathOf(id, ".outputs"), lock),
-          };
+          return await openWriter(paths, lock, { paged, inherited });
         } catch (error) {
           await lock.release();
           throw error;
         }
       }),
-    read: (id) =>
-      inStore(`read the session "${id}" in ${root}`, async () => {
-        const bytes = await readFile(pathOf(id, EXTENSION)).catch(ignoring("ENOENT"));
-        const file = bytes && parseSessionFile(id, pathOf(id, EXTENSION), bytes);
-        return file?.records.length ? { records: file.records, warnings: file.warnings } : undefined;
-      }),
-    list: () => inStore(`list the sessions in ${root}`, () => listSessions(root)),
-    delete: (id) =>
-      inStore(`delete the session "${id}" in ${root}`, async () => {
-        if (!(await exists(pathOf(id, EXTENSION))) && !(await exists(pathOf(id, ".lock")))) return false;
-        const lock = await lockOf(id);
-        try {
-          const existed = await exists(pathOf(id, EXTENSION));
-          for (const extension of [".outputs", EXTENSION])
-            await rm(pathOf(id, extension), { recursive: true, force: true });
-          return existed;
-        } finally {
-          await lock.release();
-        }
-      }),
+    read: (id, { paged = false } = {}) =>
+      inStore(`read the session "${id}" in ${root}`, () => readSession(pathsOf(root, id), paged)),
+    async list(query = {}) {
+      s.check(query, listQueryShape, "The query of list()");
+      return inStore(`list the sessions in ${root}`, () => listSessions(root, query));
+    },
+    delete: (id) => inStore(`delete the session "${id}" in ${root}`, () => deleteSession(pathsOf(root, id), options)),
   };
 }
 
-async function listSessions(root: string): Promise<SessionInfo[]> {
-  const sessions: SessionInfo[] = [];
-  for (const entry of (await readdir(root, { withFileTypes: true }).catch(ignoring("ENOENT"))) ?? []) {
-    if (entry.isDirectory() || !entry.name.endsWith(EXTENSION)) continue;
-    const file = await open(join(root, entry.name)).catch(ignoring("ENOENT"));
-    if (!file) continue;
-    try {
-      const { buffer, bytesRead } = await file.read(Buffer.alloc(HEADER_BYTES));
-      const name = entry.name.slice(0, -EXTENSION.length);
-      const written = idIn(buffer.subarray(0, bytesRead), bytesRead < HEADER_BYTES);
-      // A file that was copied under a plain name is a session of that name.
-      const id = written !== undefined && PLAIN_NAME.test(name) ? name : written;
-      if (!sessionIdShape(id) && nameOf(id as string) === name)
-        sessions.push({ id: id as string, updatedAt: Math.floor((await file.stat()).mtimeMs) });
-    } finally {
-      await file.close();
-    }
+async function takeLock({ sessionId, lock }: SessionPaths, options: LockOptions): Promise<FileLock> {
+  const attempt = await tryLock(lock, options);
+  if (attempt.acquired) return attempt.lock;
+  throw lockedError(sessionId, describeHolder(attempt.holder));
+}
+
+/** A session's file in the lock's place is what a killed `deleteWithoutSpace` left, and this finishes its work. */
+async function isLockPresent({ lock }: SessionPaths): Promise<boolean> {
+  const stats = await stat(lock).catch(ignoring("ENOENT"));
+  if (stats?.isFile() && (await idInFile(lock)) !== undefined) await removeFile(lock);
+  return stats !== undefined;
+}
+
+/** Leaves a directory alone, since that is the lock of a writer that came meanwhile. */
+async function removeFile(path: string): Promise<void> {
+  await unlink(path).catch(ignoring("ENOENT", "EISDIR", "EPERM"));
+}
+
+async function readSession(paths: SessionPaths, paged: boolean): Promise<StoredSession | undefined> {
+  const file = await open(paths.records).catch(ignoring("ENOENT"));
+  if (!file) return undefined;
+  try {
+    const { scan, stored } = await readContents(paths, file, paged);
+    return scan.end.position > 0 ? stored : undefined;
+  } finally {
+    await file.close();
   }
-  return sessions.sort((a, b) => b.updatedAt - a.updatedAt);
+}
+
+async function deleteSession(paths: SessionPaths, options: LockOptions): Promise<boolean> {
+  if (!(await isLockPresent(paths)) && !(await exists(paths.records))) return false;
+  const lock = await takeLock(paths, options).catch(ignoring(...NO_SPACE));
+  if (!lock) return deleteWithoutSpace(paths);
+  try {
+    const existed = await exists(paths.records);
+    await removeSideFiles(paths);
+    await rm(paths.records, { recursive: true, force: true });
+    return existed;
+  } finally {
+    await lock.release();
+  }
+}
+
+/**
+ * A lock takes room. Without any, the file is renamed to the lock's own name. That fails while there is a directory of
+ * that name, so one atomic step proves that the session has no writer and takes it away.
+ */
+async function deleteWithoutSpace(paths: SessionPaths): Promise<boolean> {
+  const refusal = await clearLock(paths.lock);
+  if (refusal) throw lockedError(paths.sessionId, describeHolder(refusal.holder));
+  const existed = await exists(paths.records);
+  try {
+    await rename(paths.records, paths.lock).catch(ignoring("ENOENT"));
+  } catch (error) {
+    if (await exists(paths.lock)) throw lockedError(paths.sessionId, "another loop");
+    // If there is no room even for the lock's name, nobody else has made it either.
+    ignoring(...NO_SPACE)(error);
+    await removeFile(paths.records);
+  }
+  await removeSideFiles(paths);
+  await removeFile(paths.lock);
+  return existed;
 }

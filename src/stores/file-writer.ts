@@ -1,116 +1,106 @@
-import { type FileHandle, open, readFile, rename, writeFile } from "node:fs/promises";
+import { chmod, constants, copyFile, type FileHandle, open, rename } from "node:fs/promises";
 import { dirname } from "node:path";
-import type { SessionWriter } from "../core/store.js";
+import type { Checkpoint, SessionWriter } from "../core/store.js";
+import { Appender } from "./file-appender.js";
+import { writeCheckpoint } from "./file-checkpoint.js";
 import { syncDirectory } from "./file-directory.js";
-import { headerLine, parseSessionFile, recordLine } from "./file-format.js";
 import type { FileLock } from "./file-lock.js";
-import { lostLockError } from "./store-errors.js";
-import { ignoring } from "./system-errors.js";
+import { loadOutput, saveOutput } from "./file-outputs.js";
+import { removeSideFiles, type SessionPaths } from "./file-paths.js";
+import { type Contents, type Pager, readContents } from "./file-reader.js";
+import { checkCheckpoint } from "./pages.js";
+import { inStore, lostLockError } from "./store-errors.js";
+import { exists, ignoring } from "./system-errors.js";
 
-/** `inherited`: the last writer never freed the lock, so it may only be asleep, with the file still open. */
-export async function openWriter(
-  sessionId: string,
-  path: string,
-  lock: FileLock,
-  inherited: boolean,
-): Promise<SessionWriter> {
-  const bytes = (await readFile(path).catch(ignoring("ENOENT"))) ?? Buffer.alloc(0);
-  const { records, warnings, soundBytes } = parseSessionFile(sessionId, path, bytes);
-  const lacksNewline = soundBytes > 0 && bytes[soundBytes - 1] !== 0x0a;
-  if (inherited && bytes.length > 0) {
-    // A new file under the old name: whatever the sleeper writes when it wakes goes to a file that nobody reads.
-    await writeFile(lock.scratchPath, bytes.subarray(0, soundBytes), { mode: 0o600, flush: true });
-    if (!(await lock.isHeld())) throw lostLockError(sessionId);
-    await rename(lock.scratchPath, path);
-    await syncDirectory(dirname(path));
+interface Opening {
+  readonly paged: boolean;
+  /** The last writer never freed the lock, so it may only be asleep, with the file still open. */
+  readonly inherited: boolean;
+}
+
+export async function openWriter(paths: SessionPaths, lock: FileLock, opening: Opening): Promise<SessionWriter> {
+  // A new file under the old name: whatever the sleeper writes when it wakes goes to a file that nobody reads.
+  const isCopy = opening.inherited && (await exists(paths.records));
+  if (isCopy) {
+    await copyFile(paths.records, lock.scratchPath, constants.COPYFILE_FICLONE);
+    await chmod(lock.scratchPath, 0o600).catch(() => undefined);
   }
-  const file = bytes.length > 0 ? await open(path, "a", 0o600) : undefined;
-  const appender = new Appender({ sessionId, path, lock }, file, {
-    position: records.length,
-    size: soundBytes,
-    lacksNewline,
-  });
+  const flags = constants.O_RDWR | constants.O_APPEND;
+  const file = await (isCopy ? open(lock.scratchPath, flags) : open(paths.records, flags).catch(ignoring("ENOENT")));
   try {
+    const contents = await readContents(paths, file, opening.paged);
+    const { end } = contents.scan;
     // A checkout or a copy makes a file that anyone can read. Only its owner can mend that, and not on every disk.
     await file?.chmod(0o600).catch(() => undefined);
-    if (soundBytes < bytes.length) await file?.truncate(soundBytes);
+    if (file && end.offset < contents.size) await file.truncate(end.offset);
+    if (isCopy) {
+      await file?.datasync();
+      if (!(await lock.isHeld())) throw lostLockError(paths.sessionId);
+      await rename(lock.scratchPath, paths.records);
+      await syncDirectory(dirname(paths.records));
+    }
+    // A fork that was killed, or an earlier session with this id, may have left some.
+    if (end.position === 0) await removeSideFiles(paths).catch(() => undefined);
+    return writerOf(paths, lock, file, contents);
   } catch (error) {
-    await appender.close();
+    await file?.close();
     throw error;
   }
-  return {
-    records,
-    warnings,
-    append: (position, more) => appender.append(position, more),
-    close: () => appender.close(),
+}
+
+function writerOf(
+  paths: SessionPaths,
+  lock: FileLock,
+  file: FileHandle | undefined,
+  contents: Contents,
+): SessionWriter {
+  const { sessionId } = paths;
+  const { stored, pager } = contents;
+  const appender = new Appender(paths, lock, file, contents.scan);
+  let closing: Promise<void> | undefined;
+  /** Outputs and checkpoints are written one at a time, and no append waits for them. */
+  let lastSave: Promise<unknown> = Promise.resolve();
+
+  const inTurn = async (save: () => Promise<void>): Promise<void> => {
+    if (closing) throw lostLockError(sessionId);
+    const saving = lastSave.then(save);
+    lastSave = saving.catch(() => undefined);
+    return saving;
   };
-}
-
-interface Target {
-  readonly sessionId: string;
-  readonly path: string;
-  readonly lock: FileLock;
-}
-
-interface End {
-  readonly position: number;
-  readonly size: number;
-  readonly lacksNewline: boolean;
-}
-
-class Appender {
-  readonly #target: Target;
-  #file: FileHandle | undefined;
-  /** Missing while an append is under way, and for good after one has failed. */
-  #end: End | undefined;
-  #writing: Promise<unknown> | undefined;
-  #closed = false;
-
-  constructor(target: Target, file: FileHandle | undefined, end: End) {
-    this.#target = target;
-    this.#file = file;
-    this.#end = end;
-  }
-
-  async append(position: number, records: readonly string[]): Promise<void> {
-    const { sessionId } = this.#target;
-    const end = this.#end;
-    if (this.#closed || end?.position !== position) throw lostLockError(sessionId);
-    if (records.length === 0) return;
-    const lead = end.size === 0 ? headerLine(sessionId) : end.lacksNewline ? "\n" : "";
-    const bytes = Buffer.from(lead + records.map((record, index) => recordLine(position + index, record)).join(""));
-    this.#end = undefined;
-    const written = this.#write(bytes, end);
-    this.#writing = written.catch(() => undefined);
-    await written;
-    this.#end = { position: position + records.length, size: end.size + bytes.length, lacksNewline: false };
-  }
-
-  async #write(bytes: Buffer, end: End): Promise<void> {
-    const { sessionId, path, lock } = this.#target;
-    if (!(await lock.isHeld())) throw lostLockError(sessionId);
-    this.#file ??= await open(path, "a", 0o600);
-    const file = this.#file;
-    try {
-      await file.appendFile(bytes);
-      await file.datasync();
-    } catch (error) {
-      await file.truncate(end.size).catch(() => undefined);
-      throw error;
-    }
-    if (end.size === 0) await syncDirectory(dirname(path));
-    // A takeover since the first look may have missed these records, and then nothing may depend on them.
-    if (!(await lock.isHeld())) throw lostLockError(sessionId);
-  }
-
-  async close(): Promise<void> {
-    this.#closed = true;
+  const saveCheckpoint = (checkpoint: Checkpoint): Promise<void> =>
+    inStore(`write a checkpoint of the session "${sessionId}"`, () =>
+      inTurn(async () => {
+        checkCheckpoint(checkpoint, appender.end.position);
+        // Only pages have this function, and a session with a record has a file.
+        const records = appender.file as FileHandle;
+        const { span } = await (pager as Pager).page(records, checkpoint.position - 1, checkpoint.position);
+        await writeCheckpoint(paths, lock, records, span, checkpoint.text);
+      }),
+    );
+  const close = async (): Promise<void> => {
     // The next writer must not find the lock free while a write of this one can still land.
-    await this.#writing;
+    await Promise.all([appender.settle(), lastSave]);
     try {
-      await this.#file?.close();
+      await appender.file?.close();
+      if (appender.end.position === 0 && (await lock.isHeld())) await removeSideFiles(paths).catch(() => undefined);
     } finally {
-      await this.#target.lock.release();
+      await lock.release();
     }
-  }
+  };
+  return {
+    ...stored,
+    ...(stored.pages && { pages: { ...stored.pages, saveCheckpoint } }),
+    async append(position, records) {
+      if (closing) throw lostLockError(sessionId);
+      await appender.append(position, records);
+      if (records.length > 0) pager?.extendTo(appender.end);
+    },
+    saveOutput: (callId, text) => inTurn(() => saveOutput(paths, lock, callId, text)),
+    loadOutput: (callId) => loadOutput(paths, callId),
+    close() {
+      // If the lock could not be freed, a later call tries again.
+      closing = closing?.catch(() => lock.release()) ?? close();
+      return closing;
+    },
+  };
 }

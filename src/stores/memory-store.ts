@@ -1,6 +1,7 @@
 import { MemoryOutputs } from "../core/output-store.js";
 import * as s from "../core/shape.js";
 import { type Checkpoint, type SessionPages, type SessionStore, sessionIdShape } from "../core/store.js";
+import { checkCheckpoint } from "./pages.js";
 import { lockedError, lostLockError } from "./store-errors.js";
 
 interface Entry {
@@ -36,6 +37,7 @@ export function memoryStore(): SessionStore {
       let holds = true;
       const saveCheckpoint = async (checkpoint: Checkpoint): Promise<void> => {
         if (!holds) throw lostLockError(id);
+        checkCheckpoint(checkpoint, entry.records.length);
         entry.checkpoint = checkpoint;
       };
       return {

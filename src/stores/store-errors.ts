@@ -21,6 +21,13 @@ export function corruptError(sessionId: string, reason: string): LoopError {
   );
 }
 
+export function changedError(sessionId: string): LoopError {
+  return new LoopError(
+    "store",
+    `The session "${sessionId}" was deleted or replaced while it was being read. Open or read it again.`,
+  );
+}
+
 /** Whatever a store throws reaches the host as a `LoopError`. */
 export async function inStore<T>(action: string, work: () => Promise<T>): Promise<T> {
   try {

@@ -2,7 +2,7 @@ import { systemClock } from "../core/clock.js";
 import { LoopError, messageOf } from "../core/errors.js";
 import { MAX_SAVED_OUTPUTS } from "../core/output-store.js";
 import * as s from "../core/shape.js";
-import { type SessionStore, type SessionWriter, storeShape } from "../core/store.js";
+import { type ListQuery, type SessionPages, type SessionStore, type SessionWriter, storeShape } from "../core/store.js";
 import { excerpt } from "../core/text.js";
 
 /** One rule of the contract, in the form that `test(name, run)` takes. */
@@ -24,6 +24,7 @@ const AWKWARD_IDS = [
   ...["a", "A", "a ", "a.", "a/b", "a\\b", "a_b", "a%2Fb", "%", "*", ".", "..", "con", "__proto__", "o'clock"],
   ...["\u00e9", "e\u0301", "🙂", "界".repeat(200), `${"界".repeat(199)}x`],
 ];
+const PAGED = { paged: true } as const;
 const CLOCK_TICK_MS = 25;
 const MAX_CLOCK_SKEW_MS = 24 * 3_600_000;
 
@@ -172,10 +173,79 @@ const checks: Record<string, (store: SessionStore) => Promise<void>> = {
     same(await writer.loadOutput?.("call_0"), undefined, `the oldest of ${MAX_SAVED_OUTPUTS + 1} outputs`);
     same(await writer.loadOutput?.("call_1"), "text", `the oldest of the last ${MAX_SAVED_OUTPUTS} outputs`);
   },
+
+  async "pages, if it gives them, hold each record in its place"(store) {
+    const records = [...Array.from({ length: 1_200 }, (_, index) => `{"index":${index}}`), ...AWKWARD_RECORDS, A];
+    await write(store, "s", records);
+    const writer = await store.open("s", PAGED);
+    for (const stored of [writer, await store.read("s", PAGED)]) {
+      if (!stored?.pages) continue;
+      same([stored.records, stored.pages.length], [[], records.length], "`records` and `pages.length`");
+      for (const [from, to] of [
+        [0, records.length],
+        [700, 702],
+        [1_199, records.length],
+        [3, 4],
+      ] as const)
+        same(await range(stored.pages, from, to), records.slice(from, to), `the records from ${from} up to ${to}`);
+    }
+    if (!writer.pages) return;
+    await writer.append(records.length, [B]);
+    same(
+      await range(writer.pages, records.length - 1, records.length + 1),
+      [A, B],
+      "a writer's pages after its append",
+    );
+    same(await store.read("other", PAGED), undefined, "a paged read() of no session");
+  },
+
+  async "a checkpoint, if it keeps one, is the last one saved, and is no record"(store) {
+    const writer = await store.open("s", PAGED);
+    if (!writer.pages?.saveCheckpoint) return;
+    const last = { position: 2, text: `é 🙂\r\n'\\${"x".repeat(2_000_000)}\n` };
+    await writer.append(0, [A, B, C]);
+    await writer.pages.saveCheckpoint({ position: 1, text: "replaced" });
+    await writer.pages.saveCheckpoint(last);
+    await writer.close();
+    await locked(writer.pages.saveCheckpoint({ position: 3, text: "late" }), "saveCheckpoint() after close()");
+    same(await recordsOf(store, "s"), [A, B, C], "the records");
+    for (const stored of [await store.read("s", PAGED), await store.open("s", PAGED)]) {
+      const found = stored?.pages?.checkpoint;
+      if (found) same([found.position, found.text], [last.position, last.text], "the checkpoint");
+    }
+  },
+
+  async "a checkpoint, if it keeps one, goes with its session"(store) {
+    const writer = await store.open("s", PAGED);
+    if (!writer.pages?.saveCheckpoint) return;
+    await writer.append(0, [A]);
+    await writer.pages.saveCheckpoint({ position: 1, text: "deleted" });
+    await writer.close();
+    await store.delete("s");
+    for (const id of ["s", "other"]) {
+      await write(store, id, [A]);
+      same((await store.read(id, PAGED))?.pages?.checkpoint, undefined, `the checkpoint of the new session "${id}"`);
+    }
+  },
+
+  async "a list's query, if it heeds one, gives a part of the whole list"(store) {
+    for (const id of ["a%1", "a_1", "ab1", "A%1", "a%2", "b"]) await write(store, id, [A]);
+    const all = await store.list();
+    // A store from before there were queries may have a parameter of its own here.
+    const probe = await store.list({ limit: 2 }).catch(() => undefined);
+    if (probe?.length !== 2) return;
+    const queries: ListQuery[] = [{ prefix: "a%" }, { prefix: "a_" }, { prefix: "a", limit: 3 }, { prefix: "c" }];
+    for (const query of [...queries, ...all.map((after) => ({ after, limit: 2 }))]) {
+      const { prefix = "", after, limit } = query as ListQuery;
+      const rest = all.slice(after ? all.indexOf(after) + 1 : 0).filter(({ id }) => id.startsWith(prefix));
+      same(await store.list(query), rest.slice(0, limit), `list(${JSON.stringify(query)})`);
+    }
+  },
 };
 
 /**
  * The contract of `SessionStore`, as checks for any test runner. Each calls `makeStore` once and needs an empty store.
+ * What is optional is checked only if the store has it.
  * They cannot tell whether an append survives a power cut, or whether a dead writer's lock frees itself.
  */
 export function storeConformance(makeStore: () => SessionStore | PromiseLike<SessionStore>): StoreCheck[] {
@@ -192,13 +262,13 @@ async function closingWriters(store: SessionStore, check: (store: SessionStore) 
   const writers: SessionWriter[] = [];
   try {
     await check({
-      async open(id) {
-        const writer = await store.open(id);
+      async open(...args) {
+        const writer = await store.open(...args);
         writers.push(writer);
         return writer;
       },
-      read: (id) => store.read(id),
-      list: () => store.list(),
+      read: (...args) => store.read(...args),
+      list: async (...args) => store.list(...args),
       delete: async (id) => store.delete(id),
     });
   } finally {
@@ -215,6 +285,17 @@ async function write(store: SessionStore, id: string, records: readonly string[]
 
 async function recordsOf(store: SessionStore, id: string): Promise<readonly string[] | undefined> {
   return (await store.read(id))?.records;
+}
+
+async function range(pages: SessionPages, from: number, to: number): Promise<string[]> {
+  const records: string[] = [];
+  while (from + records.length < to) {
+    const page = await pages.read(from + records.length, to);
+    if (page.length === 0)
+      throw new Error(`Expected a page from ${from + records.length} to hold a record, and got none.`);
+    records.push(...page);
+  }
+  return records;
 }
 
 async function idsIn(store: SessionStore): Promise<string[]> {

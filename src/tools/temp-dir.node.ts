@@ -1,4 +1,4 @@
-import { MAX_SAVED_OUTPUTS, type OutputStore } from "../core/output-store.js";
+import { type OutputStore, poolOf } from "../core/output-store.js";
 
 // Node's modules are fetched on first use, so that a loop whose tools never ask for a directory pays nothing.
 const live = new Set<string>();
@@ -23,10 +23,11 @@ export class TempDir implements OutputStore {
   #path: string | undefined;
   /** File names by call id, oldest first. They are numbers, because a call id is no safe file name. */
   readonly #outputs = new Map<string, string>();
-  #saved = 0;
+  readonly #saved = { own: 0, nested: 0 };
 
   async saveOutput(callId: string, text: string): Promise<void> {
-    const file = `${this.path}/.output-${this.#saved++ % MAX_SAVED_OUTPUTS}`;
+    const pool = poolOf(callId);
+    const file = `${this.path}/.output-${pool.name}-${this.#saved[pool.name]++ % pool.size}`;
     for (const [earlier, name] of this.#outputs) if (name === file) this.#outputs.delete(earlier);
     await process.getBuiltinModule("node:fs/promises").writeFile(file, text, { mode: 0o600 });
     this.#outputs.set(callId, file);

@@ -7,6 +7,7 @@ import { BareLoop, readSession, tool } from "steadyloop";
 import { type PostgresPool, postgresStore } from "steadyloop/postgres";
 import { scriptedClient, storeConformance } from "steadyloop/testing";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
+import { allIn, builtInChecks, numbered, PAGED, withCheckpoint } from "../stores/built-in.js";
 import { type Postgres, startPgBouncer, startPostgres } from "./servers/postgres.js";
 
 const [A, B] = ['{"a":1}', '{"b":2}'];
@@ -57,6 +58,7 @@ afterAll(async () => {
 
 describe("the store's contract", () => {
   for (const { name, run } of storeConformance(() => postgresStore(pool, { schema: newSchema() }))) it(name, run);
+  builtInChecks(() => postgresStore(pool, { schema: newSchema() }));
 });
 
 // conda-forge has no PgBouncer, so this needs one on PATH, such as Debian's.
@@ -68,6 +70,114 @@ describe.skipIf(spawnSync("pgbouncer", ["--version"]).error)("the store's contra
     return () => pooled.end().then(pooler.stop);
   });
   for (const { name, run } of storeConformance(() => postgresStore(pooled, { schema: newSchema() }))) it(name, run);
+});
+
+describe("pages", () => {
+  const RECORDS = numbered(5_000, 500);
+
+  async function sample() {
+    const schema = newSchema();
+    return { schema, store: await withCheckpoint(postgresStore(pool, { schema }), RECORDS, 4_990) };
+  }
+
+  it("take two statements to open, one to read, and fetch nothing from before the checkpoint", async () => {
+    const { schema } = await sample();
+    const rowCounts: number[] = [];
+    const query: PostgresPool["query"] = async (text, values) => {
+      const result = await pool.query(text, values);
+      rowCounts.push(result.rows.length);
+      return result;
+    };
+    const store = postgresStore({ query }, { schema });
+    await store.list();
+    rowCounts.length = 0;
+    const writer = await store.open(sessionId, PAGED);
+    for (const stored of [writer, await store.read(sessionId, PAGED)])
+      expect(await stored?.pages?.read(4_989, 5_000)).toEqual(RECORDS.slice(4_989));
+    // The lease; then twice the length, the checkpoint and 11 records.
+    expect(rowCounts).toEqual([1, 13, 13]);
+    await writer.close();
+  });
+
+  it.each([
+    ["is damaged", "UPDATE $.steadyloop_checkpoints SET checkpoint = 'other'", 5_000],
+    ["has another position", "UPDATE $.steadyloop_checkpoints SET position = 7", 5_000],
+    ["was deleted", "TRUNCATE $.steadyloop_checkpoints", 5_000],
+    ["is of other records", "UPDATE $.steadyloop_records SET record = '{}' WHERE position = 4989", 5_000],
+    [
+      "is ahead of a session that was cut",
+      "DELETE FROM $.steadyloop_records WHERE position >= 100; UPDATE $.steadyloop_sessions SET length = 100",
+      100,
+    ],
+  ])("come without a checkpoint that %s", async (_, statement, length) => {
+    const { schema, store } = await sample();
+    await pool.query(statement.replaceAll("$", schema));
+    const { pages } = (await store.read(sessionId, PAGED)) ?? {};
+    expect(pages).toMatchObject({ length, checkpoint: undefined });
+    expect(await allIn(pages)).toEqual((await store.read(sessionId))?.records);
+  });
+
+  it("name a record that has gone missing", async () => {
+    const { schema, store } = await sample();
+    await pool.query(`DELETE FROM ${schema}.steadyloop_records WHERE position = 3000`);
+    const corrupt = { code: "corrupt_session", message: expect.stringContaining("position 3000") };
+    await expect(allIn((await store.read(sessionId, PAGED))?.pages)).rejects.toMatchObject(corrupt);
+  });
+
+  it("take no checkpoint from a writer whose lease has run out", async () => {
+    const { schema, store } = await sample();
+    const writer = await store.open(sessionId, PAGED);
+    await pool.query(`UPDATE ${schema}.steadyloop_sessions SET lease_until = clock_timestamp()`);
+    await expect(writer.pages?.saveCheckpoint?.({ position: 1, text: "late" })).rejects.toMatchObject(LOCKED);
+    await writer.close();
+    expect((await store.read(sessionId, PAGED))?.pages?.checkpoint?.position).toBe(4_990);
+  });
+});
+
+describe("the list", () => {
+  it("orders sessions of one millisecond by id, and pages through them", async () => {
+    const schema = newSchema();
+    const store = postgresStore(pool, { schema });
+    const ids = ["B", "a", "b", "\uff5e", "🙂"];
+    for (const id of ids.toReversed()) {
+      const writer = await store.open(id);
+      await writer.append(0, [A]).finally(writer.close);
+    }
+    await pool.query(`UPDATE ${schema}.steadyloop_sessions SET updated_at = '2026-01-01 00:00:00.0001Z'::timestamptz
+      + CASE WHEN id = 'b' THEN interval '0.5 ms' ELSE interval '0' END`);
+    const all = await store.list();
+    expect(all.map(({ id }) => id)).toEqual(ids);
+    for (const [index, after] of all.entries()) expect(await store.list({ after })).toEqual(all.slice(index + 1));
+    expect(await store.list({ prefix: "a\0" })).toEqual([]);
+  });
+});
+
+describe("an append that failed", () => {
+  it.each([[[A]], [[A, B]]])("is stored once when it is tried again, though it had committed (%#)", async (again) => {
+    let losses = 1;
+    const lossy = afterAppends(() => losses-- > 0 && Promise.reject(new Error("connection lost")));
+    const store = postgresStore(lossy, { schema: newSchema() });
+    const writer = await store.open(sessionId, PAGED);
+    await expect(writer.append(0, [A])).rejects.toMatchObject({ code: "store" });
+    await expect(writer.append(0, [B])).rejects.toMatchObject(LOCKED);
+    await writer.append(0, again);
+    await expect(writer.append(0, again)).rejects.toMatchObject(LOCKED);
+    await writer.append(again.length, ["{}"]);
+    expect(await writer.pages?.read(0, 9)).toEqual([...again, "{}"]);
+    await writer.close();
+  });
+
+  it("goes through once Postgres has restarted, and the writer keeps its lock", async () => {
+    const schema = newSchema();
+    const store = postgresStore(pool, { schema, leaseMs: 60_000 });
+    const writer = await store.open(sessionId);
+    await writer.append(0, [A]);
+    await server.restart(() => expect(writer.append(1, [B])).rejects.toMatchObject({ code: "store" }));
+    await expect(postgresStore(pool, { schema }).open(sessionId)).rejects.toMatchObject(LOCKED);
+    await writer.append(1, [B]);
+    await writer.close();
+    expect(await store.read(sessionId)).toEqual({ records: [A, B] });
+  });
 });
 
 describe("the tables", () => {

@@ -3,8 +3,9 @@ import { readdirSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { bundleWorkflowCode, DefaultLogger, Runtime, Worker, type WorkflowBundle } from "@temporalio/worker";
 import pg from "pg";
+import type { SessionStore } from "steadyloop";
 import { postgresStore } from "steadyloop/postgres";
-import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { openLoop } from "../durability/stored.js";
 import { call, longText, toolsWith } from "../fixtures/release/agent.mjs";
 import { outline } from "../support/harness.js";
@@ -26,9 +27,32 @@ describe("the release's Postgres tables", () => {
     await server?.stop();
   });
 
-  it("list their sessions to many stores that start at once", async () => {
-    const lists = await Promise.all(Array.from({ length: 10 }, () => postgresStore(pool).list()));
-    expect(lists).toMatchObject(Array(10).fill([{ id: "paused" }, { id: "finished" }]));
+  /** Opens a new session in pages, and says whether it could have had a checkpoint. */
+  async function keepsCheckpoints(store: SessionStore, id: string): Promise<boolean> {
+    const writer = await store.open(id, { paged: true });
+    await writer.append(0, ["{}"]);
+    await writer.pages?.saveCheckpoint?.({ position: 1, text: "text" });
+    await writer.close();
+    const { pages } = (await store.read(id, { paged: true })) ?? {};
+    expect([await pages?.read(0, 1), await store.delete(id)]).toEqual([["{}"], true]);
+    return pages?.checkpoint?.text === "text";
+  }
+
+  it("gain checkpoints from stores that start at once, and serve a role without the right all along", async () => {
+    const grant = "GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA steadyloop TO app";
+    await pool.query(`CREATE ROLE app; GRANT USAGE ON SCHEMA steadyloop TO app; ${grant}`);
+    const limited = new pg.Pool({ connectionString: server.url, options: "-c role=app" });
+    onTestFinished(() => limited.end());
+    expect(await keepsCheckpoints(postgresStore(limited), "before")).toBe(false);
+
+    const starters = Array.from({ length: 10 }, (_, index) => keepsCheckpoints(postgresStore(pool), `new-${index}`));
+    expect(await Promise.all(starters)).toEqual(Array(10).fill(true));
+    expect((await pool.query("SELECT version FROM steadyloop.steadyloop_version")).rows).toEqual([{ version: 1 }]);
+    expect(await postgresStore(pool).list()).toMatchObject([{ id: "paused" }, { id: "finished" }]);
+
+    expect(await keepsCheckpoints(postgresStore(limited), "after")).toBe(false);
+    await pool.query(grant);
+    expect(await keepsCheckpoints(postgresStore(limited), "granted")).toBe(true);
   });
 
   it("take another run in a finished session", async () => {

@@ -1,4 +1,4 @@
-import { memoryStore, type SessionStore, type SessionWriter } from "steadyloop";
+import { memoryStore, type SessionPages, type SessionStore, type SessionWriter } from "steadyloop";
 import { fileStore } from "steadyloop/node";
 import { storeConformance } from "steadyloop/testing";
 import { describe, expect, test } from "vitest";
@@ -25,6 +25,15 @@ describe.each<[string, () => SessionStore | Promise<SessionStore>]>([
     "a store that keeps no outputs",
     () => altered((store) => withWriter(store, () => ({ saveOutput: undefined, loadOutput: undefined }))),
   ],
+  [
+    "a store with only the released methods",
+    () =>
+      altered((store) => ({
+        open: (id) => store.open(id),
+        read: (id) => store.read(id),
+        list: async (most: unknown = 100) => (await store.list()).slice(0, Number(BigInt(most as number))),
+      })),
+  ],
 ])("%s", (_, makeStore) => {
   for (const { name, run } of storeConformance(makeStore)) test(name, run);
 });
@@ -35,6 +44,13 @@ const mapIds = (map: (id: string) => string) => (store: SessionStore) => ({
 });
 const mapRecords = (map: (record: string) => string) => (store: SessionStore) =>
   withWriter(store, (writer) => ({ append: (at, records) => writer.append(at, records.map(map)) }));
+const mapPages = (change: (pages: SessionPages) => Partial<SessionPages>) => (store: SessionStore) =>
+  ({
+    async open(id, options) {
+      const writer = await store.open(id, options);
+      return { ...writer, pages: writer.pages && { ...writer.pages, ...change(writer.pages) } };
+    },
+  }) satisfies Partial<SessionStore>;
 
 test.each<[string, RegExp, (store: SessionStore) => Partial<SessionStore>]>([
   ["ignores case", /ids that differ/, mapIds((id) => id.toLowerCase())],
@@ -88,6 +104,25 @@ test.each<[string, RegExp, (store: SessionStore) => Partial<SessionStore>]>([
     (store) => ({ delete: (id) => store.delete(id).catch(() => true) }),
   ],
   ["loses outputs", /last as long/, (store) => withWriter(store, () => ({ saveOutput: async () => {} }))],
+  ["reads past a page's end", /^pages/, mapPages((pages) => ({ read: (from, to) => pages.read(from, to + 1) }))],
+  ["gives empty pages", /^pages/, mapPages(() => ({ read: async () => [] }))],
+  [
+    "trims a checkpoint",
+    /last one saved/,
+    mapPages((pages) => ({
+      saveCheckpoint: async (saved) => pages.saveCheckpoint?.({ ...saved, text: saved.text.trim() }),
+    })),
+  ],
+  [
+    "takes a prefix for a pattern",
+    /query/,
+    (store) => ({
+      async list({ prefix = "", limit } = {}) {
+        const pattern = new RegExp(`^${prefix.replace("%", ".*")}`);
+        return (await store.list()).filter(({ id }) => pattern.test(id)).slice(0, limit);
+      },
+    }),
+  ],
 ])("the suite fails a store that %s", async (_, name, change) => {
   const check = storeConformance(() => altered(change)).find((candidate) => name.test(candidate.name));
   await expect(check?.run()).rejects.toThrow(/^Expected|is open in/);

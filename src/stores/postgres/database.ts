@@ -12,6 +12,7 @@ export interface Database {
   readonly sessions: string;
   readonly records: string;
   readonly outputs: string;
+  readonly checkpoints: string;
 }
 
 export function databaseOf(pool: PostgresPool, schemaName: string): Database {
@@ -24,6 +25,7 @@ export function databaseOf(pool: PostgresPool, schemaName: string): Database {
     sessions: `${schema}.steadyloop_sessions`,
     records: `${schema}.steadyloop_records`,
     outputs: `${schema}.steadyloop_outputs`,
+    checkpoints: `${schema}.steadyloop_checkpoints`,
   };
 }
 

@@ -1,9 +1,37 @@
+import type { LoopError } from "../../core/errors.js";
 import { corruptError } from "../store-errors.js";
 import { type Database, rowsOf } from "./database.js";
 import { EXTEND, HELD, type Lease } from "./leases.js";
 
+type Append = (position: number, records: readonly string[]) => Promise<boolean>;
+
+/**
+ * Appends for one writer, one at a time. A statement that fails may have committed all the same. So if it is tried
+ * again, with or without more records behind it, and the position does not hold, the append goes on from where it ended.
+ */
+export function appenderFor(database: Database, lease: Lease): Append {
+  let inDoubt: { readonly position: number; readonly records: readonly string[] }[] = [];
+  return async (position, records) => {
+    const repeated = inDoubt.filter(
+      (earlier) => earlier.position === position && earlier.records.every((record, index) => record === records[index]),
+    );
+    const isNew = !repeated.some((earlier) => earlier.records.length === records.length);
+    try {
+      for (const stored of [0, ...repeated.map((earlier) => earlier.records.length)]) {
+        if (!(await appendRecords(database, lease, position + stored, records.slice(stored)))) continue;
+        inDoubt = [];
+        return true;
+      }
+      return false;
+    } catch (error) {
+      if (isNew) inDoubt.push({ position, records: [...records] });
+      throw error;
+    }
+  };
+}
+
 /** All or nothing. False, with nothing written, if the lease is lost or the session has another length. */
-export async function appendRecords(
+async function appendRecords(
   database: Database,
   lease: Lease,
   position: number,
@@ -25,6 +53,10 @@ export async function appendRecords(
   return rows.length > 0;
 }
 
+export function missingError(database: Database, sessionId: string, position: number): LoopError {
+  return corruptError(sessionId, `the record at position ${position} is missing from ${database.records}`);
+}
+
 /** One statement, so that the length and the records are of one instant. */
 export async function readRecords(database: Database, sessionId: string): Promise<string[]> {
   const rows = await rowsOf<{ length: string; position: string | null; record: string }>(
@@ -37,8 +69,7 @@ export async function readRecords(database: Database, sessionId: string): Promis
   const length = Number(rows[0]?.length ?? 0);
   const stored = rows.filter((row) => row.position !== null);
   for (let index = 0; index < length; index++) {
-    if (stored[index]?.position !== String(index))
-      throw corruptError(sessionId, `the record at position ${index} is missing from ${database.records}`);
+    if (stored[index]?.position !== String(index)) throw missingError(database, sessionId, index);
   }
   if (stored.length > length) throw corruptError(sessionId, `it has ${stored.length} records, and counts ${length}`);
   return stored.map((row) => row.record);

@@ -1,11 +1,18 @@
 import * as s from "../../core/shape.js";
-import { type SessionInfo, type SessionStore, sessionIdShape } from "../../core/store.js";
+import {
+  type ListQuery,
+  listQueryShape,
+  type SessionInfo,
+  type SessionStore,
+  sessionIdShape,
+} from "../../core/store.js";
 import { DEFAULT_LEASE_MS } from "../lease.js";
 import { inStore, lostLockError } from "../store-errors.js";
 import { type Database, databaseOf, type PostgresPool, rowsOf } from "./database.js";
 import { Leases } from "./leases.js";
+import { readPages } from "./pages.js";
 import { readRecords } from "./records.js";
-import { prepareTables } from "./tables.js";
+import { prepareTables, type Tables } from "./tables.js";
 import { openWriter } from "./writer.js";
 
 /** For `postgresStore()`. Deadlines are not among them: give the pool its own. */
@@ -45,40 +52,55 @@ export function postgresStore(pool: PostgresPool, options: PostgresStoreOptions 
   s.check(options, optionsShape, "postgresStore() options");
   const database = databaseOf(pool, options.schema ?? "steadyloop");
   const leases = new Leases(database, options.leaseMs ?? DEFAULT_LEASE_MS);
-  let preparing: Promise<void> | undefined;
+  let preparing: Promise<Tables> | undefined;
 
-  const withTables = <T>(action: string, work: () => Promise<T>): Promise<T> =>
+  const withTables = <T>(action: string, work: (tables: Tables) => Promise<T>): Promise<T> =>
     inStore(action, async () => {
       preparing ??= prepareTables(database).catch((error: unknown) => {
         preparing = undefined;
         throw error;
       });
-      await preparing;
-      return work();
+      return work(await preparing);
     });
-  const withSession = async <T>(verb: string, id: string, work: () => Promise<T>): Promise<T> => {
+  const withSession = async <T>(verb: string, id: string, work: (tables: Tables) => Promise<T>): Promise<T> => {
     s.check(id, sessionIdShape, "sessionId");
     return withTables(`${verb} the session "${id}"`, work);
   };
 
   return {
-    open: (id) => withSession("open", id, () => openWriter(database, leases, id)),
-    async read(id) {
-      const records = await withSession("read", id, () => readRecords(database, id));
-      return records.length > 0 ? { records } : undefined;
+    open: (id, { paged = false } = {}) =>
+      withSession("open", id, (tables) => openWriter(database, leases, id, paged ? tables : undefined)),
+    read: (id, { paged = false } = {}) =>
+      withSession("read", id, async (tables) => {
+        if (paged) {
+          const pages = await readPages(database, tables, id);
+          return pages.length > 0 ? { records: [], pages } : undefined;
+        }
+        const records = await readRecords(database, id);
+        return records.length > 0 ? { records } : undefined;
+      }),
+    async list(query = {}) {
+      s.check(query, listQueryShape, "The query of list()");
+      return withTables("list its sessions", () => listSessions(database, query));
     },
-    list: () => withTables("list its sessions", () => listSessions(database)),
     delete: (id) => withSession("delete", id, () => deleteSession(database, leases, id)),
   };
 }
 
-async function listSessions(database: Database): Promise<SessionInfo[]> {
-  const rows = await rowsOf<{ id: string; ms: string }>(
+async function listSessions(database: Database, { prefix = "", after, limit }: ListQuery): Promise<SessionInfo[]> {
+  // No id begins with text that is no id, and Postgres would refuse or alter some such text.
+  if (prefix !== "" && sessionIdShape(prefix)) return [];
+  // It orders by the milliseconds that an entry has, or a page could end between two that look the same.
+  const rows = await rowsOf<{ id: string; updated: string }>(
     database,
-    `SELECT id, floor(extract(epoch FROM updated_at) * 1000)::text AS ms FROM ${database.sessions}
-     WHERE length > 0 ORDER BY updated_at DESC`,
+    `SELECT id, ms::text AS updated FROM (
+       SELECT id, floor(extract(epoch FROM updated_at) * 1000)::bigint AS ms FROM ${database.sessions}
+       WHERE length > 0 AND id >= $1 AND starts_with(id, $1)
+     ) listed
+     WHERE $2::float8 IS NULL OR ms < $2 OR (ms = $2 AND id > $3) ORDER BY ms DESC, id LIMIT $4`,
+    [prefix, after?.updatedAt ?? null, after?.id ?? null, Number.isSafeInteger(limit) ? limit : null],
   );
-  return rows.map(({ id, ms }) => ({ id, updatedAt: Number(ms) }));
+  return rows.map(({ id, updated }) => ({ id, updatedAt: Number(updated) }));
 }
 
 async function deleteSession(database: Database, leases: Leases, sessionId: string): Promise<boolean> {

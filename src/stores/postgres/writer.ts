@@ -1,18 +1,29 @@
 import { LoopError } from "../../core/errors.js";
-import type { SessionWriter } from "../../core/store.js";
+import type { Checkpoint, SessionWriter } from "../../core/store.js";
 import { RENEWALS_PER_LEASE } from "../lease.js";
+import { checkCheckpoint } from "../pages.js";
 import { inStore, lostLockError } from "../store-errors.js";
 import type { Database } from "./database.js";
 import type { Lease, Leases } from "./leases.js";
 import { loadOutput, saveOutput } from "./outputs.js";
-import { appendRecords, readRecords } from "./records.js";
+import { readPages, writeCheckpoint } from "./pages.js";
+import { appenderFor, readRecords } from "./records.js";
+import type { Tables } from "./tables.js";
 
-export async function openWriter(database: Database, leases: Leases, sessionId: string): Promise<SessionWriter> {
+/** With `paged`, it gives pages in place of records. */
+export async function openWriter(
+  database: Database,
+  leases: Leases,
+  sessionId: string,
+  paged: Tables | undefined,
+): Promise<SessionWriter> {
   const lease = await leases.take(sessionId);
   const stopRenewing = keepRenewed(leases, lease);
   let closing: Promise<void> | undefined;
   /** One write at a time: they would only wait for the same row, each on a connection of its own. */
   let lastWrite: Promise<unknown> = Promise.resolve();
+  /** Checkpoints have a queue of their own, so that no append waits for one. */
+  let lastCheckpoint: Promise<unknown> = Promise.resolve();
 
   const write = async (statement: () => Promise<boolean>): Promise<void> => {
     if (closing) throw lostLockError(sessionId);
@@ -25,17 +36,36 @@ export async function openWriter(database: Database, leases: Leases, sessionId: 
     if (closing) return closing.catch(() => {});
     closing = inStore(`close the session "${sessionId}"`, async () => {
       await lastWrite;
+      await lastCheckpoint;
       stopRenewing();
       await leases.release(lease);
     });
     return closing;
   };
 
+  const append = appenderFor(database, lease);
+  let length = 0;
+  const saveCheckpoint = async (checkpoint: Checkpoint): Promise<void> => {
+    if (closing) throw lostLockError(sessionId);
+    checkCheckpoint(checkpoint, length);
+    const writing = lastCheckpoint.then(() => writeCheckpoint(database, lease, checkpoint));
+    lastCheckpoint = writing.catch(() => {});
+    if (!(await inStore(`write a checkpoint of the session "${sessionId}"`, () => writing)))
+      throw lostLockError(sessionId);
+  };
+
   try {
+    // Read only now, so that the last append of the writer before is either here or refused.
+    const pages = paged && (await readPages(database, paged, sessionId, () => length));
+    const records = pages ? [] : await readRecords(database, sessionId);
+    length = pages?.length ?? records.length;
     return {
-      // Read only now, so that the last append of the writer before is either here or refused.
-      records: await readRecords(database, sessionId),
-      append: (position, records) => write(() => appendRecords(database, lease, position, records)),
+      records,
+      ...(pages && { pages: paged.hasCheckpoints ? { ...pages, saveCheckpoint } : pages }),
+      async append(position, more) {
+        await write(() => append(position, more));
+        length = position + more.length;
+      },
       saveOutput: (callId, text) => write(() => saveOutput(database, lease, callId, text)),
       loadOutput: (callId) =>
         inStore(`read an output of the session "${sessionId}"`, () => loadOutput(database, sessionId, callId)),
