@@ -33,7 +33,8 @@ export async function readAllPages(
       break;
     }
   }
-  return [...tools.values()];
+  // A server may list them in another order each time it starts, and the tools are the start of a cached prompt.
+  return [...tools.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
 }
 
 function readTool(entry: unknown): ListedTool {

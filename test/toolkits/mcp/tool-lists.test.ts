@@ -8,6 +8,15 @@ describe("a server's list of tools", () => {
     expect(namesIn(await connect({ a: await httpServer({ tools: names, pageSize: 2 }) }))).toEqual(names);
   });
 
+  it("has one order, however the server lists it", async () => {
+    for (const tools of [
+      ["b", "a", "C"],
+      ["C", "b", "a"],
+    ]) {
+      expect(namesIn(await connect({ a: await httpServer({ tools, pageSize: 2 }) }))).toEqual(["C", "a", "b"]);
+    }
+  });
+
   it("is cut short, with a warning, if its pages go round", async () => {
     const tools = await connect({ a: await httpServer({ endless: true }) });
     expect(namesIn(tools)).toEqual(["echo"]);
@@ -48,7 +57,7 @@ describe("a server's list of tools", () => {
       withField("dangling", { $ref: "#/$defs/gone" }),
     ];
     const tools = await connect({ a: await httpServer({ tools: [...odd, "echo", "echo"] }) });
-    expect(namesIn(tools)).toEqual(["bare", "python", "dangling", "echo"]);
+    expect(namesIn(tools)).toEqual(["bare", "dangling", "echo", "python"]);
     expect(tools.warnings).toEqual([expect.stringContaining("without a name"), expect.stringContaining('"scalar"')]);
     for (const name of namesIn(tools)) expect((await call(tools, name, { x: "a" })).text).toBe('{"x":"a"}');
   });
