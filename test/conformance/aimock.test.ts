@@ -11,6 +11,7 @@ const usage = {
 
 const LACKS: Partial<Record<ClientName, Subject["lacks"]>> = {
   ollama: { usage: "aimock counts zero on this route", finishReasons: "aimock ignores the fixture's reason here" },
+  "openai responses": { finishReasons: "aimock gives no incomplete_details" },
   "AI SDK 7 openai responses": { finishReasons: "aimock gives no incomplete_details" },
 };
 

@@ -12,6 +12,7 @@ export interface Provider {
 export const PROVIDERS: readonly Provider[] = [
   { client: "openai", model: "deepseek-reasoner" },
   { client: "openai", model: "mistral-small" },
+  { client: "openai responses", model: "gpt-6" },
   { client: "anthropic", model: "claude-haiku-4-5" },
   { client: "ollama", model: "qwen3" },
   { client: "AI SDK 7 openai-compatible", model: "kimi-k2" },

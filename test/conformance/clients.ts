@@ -23,6 +23,7 @@ const compatible = (address: Address) => ({ ...at(address), name: "local", inclu
 /** Every way to a model over HTTP. */
 export const CLIENTS = {
   openai: (address) => openai({ ...at(address), model: address.model }),
+  "openai responses": (address) => openai({ ...at(address), model: address.model, api: "responses" }),
   anthropic: (address) => anthropic({ ...at(address), model: address.model }),
   ollama: (address) => ollama({ ...at(address, ""), model: address.model, contextWindow: 2048 }),
   "AI SDK 7 openai-compatible": (address) => fromAiSdk(createOpenAICompatible(compatible(address))(address.model)),

@@ -151,13 +151,30 @@ function ollamaChat({ messages, truncate }: Json): void {
   ledger.settle();
 }
 
-function responses({ input }: Json): void {
+function responses({ input, store, tools, tool_choice: choice }: Json): void {
   const ledger = new Ledger(/^.{1,64}$/);
-  for (const item of input) {
+  demand(input.length > 0, "there is input");
+  demand(tools === undefined ? choice === undefined : tools.length > 0, "tools are not empty, and a choice has tools");
+  for (const { type, name } of tools ?? [])
+    demand(type !== "function" || NAME.test(name), `a tool name matches ${NAME}`);
+  for (const [index, item] of input.entries()) {
+    demand(hasWords(item.type ?? item.role), "an item has a type or a role");
+    demand(item.id === undefined || typeof item.id === "string", "an id is a string");
+    demand(store !== false || item.type !== "item_reference", "nothing refers to what is not stored");
     if (item.type === "function_call") ledger.call(item.call_id, item.name, JSON.parse(item.arguments));
     else if (item.type === "function_call_output") ledger.result(item.call_id);
-    else if (item.type === "reasoning") demand(item.id || item.encrypted_content, "reasoning is the API's own");
-    else if (item.role === "user") ledger.settle();
+    else if (item.type === "reasoning") {
+      const next = input[index + 1];
+      demand(item.encrypted_content || item.content || (store !== false && item.id), "reasoning is whole, or stored");
+      demand(Array.isArray(item.summary), "reasoning has a summary");
+      demand(next && next.role !== "user" && next.type !== "function_call_output", "reasoning leads to something");
+    } else if (item.role) {
+      if (item.role === "user") ledger.settle();
+      demand(item.content.length > 0, "a message has content");
+      const allowed = item.role === "assistant" ? /^(output_text|refusal)$/ : /^input_(text|image|file)$/;
+      for (const { type } of Array.isArray(item.content) ? item.content : [])
+        demand(allowed.test(type), "a part fits its role");
+    }
   }
   ledger.settle();
 }

@@ -16,6 +16,12 @@ const COMPLAINTS = [
   "Missing reasoning_content",
   "max_tokens: 8192 > 0, which is the maximum allowed number of output tokens",
   "error parsing tool call",
+  "This model is only supported in v1/responses",
+  "The encrypted content for item rs_0 could not be verified",
+  "Item with id 'ws_0' not found",
+  "Unsupported parameter: 'include'",
+  "Invalid schema for function 'write'",
+  "tools[0].function_declarations[1].parameters: unknown name",
 ];
 
 /** Applies a mutation no times, or a few. Each layer is often spared, so that damage reaches the layers behind it. */
@@ -28,7 +34,7 @@ function damage<T>(value: T, chance: number, random: Random, mutate: (value: T) 
 function saying(random: Random): Said {
   const plain = someReply(random, random.pick([0, 1, 1, 2, 3]));
   const cut = random.chance(0.1);
-  if (random.chance(0.6)) return { ...plain, cut };
+  if (random.chance(0.6)) return { ...plain, cut, searched: random.chance(0.3) };
   const { text } = printed(plain, random.pick(STYLE_NAMES));
   const calls = random.chance(0.2) ? plain.calls : [];
   return { reasoning: "", text: damage(text, 0.7, random, (one) => mutateText(one, MARKUP, random)), calls, cut };

@@ -2,6 +2,7 @@ import type { ModelClient } from "steadyloop";
 import { anthropic } from "steadyloop/anthropic";
 import { ollama } from "steadyloop/ollama";
 import { openai } from "steadyloop/openai";
+import { called, type Item, responseBody, responseEvents, said as saidItem, thought } from "../support/responses.js";
 import type { Said } from "./replies.js";
 
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
@@ -31,14 +32,22 @@ const chatCall = (index: number, name: string, text: string) => ({
   function: { name, arguments: text },
 });
 
+const CITED = { url: "https://example.com/é", title: "A page" };
+const chatSearch = {
+  executed_tools: [{ index: 0, type: "search", arguments: '{"query":"q"}', output: "Found." }],
+  annotations: [{ type: "url_citation", url_citation: CITED }],
+  reasoning_details: [{ type: "reasoning.text", text: "Hm", signature: "c2lnbmVk", format: "anthropic-claude-v1" }],
+};
+
 const chat: Format = {
   name: "openai",
-  models: ["m", "mistral-small"],
+  models: ["m", "mistral-small", "anthropic/claude-haiku-4.5"],
   connect: (options) => openai({ ...options, baseURL }),
   events: (said, split) => [
     chunk({ role: "assistant", content: "" }),
     ...split(said.reasoning).map((piece) => chunk({ reasoning_content: piece })),
     ...split(said.text).map((content) => chunk({ content })),
+    ...(said.searched ? [chunk(chatSearch)] : []),
     ...said.calls.flatMap(({ name, input }, index) => [
       chunk({ tool_calls: [{ index, ...chatCall(index, name, "") }] }),
       ...split(JSON.stringify(input)).map((piece) =>
@@ -51,10 +60,56 @@ const chat: Format = {
   ],
   whole(said) {
     const calls = said.calls.map(({ name, input }, index) => chatCall(index, name, JSON.stringify(input)));
-    const message = { role: "assistant", content: said.text, reasoning_content: said.reasoning, tool_calls: calls };
+    const message = {
+      role: "assistant",
+      content: said.text,
+      reasoning_content: said.reasoning,
+      tool_calls: calls,
+      ...(said.searched && chatSearch),
+    };
     return { choices: [{ index: 0, message, finish_reason: chatEnding(said) }], usage: chatUsage };
   },
   frame: (event) => `data: ${event === "[DONE]" ? event : JSON.stringify(event)}\n\n`,
+};
+
+function responseTo({ reasoning, text, calls, searched, cut }: Said): Item {
+  const search = [
+    {
+      type: "web_search_call",
+      id: "ws_0",
+      status: "completed",
+      action: { type: "search", query: "q" },
+      results: [CITED],
+    },
+    { type: "shell_call", id: "sh_0", call_id: "s", action: { commands: ["ls"] } },
+    { type: "shell_call_output", id: "sho_0", call_id: "s", output: [{ stdout: "a" }] },
+    { type: "image_generation_call", id: "ig_0", status: "completed", result: "AAAA" },
+  ];
+  const output = [
+    ...(reasoning ? [thought("rs_0", reasoning)] : []),
+    ...(searched ? search : []),
+    ...(text ? [saidItem(text, { phase: "final_answer" }, searched ? [{ type: "url_citation", ...CITED }] : [])] : []),
+    ...calls.map(({ name, input }, index) => called(`call_${index}`, name, input)),
+  ];
+  const usage = { input_tokens: 20, output_tokens: 9, input_tokens_details: { cached_tokens: 4 } };
+  return responseBody(output, {
+    usage,
+    ...(cut && { status: "incomplete", incomplete_details: { reason: "max_output_tokens" } }),
+  });
+}
+
+function typedFrame(event: unknown): string {
+  const type = (event as { type?: unknown } | null)?.type;
+  return `event: ${typeof type === "string" ? type : "message"}\ndata: ${JSON.stringify(event)}\n\n`;
+}
+
+const responses: Format = {
+  name: "openai responses",
+  models: ["m"],
+  connect: (options) => openai({ ...options, baseURL, api: "responses" }),
+  events: (said, split) => responseEvents(responseTo(said), split),
+  whole: responseTo,
+  frame: typedFrame,
 };
 
 const messageUsage = { input_tokens: 16, cache_read_input_tokens: 4, output_tokens: 1 };
@@ -107,10 +162,7 @@ const messages: Format = {
     stop_reason: messageEnding(said),
     usage: messageUsage,
   }),
-  frame(event) {
-    const type = (event as { type?: unknown } | null)?.type;
-    return `event: ${typeof type === "string" ? type : "message"}\ndata: ${JSON.stringify(event)}\n\n`;
-  },
+  frame: typedFrame,
 };
 
 const line = (message: object) => ({ message: { role: "assistant", content: "", ...message }, done: false });
@@ -140,7 +192,12 @@ const lines: Format = {
   frame: (event) => `${JSON.stringify(event)}\n`,
 };
 
-export const FORMATS: readonly Format[] = [chat, messages, lines];
+export const FORMATS: readonly Format[] = [chat, responses, messages, lines];
+
+/** The format that a request is to be answered in, since a refusal can move a client from Chat to Responses. */
+export function formatAt(url: string, connected: Format): Format {
+  return url.endsWith("/responses") ? responses : connected;
+}
 
 /** What every probe of every client looks for, in one answer. */
 export const SERVER_FACTS = {

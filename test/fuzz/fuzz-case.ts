@@ -4,7 +4,7 @@ import { asksModel, brokenRule } from "../conformance/wire-rules.js";
 import { Random } from "../simulator/random.js";
 import { settled, VirtualClock } from "../support/virtual-clock.js";
 import { faultyFacts, faultyReply } from "./faulty-server.js";
-import { type Fetch, FORMATS, type Format } from "./formats.js";
+import { type Fetch, FORMATS, type Format, formatAt } from "./formats.js";
 import type { Call } from "./replies.js";
 import { recordingTools } from "./tools.js";
 
@@ -41,9 +41,9 @@ export async function fuzzCase(seed: number, note: (what: string) => void = () =
       if (broken) faults.push(`Invalid body for ${format.name}: ${broken}\n${String(body).slice(0, 4000)}`);
       if (++requests === MAX_REQUESTS) faults.push("Hang: the requests do not end.");
       if (requests >= MAX_REQUESTS) return new Response(null, { status: 401 });
-      if (damageLeft-- <= 0) return Response.json(format.whole(FINE));
+      if (damageLeft-- <= 0) return Response.json(formatAt(url, format).whole(FINE));
       damagedReplies++;
-      return faultyReply(format, turnMode === "streaming", random, note);
+      return faultyReply(formatAt(url, format), turnMode === "streaming", random, note);
     };
     const model = random.pick(format.models);
     note(`${format.name}, model ${model}, ${turnMode}`);

@@ -10,6 +10,8 @@ export interface Said {
   readonly reasoning: string;
   readonly text: string;
   readonly calls: readonly Call[];
+  /** The provider ran a search first, and the text cites it. A format that has no such thing ignores it. */
+  readonly searched?: boolean;
   /** The output limit ended it. */
   readonly cut?: boolean;
 }

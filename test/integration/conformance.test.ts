@@ -8,6 +8,7 @@ import { type OllamaWithModels, startOllamaWithModels } from "./servers/ollama-m
 
 const NAMES: readonly ClientName[] = [
   "openai",
+  "openai responses",
   "AI SDK 7 openai-compatible",
   "AI SDK 6 openai-compatible",
   "anthropic",

@@ -22,7 +22,7 @@ export function responseBody(output: readonly Item[], fields: Item = {}): Item {
 }
 
 /** The events that OpenAI sends for a response. `split` cuts a text into the pieces of its deltas. */
-export function responseEvents(body: Item, split = (text: string) => text.match(/.{1,4}/gsu) ?? []): Item[] {
+export function responseEvents(body: Item, split = (text: string): string[] => text.match(/.{1,4}/gsu) ?? []): Item[] {
   const events = (body.output as Item[]).flatMap((item, output_index) => {
     const deltas = (kind: string, text: unknown, place: Item = {}) =>
       split(String(text)).map((delta) => ({ type: `response.${kind}.delta`, item_id: item.id, delta, ...place }));
