@@ -209,3 +209,27 @@ test.each([{ contextWindow: 0 }, { think: "yes" }, { keepAlive: "soon" }, { numC
     expect(make).toThrow(expect.objectContaining({ code: "invalid_input" }));
   },
 );
+
+describe("settings.reasoning", () => {
+  const fine = ndjson(last("stop", { content: "ok" }));
+
+  test.each([
+    ["none", false],
+    ["high", "high"],
+  ] as const)("%s is sent as think %j, whatever the client's option says", async (reasoning, think) => {
+    expect(await sent({ settings: { reasoning } }, { think: "low" })).toMatchObject({ think });
+  });
+
+  test.each([
+    ['think value "high" is not supported for this model', true],
+    ['"m" does not support thinking', undefined],
+  ])("gives way with one warning to %j", async (error, think) => {
+    const { connect, chats } = await mockOllama([400, { error }], fine);
+    const [client, warnings] = [connect(), [] as string[]];
+    for (const _ of [1, 2]) {
+      await client.generate(request({ settings: { reasoning: "high" } }), { onWarning: (text) => warnings.push(text) });
+    }
+    expect(chats.map((chat) => chat.think)).toEqual(["high", think, think]);
+    expect(warnings).toHaveLength(1);
+  });
+});

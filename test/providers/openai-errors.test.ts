@@ -27,6 +27,11 @@ describe("a refusal", () => {
     [500, "null", "server", true],
     [501, says("Not supported"), "bad_request", false],
     [503, says("Loading model"), "server", true],
+    [500, says("ThrottlingException: Too many tokens, please wait before trying again"), "server", true],
+    [400, says("The number of images exceeds the limit of 20"), "bad_request", false],
+    [413, { message: "failed to parse request", code: "" }, "overflow", false],
+    [429, says("Usage limit reached for 5 hour", { code: "1308" }), "quota", false],
+    [429, says("Insufficient balance or no resource package"), "quota", false],
   ])("with status %i and %j is %s", async (status, body, kind, retryable) => {
     expect(await failureOf(ask(json(body, status)))).toMatchObject({ code: "provider", kind, retryable, status });
   });
@@ -48,6 +53,24 @@ describe("a refusal", () => {
     [{ error: "Trying to keep the first 5000 tokens when context the overflows. However, the model is loaded with context length of only 4096 tokens" }, 4096, 5000],
     [{ error: "the input length exceeds the context length" }],
     [says("Provider returned error", { metadata: { raw: JSON.stringify(says("prompt is too long: 9 tokens > 8 maximum")) } }), 8, 9],
+    [says("Prompt too long")],
+    [says("超长", { code: "1261" })],
+    [says("Prompt exceeds max length")],
+    [says("litellm.ContextWindowExceededError: Context Window exceeded for given call.")],
+    [says("Input length (9000) exceeds model's maximum context length (8192)."), 8192, 9000],
+    [says("Input length 9000 exceeds the maximum allowed input length of 8,192 tokens."), 8192, 9000],
+    [says("The input (9000 tokens) is longer than the model's context length (8192 tokens)."), 8192, 9000],
+    [says("prompt token count of 9000 exceeds the limit of 8192"), 8192, 9000],
+    [says("invalid params, context window exceeds limit")],
+    [says("Your request exceeded model token limit: 8192 (requested: 9000)"), 8192, 9000],
+    [says("Prompt has 9000 tokens, but the configured context size is 8192 tokens"), 8192, 9000],
+    [says("Prompt contains 9000 tokens, too large for model with 8192 maximum context length"), 8192, 9000],
+    [says("Range of input length should be [1, 8192]"), 8192],
+    [says("prompt too long; exceeded max context length by 808 tokens")],
+    [says("Please reduce the length of the messages or completion. Current length is 9000 while limit is 8192"), 8192, 9000],
+    [says("`inputs` tokens + `max_new_tokens` must be <= 8192. Given: 9000 `inputs` tokens and 99 `max_new_tokens`"), 8192, 9000],
+    [says("Upstream request failed: decoded body exceeds 50331648 bytes")],
+    [says("too many tokens in the prompt")],
   ])("that says %j is an overflow", async (body, limitTokens, promptTokens) => {
     const expected = { kind: "overflow", retryable: false, limitTokens, promptTokens };
     expect(await failureOf(ask(json(body, 400)))).toMatchObject(expected);
@@ -63,6 +86,27 @@ describe("a refusal", () => {
     [{ "retry-after": "-1" }],
   ])("gives the wait in %j", async (headers, retryAfterMs) => {
     expect((await failureOf(ask(json("", 429, headers)))).retryAfterMs).toBe(retryAfterMs);
+  });
+
+  const details = [{ "@type": "type.googleapis.com/google.rpc.RetryInfo", retryDelay: "41s" }];
+
+  test.each<[unknown, number?]>([
+    [[says("Quota exceeded. Please retry in 40.2s.", { details })], 41_000],
+    [says("Provider returned error", { metadata: { raw: JSON.stringify(says("No", { details })) } }), 41_000],
+    [says("Rate limit reached. Please try again in 1.5s."), 1_500],
+    [says("Rate limit reached. Please try again in 20ms."), 20],
+    [says("Please try again in 2 sessions.")],
+  ])("gives the wait in the body %j", async (body, retryAfterMs) => {
+    expect((await failureOf(ask(json(body, 429)))).retryAfterMs).toBe(retryAfterMs);
+  });
+
+  test.each([
+    [500, "false", false],
+    [429, "false", false],
+    [400, "true", true],
+    [500, "perhaps", true],
+  ])("with status %i and x-should-retry %s is retryable: %s", async (status, hint, retryable) => {
+    expect((await failureOf(ask(json("", status, { "x-should-retry": hint })))).retryable).toBe(retryable);
   });
 
   test("says where, what and what next, and is not retried here", async () => {
@@ -89,6 +133,12 @@ describe("a successful status", () => {
     ["a bare error line", sse([partial, '{"error":{"code":400}}\n', DONE]), "bad_request"],
     ["an error as the finish reason", streamed([{ content: "Hi" }], "error"), "server"],
     ["an error as the whole body", json(says("Pay", { code: "insufficient_quota" })), "quota"],
+    ["a malformed call at Gemini", streamed([], "function_call_filter: MALFORMED_FUNCTION_CALL"), "server"],
+    [
+      "a prompt that fills the window",
+      sse([{ ...chunk({}, "length"), usage: { prompt_tokens: 9, completion_tokens: 0 } }]),
+      "overflow",
+    ],
     ["a stream that just closes", sse([partial]), "network"],
     ["a stream that breaks", sse([partial], "reset"), "network"],
     ["half an event", sse([partial, 'data: {"choi']), "network"],

@@ -53,12 +53,29 @@ test.each<[string, number | undefined, Record<string, Route>, string?]>([
   ["OpenRouter", 8192, list({ id: "m", context_length: 131072, top_provider: { context_length: 8192 } })],
   ["OpenRouter with a routing suffix", 8192, list({ id: "m", context_length: 8192, top_provider: { context_length: null } }), "m:nitro"],
   ["OpenRouter without this variant", undefined, list({ id: "m", context_length: 8192 }), "m:free"],
+  ["Groq", 8192, list({ id: "m", context_window: 8192 })],
+  ["Mistral", 8192, list({ id: "m-2512", aliases: ["m"], max_context_length: 8192 })],
+  ["Together", 8192, { [MODELS]: [{ id: "m", context_length: 8192 }] }],
+  ["Copilot", 8192, list({ id: "m", capabilities: { limits: { max_context_window_tokens: 9999, max_prompt_tokens: 8192 } } })],
+  ["Hugging Face", 2048, list({ id: "m", providers: [{ context_length: 8192 }, {}, { context_length: 2048 }] })],
+  ["Hugging Face with a provider", 8192, list({ id: "m", providers: [{ provider: "a", context_length: 8192 }, { context_length: 2048 }] }), "m:a"],
   ["a server with no such paths", undefined, {}],
   ["a web page", undefined, { [MODELS]: (response) => response.end("<html>") }],
   ["odd JSON", undefined, { ...list(null, 7, [], { max_model_len: 512 }), "/props": null }],
   ["a refusal that quotes a window", undefined, { [MODELS]: answer(401) }],
 ])("the window of %s is %s", async (_, window, routes, model = "m") => {
   expect(await (await connect(routes, { model })).probe()).toBe(window);
+});
+
+test("Gemini's window is in its own API, which takes the key in another header", async () => {
+  const asked: unknown[] = [];
+  const fetch = async (url: string, { headers }: RequestInit) => {
+    asked.push([new URL(url).pathname, Object.fromEntries(new Headers(headers))]);
+    return Response.json({ data: [{ id: "models/m", owned_by: "google" }], inputTokenLimit: 8192 });
+  };
+  const client = openai({ model: "m", baseURL: "http://model.test/v1beta/openai/", apiKey: "k", fetch });
+  expect(await client.contextWindow?.({})).toBe(8192);
+  expect(asked[1]).toEqual(["/v1beta/models/m", { "x-goog-api-key": "k" }]);
 });
 
 test.each([0, -1, 1.5, 1e30, "4096", true])("%j is no window", async (value) => {

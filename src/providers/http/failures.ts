@@ -9,6 +9,12 @@ const MAX_CAUSES = 4;
 /** The statuses below 500 with which a proxy refuses only for now. */
 const PASSING = [408, 429];
 
+/** By this header OpenAI and Anthropic say whether another attempt can help, whatever the status. */
+const RETRY_HINTS = new Map<string | undefined, boolean>([
+  ["true", true],
+  ["false", false],
+]);
+
 const LIMITS = {
   event: `has an event, line or body of more than ${MAX_EVENT_CHARS} characters`,
   reply: `is longer than ${MAX_REPLY_BYTES} bytes`,
@@ -53,7 +59,8 @@ export function refusal(endpoint: Endpoint, body: string, head?: ResponseHead): 
   const said = quote(endpoint, message);
   const error = new ProviderError(known?.kind ?? kind, `${endpoint.label} ${what}: ${said}. ${next}`, {
     ...details,
-    retryAfterMs: head && retryAfterMs(head),
+    retryAfterMs: (head && retryAfterMs(head)) ?? fault.retryAfterMs,
+    retryable: kind === "overflow" ? undefined : RETRY_HINTS.get(head?.header("x-should-retry")),
   });
   refusals.set(error, { words: message.slice(0, SEARCHED_CHARS), param, quote: `${said}.` });
   return error;

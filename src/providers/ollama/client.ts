@@ -5,7 +5,9 @@ import { type Endpoint, endpointFields, endpointOf, type Service } from "../http
 import { postForJsonLines } from "../http/json-lines.js";
 import { windowShape } from "../loaded-window.js";
 import { type ToolMode, toolModeShape } from "../prompted/index.js";
+import { Learner, type Written } from "../refusals/index.js";
 import { explainer } from "./explain.js";
+import { QUIRKS, type Quirks } from "./quirks.js";
 import { ReplyBuilder } from "./reply.js";
 import { BodyEncoder } from "./request-body.js";
 import { ServedModel } from "./served-model.js";
@@ -28,7 +30,7 @@ export interface OllamaOptions {
    * or else 16,384. It is lowered to the model's maximum, which `Infinity` asks for.
    */
   readonly contextWindow?: number | undefined;
-  /** Whether, or how hard, a thinking model thinks. The default is the server's. */
+  /** Whether, or how hard, a thinking model thinks, unless `settings.reasoning` says. The default is the server's. */
   readonly think?: boolean | "low" | "medium" | "high" | "max" | undefined;
   /** How long the model stays loaded: seconds, or a duration such as `"30m"`. The default is the server's. */
   readonly keepAlive?: number | string | undefined;
@@ -82,6 +84,7 @@ export function ollama(options: OllamaOptions): ModelClient {
   const served = new ServedModel(endpoint, options);
   const encoder = new BodyEncoder({ model, think, keepAlive });
   const planner = new ToolPlanner(toolMode, recoverPrinted);
+  const learner = new Learner(QUIRKS);
 
   return {
     model,
@@ -89,7 +92,10 @@ export function ollama(options: OllamaOptions): ModelClient {
       const terms = await served.terms(listeners.signal);
       for (;;) {
         const plan = planner.plan(request, terms, served.isHosted);
-        const body = encoder.encode(plan.sent, terms, listeners.onDelta !== undefined);
+        const { lessons } = learner;
+        const write = (quirks: Quirks): Written =>
+          encoder.encode(plan.sent, terms, listeners.onDelta !== undefined, quirks);
+        const { body } = write(lessons);
         const reply = new ReplyBuilder(endpoint, model, listeners, plan.expected);
         try {
           await postForJsonLines(endpoint, body, reply, listeners.signal);
@@ -97,6 +103,8 @@ export function ollama(options: OllamaOptions): ModelClient {
         } catch (error) {
           if (listeners.signal?.aborted || !(error instanceof ProviderError)) throw error;
           if (planner.learnsFrom(plan, error)) continue;
+          // Only a refusal has a status. A fault inside the reply may follow output, which only the loop can take back.
+          if (error.status && learner.learn(error, lessons, write, listeners)) continue;
           served.noteFailure(error);
           // Ollama does not name the window that a prompt missed.
           const limitTokens = error.kind === "overflow" ? (error.limitTokens ?? terms.window) : undefined;

@@ -5,7 +5,9 @@ import { messagesOf } from "../../core/transcript.js";
 import { PrefixCache } from "../http/prefix-cache.js";
 import { listItems, wireJson } from "../http/wire-json.js";
 import { extraFields, offerFor, simplifySchema } from "../mend/index.js";
+import type { Fields, Written } from "../refusals/index.js";
 import { callFormat, wireTool } from "./offer.js";
+import type { Quirks } from "./quirks.js";
 import type { Terms } from "./served-model.js";
 import { wireMessages } from "./wire-messages.js";
 
@@ -14,8 +16,6 @@ interface Fixed {
   readonly think: boolean | string | undefined;
   readonly keepAlive: number | string | undefined;
 }
-
-type Fields = Record<string, unknown>;
 
 const OWN_FIELDS = ["model", "messages", "tools", "stream", "truncate", "shift"];
 const utf8 = new TextEncoder();
@@ -26,7 +26,7 @@ export class BodyEncoder {
   readonly #opening: Uint8Array;
   readonly #withImages: PrefixCache;
   readonly #withoutImages: PrefixCache;
-  readonly #tools = new WeakMap<readonly ToolSpec[], Uint8Array>();
+  readonly #tools = new WeakMap<readonly ToolSpec[], { readonly quirks: Quirks; readonly bytes: Uint8Array }>();
   #system: { readonly text: string; readonly bytes: Uint8Array } | undefined;
 
   constructor(fixed: Fixed) {
@@ -39,12 +39,12 @@ export class BodyEncoder {
     this.#withoutImages = cache(false);
   }
 
-  encode(request: ModelRequest, terms: Terms, stream: boolean): Uint8Array[] {
+  encode(request: ModelRequest, terms: Terms, stream: boolean, quirks: Quirks): Written {
     // Ollama has no `tool_choice`, so the choice is made by what is offered, and by a grammar.
     const offer = offerFor(request);
     const answer = request.outputSchema && simplifySchema(request.outputSchema, "grammar");
     const format = offer.forced ? callFormat(offer.tools) : answer;
-    const fields = wireJson({ stream, format, ...this.#fields(request.settings, terms) });
+    const fields = { stream, format, ...this.#fields(request.settings, terms, quirks) };
     // A grammar holds the model to the schema, but does not show it what the fields mean.
     const system = answer
       ? `${request.system || terms.ownSystem || ""}\n\nAnswer with JSON that follows this schema: ${wireJson(answer)}`.trimStart()
@@ -55,7 +55,13 @@ export class BodyEncoder {
     );
     // Every item is led by a comma, which the first must lose.
     const messages = first ? [first.subarray(1), ...rest] : [];
-    return [this.#opening, ...messages, this.#toolBytes(offer.tools), utf8.encode(`,${fields.slice(1)}`)];
+    const ending = utf8.encode(`,${wireJson(fields).slice(1)}`);
+    // The server ignores an option that it does not know, so it has no setting for a refusal to name.
+    return {
+      body: [this.#opening, ...messages, this.#toolBytes(offer.tools, quirks), ending],
+      fields: {},
+      tools: offer.tools,
+    };
   }
 
   #systemBytes(text: string): Uint8Array {
@@ -66,16 +72,16 @@ export class BodyEncoder {
   }
 
   /** Closes the list of messages too. */
-  #toolBytes(tools: readonly ToolSpec[]): Uint8Array {
-    let bytes = this.#tools.get(tools);
-    if (!bytes) {
-      bytes = utf8.encode(tools.length === 0 ? "]" : `],"tools":${wireJson(tools.map(wireTool))}`);
-      this.#tools.set(tools, bytes);
-    }
+  #toolBytes(tools: readonly ToolSpec[], quirks: Quirks): Uint8Array {
+    const cached = this.#tools.get(tools);
+    if (cached?.quirks === quirks) return cached.bytes;
+    const wire = tools.map((tool) => wireTool(quirks.tool(tool)));
+    const bytes = utf8.encode(wire.length === 0 ? "]" : `],"tools":${wireJson(wire)}`);
+    this.#tools.set(tools, { quirks, bytes });
     return bytes;
   }
 
-  #fields(settings: ModelSettings, { window }: Terms): Fields {
+  #fields(settings: ModelSettings, { window }: Terms, quirks: Quirks): Fields {
     const { options: extraOptions, ...extra } = extrasOf(settings);
     const options = {
       num_ctx: window,
@@ -86,7 +92,8 @@ export class BodyEncoder {
       // Any list, an empty one too, replaces the stop words of the Modelfile.
       stop: settings.stopSequences?.length ? settings.stopSequences : undefined,
     };
-    const { think, keepAlive } = this.#fixed;
+    const { keepAlive } = this.#fixed;
+    const think = settings.reasoning ? thinkFor(settings.reasoning, quirks) : this.#fixed.think;
     return {
       ...merged({ think, keep_alive: keepAlive }, extra),
       // Left on, the first drops old messages and the second old tokens, and neither says so.
@@ -95,6 +102,11 @@ export class BodyEncoder {
       options: merged(options, extraOptions),
     };
   }
+}
+
+function thinkFor(effort: string, quirks: Quirks): boolean | string | undefined {
+  if (quirks.has("noThinking")) return undefined;
+  return effort !== "none" && (quirks.has("noThinkingLevels") || effort);
 }
 
 function extrasOf(settings: ModelSettings): Fields & { options: Fields } {

@@ -22,10 +22,17 @@ export interface Facts {
 }
 
 export async function probeServer(endpoint: Endpoint, model: string, signal: AbortSignal): Promise<Facts> {
-  const list = entriesOf(await lookUp(endpoint, `${endpoint.basePath}/models`, signal), "data");
-  const listed = listedWindow(list, model);
+  const answer = await lookUp(endpoint, `${endpoint.basePath}/models`, signal);
+  // Together gives the list bare.
+  const list = entriesOf(Array.isArray(answer) ? { data: answer } : answer, "data");
+  // Mistral. LM Studio's own lists have this field too, but there it is only what the model could take.
+  const listed = listedWindow(list, model) ?? smallest([entryFor(list, model)?.max_context_length]);
   const takesGrammar = entryFor(list, model)?.owned_by === "llamacpp";
   if (listed !== undefined && !takesGrammar) return { window: listed };
+
+  if (endpoint.basePath.endsWith("/openai") && entryFor(list, model)?.owned_by === "google") {
+    return { window: await geminiWindow(endpoint, model, signal) };
+  }
 
   // A server's own API lies beside /v1. What comes before that is a proxy's prefix, and outside it is another service.
   const root = endpoint.basePath.replace(/\/v1$/, "");
@@ -52,7 +59,11 @@ function listedWindow(list: readonly Entry[], model: string): number | undefined
   const entry = entryFor(list, model);
   // vLLM lists a LoRA adapter without a window.
   const parent = list.find(({ id }) => typeof id === "string" && id === entry?.parent);
-  return windowOf(entry) ?? windowOf(parent);
+  // Hugging Face's router takes the provider after a colon.
+  const [, base, provider] = /^(.+):([\w-]+)$/.exec(model) ?? [];
+  const offers = entriesOf(base && entryFor(list, base), "providers");
+  const named = offers.filter((offer) => offer.provider === provider);
+  return windowOf(entry) ?? windowOf(parent) ?? windowOf({ providers: named.length > 0 ? named : offers });
 }
 
 function entryFor(list: readonly Entry[], model: string): Entry | undefined {
@@ -60,17 +71,34 @@ function entryFor(list: readonly Entry[], model: string): Entry | undefined {
     list.find(({ id }) => id === name) ?? list.find(({ aliases }) => Array.isArray(aliases) && aliases.includes(name));
   // With one model, llama.cpp serves it whatever name is asked for.
   const only = list.length === 1 && list[0]?.owned_by === "llamacpp" ? list[0] : undefined;
-  return named(model) ?? named(model.replace(ROUTING_SUFFIX, "")) ?? only;
+  return named(model) ?? named(model.replace(ROUTING_SUFFIX, "")) ?? named(`models/${model}`) ?? only;
 }
 
 function windowOf(entry: Entry | undefined): number | undefined {
+  const limits = field(entry?.capabilities, "limits");
   return smallest([
     field(entry?.meta, "n_ctx"), // llama.cpp
     entry?.max_model_len, // vLLM
     entry?.loaded_context_length, // LM Studio
-    entry?.context_length, // OpenRouter
+    entry?.context_length, // OpenRouter, Together, Fireworks, Moonshot
     field(entry?.top_provider, "context_length"),
+    entry?.context_window, // Groq, Vercel
+    entry?.context_size, // Novita
+    entry?.max_input_tokens, // LiteLLM, Anthropic
+    field(entry?.metadata, "context_length"), // DeepInfra
+    field(limits, "max_prompt_tokens"), // Copilot
+    field(limits, "max_context_window_tokens"),
+    // Hugging Face's router may choose any of these.
+    ...entriesOf(entry, "providers").map((provider) => provider.context_length),
   ]);
+}
+
+/** Gemini's compatible list has no windows. Its own API lies one level up, and takes the same key in another header. */
+async function geminiWindow(endpoint: Endpoint, model: string, signal: AbortSignal): Promise<number | undefined> {
+  const { authorization, ...others } = endpoint.headers;
+  const headers = { ...(authorization && { "x-goog-api-key": authorization.replace(/^bearer +/i, "") }), ...others };
+  const path = `${endpoint.basePath.slice(0, -"/openai".length)}/models/${encodeURIComponent(model.replace(/^models\//, ""))}`;
+  return smallest([field(await lookUp({ ...endpoint, headers }, path, signal), "inputTokenLimit")]);
 }
 
 /** LM Studio can load a model several times, with different windows. A request names an instance or the model. */

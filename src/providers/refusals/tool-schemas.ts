@@ -5,7 +5,7 @@ import { type Lesson, type Lessons, SCHEMA_FORMS, type SchemaForm } from "./less
 
 const ABOUT_SCHEMA =
   /schema|function.?declarations?\W{1,2}\d|\.parameters\b|\$ref\b|\b(any|one|all)_?of\b|additional_?properties|(parse|compile) grammar/i;
-const ABOUT_ANSWER = /response.?(format|schema)|output.(config|format)|text\.format/i;
+const ABOUT_ANSWER = /response.?(format|schema)|output.(config|format)|text\.format|schema in format/i;
 /** Gemini puts all functions into `tools[0]`, so its own index comes first. */
 const INDEXES = [/function.?declarations\W(\d+)/gi, /\b(?:tools?|functions)(?:\[|\.| |\W{2,4})(\d+)/gi];
 const MAX_NAMED = 8;

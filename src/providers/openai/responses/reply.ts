@@ -12,7 +12,7 @@ import type {
 import type { Usage } from "../../../core/usage.js";
 import { cutReply, refusal, unreadableReply } from "../../http/failures.js";
 import { filled, parseJson } from "../../http/wire-json.js";
-import { isCut, originalName } from "../../mend/index.js";
+import { endingOf, isCut, originalName } from "../../mend/index.js";
 import { mergeCalls, type Printed, type PrintedFilter } from "../../printed/index.js";
 import type { Fields } from "../../refusals/index.js";
 import { Citations } from "../citations.js";
@@ -133,7 +133,7 @@ export class ResponseReader implements ReplyReader {
   #finishReason(status: string | undefined, reason: unknown): FinishReason {
     const items = this.#output.slots.map(({ item }) => item);
     const refuses = items.flatMap(contentOf).some(({ type }) => type === "refusal");
-    if (reason === "content_filter" || refuses) return "content_filter";
+    if (endingOf(filled(reason) ?? "") === "content_filter" || refuses) return "content_filter";
     // llama.cpp calls every reply completed, so only the count shows that it met the limit.
     const isAtLimit = (this.usage?.outputTokens ?? 0) === this.#request.settings.maxOutputTokens;
     const isHalfCall = ({ type, status }: Fields): boolean => type === "function_call" && status === "incomplete";
