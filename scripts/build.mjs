@@ -22,7 +22,8 @@ const entries = [...Object.values(manifest.exports), ...Object.values(manifest.i
 
 const bundle = await rolldown({
   input: Object.fromEntries(entries.map((path) => [path.slice("./dist/".length, -".js".length), join(root, path)])),
-  external: (id) => !id.startsWith(".") && !isAbsolute(id),
+  // A CommonJS file stays as it is, so that a user's bundler still sees its `require`.
+  external: (id) => (!id.startsWith(".") && !isAbsolute(id)) || id.endsWith(".cjs"),
   platform: "neutral",
   preserveEntrySignatures: "strict",
 });
