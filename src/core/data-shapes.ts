@@ -45,7 +45,9 @@ export const usageShape = s.object(
   {
     cachedInputTokens: s.amount,
     cacheWriteTokens: s.amount,
+    longCacheWriteTokens: s.amount,
     reasoningTokens: s.amount,
+    webSearches: s.amount,
     usd: s.amount,
     estimated: s.boolean,
   },

@@ -8,8 +8,12 @@ export interface Usage {
   readonly cachedInputTokens?: number;
   /** The share of `inputTokens` that was written to the provider's cache. */
   readonly cacheWriteTokens?: number;
+  /** The share of `cacheWriteTokens` that is kept for an hour, which costs more. */
+  readonly longCacheWriteTokens?: number;
   /** The share of `outputTokens` that was reasoning. */
   readonly reasoningTokens?: number;
+  /** Searches that the provider ran, and bills by the piece. */
+  readonly webSearches?: number;
   /** Dollars, where the price is known. */
   readonly usd?: number;
   /** Set if a provider reported nothing and some of the count is the runtime's estimate. */
@@ -18,7 +22,14 @@ export interface Usage {
 
 export const NO_USAGE: Usage = Object.freeze({ inputTokens: 0, outputTokens: 0 });
 
-const OPTIONAL_AMOUNTS = ["cachedInputTokens", "cacheWriteTokens", "reasoningTokens", "usd"] as const;
+const OPTIONAL_AMOUNTS = [
+  "cachedInputTokens",
+  "cacheWriteTokens",
+  "longCacheWriteTokens",
+  "reasoningTokens",
+  "webSearches",
+  "usd",
+] as const;
 
 /** A negative or non-numeric count from a sloppy server must not poison every later total. */
 function isAmount(value: unknown): value is number {
