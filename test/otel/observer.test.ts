@@ -202,6 +202,25 @@ describe("content", () => {
     for (const word of ["retry", "input", "reply", "thought", "failure", "denial", "refusal"])
       expect(text).toContain(`SECRET ${word}`);
   });
+
+  it.each([false, true])("of a call that the provider ran follows the switch (%s)", async (captureContent) => {
+    const sdk = startSdk();
+    const search = {
+      type: "provider_tool",
+      callId: "s",
+      name: "search",
+      input: "SECRET in",
+      result: "SECRET out",
+    } as const;
+    const parts = [search, { type: "source", url: "https://SECRET.example/" }, { type: "text", text: "Wet." }] as const;
+    const client = { model: "m", generate: async () => ({ parts, finishReason: "stop" as const }) };
+    await loopOf([], { client }, otelObserver({ captureContent })).run("Go.");
+    expect(sdk.named("invoke_agent")[0]?.events).toMatchObject([
+      { name: "steadyloop.provider_tool", attributes: { "steadyloop.tool": "search" } },
+    ]);
+    const exported = JSON.stringify(sdk.spans().map(({ attributes, events }) => [attributes, events]));
+    expect(exported.match(/SECRET/g)?.length ?? 0).toBe(captureContent ? 3 : 0);
+  });
 });
 
 describe("metrics", () => {

@@ -39,6 +39,8 @@ function fieldsOf(event: LoopEvent): Attributes | undefined {
       return { action: event.action, text: event.message };
     case "warning":
       return { code: event.code, text: event.message };
+    case "provider_tool":
+      return { call_id: event.callId, tool: event.name, is_error: event.isError };
     case "steered":
       return {};
     default:
