@@ -1,6 +1,15 @@
 import * as v7 from "ai";
 import * as v6 from "ai-v6";
-import { agentTool, BareLoop, type LoopOptions, memoryStore, ProviderError, readSession, tool } from "steadyloop";
+import {
+  agentTool,
+  BareLoop,
+  type LoopOptions,
+  type ModelReply,
+  memoryStore,
+  ProviderError,
+  readSession,
+  tool,
+} from "steadyloop";
 import {
   fromUIMessages,
   type ToUIMessageStreamResponseOptions,
@@ -115,6 +124,38 @@ describe.each([
     await sdk.validateUIMessages({ messages: await stored() });
     expect(JSON.stringify(chat.messages)).not.toContain("db.internal");
     expect(browserCalls).toEqual([]);
+  });
+
+  it("shows the provider's calls and each source once, as a reload does", async () => {
+    const search = (callId: string) =>
+      ({ type: "provider_tool", callId, name: "search", input: { q: "Oslo" } }) as const;
+    const page = { type: "source", url: "https://example.com/", title: "Oslo" } as const;
+    const failed = { ...search("bad"), result: { code: "db.internal" }, isError: true };
+    const others = [{ title: "Manual" }, { url: "javascript:run()" }].map(
+      (one) => ({ type: "source", ...one }) as const,
+    );
+    const replies: ModelReply[] = [
+      { parts: [failed, page, search("late")], finishReason: "other", continues: true },
+      {
+        parts: [{ ...search("late"), result: ["hit"] }, { type: "text", text: "Wet." }, page, ...others],
+        finishReason: "stop",
+      },
+    ];
+    const client = { model: "m", generate: async () => replies.shift() as ModelReply };
+    const { open, stored, route } = site(sdk, [], { client });
+    const { chat, browserCalls } = await open();
+    await chat.sendMessage({ text: "Hi" });
+    expect(chat.messages[1]?.parts.filter(({ type }) => type !== "step-start")).toMatchObject([
+      { type: "tool-search", state: "output-error", errorText: "The call failed.", providerExecuted: true },
+      { type: "source-url", url: page.url, title: "Oslo" },
+      { type: "tool-search", state: "output-available", input: { q: "Oslo" }, output: ["hit"] },
+      { text: "Wet." },
+      { type: "source-document", title: "Manual" },
+      { type: "source-document", title: "javascript:run()" },
+    ]);
+    expect(chat.messages).toMatchObject(await stored());
+    await sdk.validateUIMessages({ messages: await stored() });
+    expect([browserCalls, route.mock.calls.length]).toEqual([[], 1]);
   });
 
   it.each([false, true])(

@@ -1,6 +1,8 @@
+import { isObject, type JsonObject } from "../../core/json.js";
 import type { FinishReason } from "../../core/model.js";
 import type { Usage } from "../../core/usage.js";
-import { tokenCount } from "../../providers/http/wire-json.js";
+import { extrasIn } from "../../providers/anthropic/usage.js";
+import { filled, tokenCount } from "../../providers/http/wire-json.js";
 import { endingOf } from "../../providers/mend/index.js";
 import type { Ending } from "./spec.js";
 
@@ -13,8 +15,24 @@ const UNIFIED = new Map<string | undefined, FinishReason | "failed" | "cut">([
   ["interrupted", "cut"],
 ]);
 
-export function finishOf({ finishReason }: Ending, streamed: boolean): FinishReason | "failed" | "cut" {
-  const { unified, raw } = finishReason ?? {};
+/** Anthropic's package calls a paused turn a stop. */
+export function isPaused({ finishReason }: Ending): boolean {
+  return finishReason?.raw === "pause_turn" || finishReason?.raw === "compaction";
+}
+
+export function detailsOf({ providerMetadata }: Ending): JsonObject | undefined {
+  const details = providerMetadata?.anthropic?.stopDetails;
+  return isObject(details) ? (details as JsonObject) : undefined;
+}
+
+export function containerOf({ providerMetadata }: Ending): string | undefined {
+  const container = providerMetadata?.anthropic?.container;
+  return isObject(container) ? filled(container.id) : undefined;
+}
+
+export function finishOf(given: Ending, streamed: boolean): FinishReason | "failed" | "cut" {
+  if (isPaused(given)) return "other";
+  const { unified, raw } = given.finishReason ?? {};
   const known = UNIFIED.get(unified);
   if (known) return known;
   // Provider packages close a cut stream with a finish part too. Only the missing word of the server gives it away.
@@ -33,6 +51,7 @@ export function usageOf({ usage }: Ending): Usage | undefined {
     cachedInputTokens: input?.cacheRead,
     cacheWriteTokens: input?.cacheWrite,
     reasoningTokens: output?.reasoning,
+    ...extrasIn(usage?.raw ?? {}),
   };
   return { inputTokens, outputTokens, ...Object.fromEntries(Object.entries(shares).filter(([, n]) => tokenCount(n))) };
 }

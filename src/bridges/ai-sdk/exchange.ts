@@ -1,12 +1,15 @@
 import { ProviderError } from "../../core/errors.js";
 import type { GenerateOptions, ModelDelta, ModelReply, ModelRequest } from "../../core/model.js";
+import { messagesOf } from "../../core/transcript.js";
+import { withPrinted } from "../../providers/anthropic/reply-parts.js";
 import { cutReply, pastLimit } from "../../providers/http/failures.js";
 import { MAX_EVENT_CHARS } from "../../providers/http/limits.js";
 import { isCut } from "../../providers/mend/index.js";
 import { PrintedFilter } from "../../providers/printed/index.js";
-import { finishOf, usageOf } from "./ending.js";
+import { containerOf, detailsOf, finishOf, isPaused, usageOf } from "./ending.js";
 import { endpointFor } from "./failures.js";
-import { isLoopCall, replyParts, withPrinted } from "./reply-parts.js";
+import { type OfReply, withOfReply } from "./provider-data.js";
+import { isLoopCall, replyParts } from "./reply-parts.js";
 import type { CallOptions, Ending, LanguageModel, StreamPart, Warning } from "./spec.js";
 import { type Entry, StreamFold } from "./stream.js";
 
@@ -22,11 +25,14 @@ export class PackageFault extends Error {
 
 interface ExchangeOptions extends GenerateOptions {
   readonly recoverPrinted: boolean;
+  readonly context: OfReply;
   onWarnings(warnings: readonly Warning[]): void;
 }
 
 /** One call of the model, and its reply. */
 export class Exchange {
+  /** Whether the stream had begun its reply. */
+  hasOutput = false;
   readonly #model: LanguageModel;
   readonly #request: ModelRequest;
   readonly #options: ExchangeOptions;
@@ -87,6 +93,7 @@ export class Exchange {
       if (part.type === "stream-start") this.#options.onWarnings(part.warnings ?? []);
       if ("delta" in part) chars += part.delta?.length ?? 0;
       fold.add(part);
+      this.hasOutput = fold.entries.length > 0;
     }
     throw pastLimit(endpointFor(this.#model), "event");
   }
@@ -111,10 +118,19 @@ export class Exchange {
     const trusted = entries.filter(isLoopCall).slice(0, wasCut ? -1 : undefined);
     if (finish === "cut" || trusted.some(({ whole }) => !whole)) throw Object.assign(cutReply(endpoint), { usage });
 
-    const given = replyParts(entries, this.#model, this.#request.tools, wasCut);
+    const asked = { author: this.#model, tools: this.#request.tools, history: messagesOf(this.#request).log };
+    const given = replyParts(entries, asked, wasCut);
     const parts = this.#filter ? withPrinted(given, this.#filter.end(wasCut), wasCut) : given;
     const finishReason = finish === "stop" && parts.some((part) => part.type === "tool_call") ? "tool_calls" : finish;
-    return { parts, finishReason, ...(usage && { usage }) };
+    const paused = isPaused(ending) || undefined;
+    const finishDetails = detailsOf(ending);
+    return {
+      parts: withOfReply(parts, this.#model, { ...this.#options.context, paused, container: containerOf(ending) }),
+      finishReason,
+      ...(usage && { usage }),
+      ...(paused && { continues: true }),
+      ...(finishDetails && { finishDetails }),
+    };
   }
 }
 

@@ -1,8 +1,9 @@
 import { LoopError, messageOf, ProviderError } from "../../core/errors.js";
 import { isObject } from "../../core/json.js";
 import { excerpt } from "../../core/text.js";
+import { STALE_CONTAINER, STALE_SERVER_BLOCKS, STALE_THINKING } from "../../providers/anthropic/quirks.js";
 import type { Endpoint } from "../../providers/http/endpoint.js";
-import { cutReply, networkFailure, refusal, unreadableReply } from "../../providers/http/failures.js";
+import { cutReply, networkFailure, refusal, refusalIn, unreadableReply } from "../../providers/http/failures.js";
 import { filled, parseJson } from "../../providers/http/wire-json.js";
 import { redactionFor } from "./redaction.js";
 import type { LanguageModel } from "./spec.js";
@@ -13,8 +14,13 @@ const QUOTED_CHARS = 600;
 const UNREADABLE = /^AI_(JSONParse|TypeValidation|InvalidResponseData|EmptyResponseBody|NoContentGenerated)Error$/;
 const BROKEN_CONNECTION =
   /fetch failed|failed to fetch|load failed|terminated|network|socket|connect|ECONN|EPIPE|premature/i;
-const STALE_SIGNATURE =
-  /invalid `?signature`? in `?thinking|(corrupted|invalid) thought.signature|encrypted content .{0,80}not be (verified|decrypted)/i;
+const STALE_HISTORY = [
+  STALE_THINKING,
+  STALE_SERVER_BLOCKS,
+  STALE_CONTAINER,
+  /(corrupted|invalid) thought.signature|encrypted content .{0,80}not be (verified|decrypted)/i,
+  /item with id .{0,100}not found|item .{0,100}was provided without its required/i,
+];
 
 /** The wording of failures needs only these fields. The address and the connection are the provider package's. */
 export function endpointFor({ provider, modelId }: LanguageModel, redact = (text: string): string => text): Endpoint {
@@ -42,8 +48,10 @@ export async function failureOf(
   return new ProviderError("auth", message, { status: failure.status });
 }
 
-export function isStaleSignature(failure: LoopError): failure is ProviderError {
-  return failure instanceof ProviderError && failure.kind === "bad_request" && STALE_SIGNATURE.test(failure.message);
+/** Whether the provider refused what it made itself: a signature, a stored item, or the work of one of its tools. */
+export function refusesHistory(failure: LoopError): failure is ProviderError {
+  // The status is not asked: gateways pass these refusals on as a 429 or a 500.
+  return failure instanceof ProviderError && STALE_HISTORY.some((pattern) => pattern.test(refusalIn(failure).words));
 }
 
 function classified(error: unknown, fields: Fields, inStream: boolean, endpoint: Endpoint): ProviderError {

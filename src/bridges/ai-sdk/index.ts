@@ -1,4 +1,4 @@
-export { type FromAiSdkOptions, fromAiSdk } from "./client.js";
+export { fromAiSdk } from "./client.js";
 export {
   type AiSdkMessage,
   type FromModelMessagesOptions,
@@ -7,6 +7,7 @@ export {
 } from "./messages.js";
 export type { AiSdkModel } from "./model.js";
 export type { AiSdkProviderTool } from "./offer.js";
+export type { FromAiSdkOptions } from "./options.js";
 export { type AiSdkTool, type AiSdkToolDeclarations, fromAiSdkTools } from "./tools.js";
 export type { ToUIMessagesOptions } from "./ui/content.js";
 export { type ChatRequest, fromUIMessages } from "./ui/from-messages.js";

@@ -2,15 +2,19 @@ import { toJson } from "../../core/json.js";
 import {
   deniedResult,
   errorResult,
+  type Message,
   type MessageInput,
   type Part,
   resultPart,
   type ToolResultPart,
 } from "../../core/messages.js";
+import type { ReplyPart } from "../../core/model.js";
 import * as s from "../../core/shape.js";
+import { PartList } from "../../providers/anthropic/provider-parts.js";
 import { contentPart, type SdkPart, toolResult } from "./content.js";
 import { type AiSdkModel, checkedModel } from "./model.js";
 import { type Author, mergeMetadata, opaquePart, providerData } from "./provider-data.js";
+import { addResult } from "./reply-parts.js";
 import type { Metadata } from "./spec.js";
 
 /** A `ModelMessage` of AI SDK 6 or 7. */
@@ -68,12 +72,13 @@ export function fromModelMessages(
   s.check(options, optionsShape, "fromModelMessages() options");
   const author = options.model === undefined ? undefined : checkedModel(options.model, "fromModelMessages() model");
   const everyPart = messages.flatMap(partsOf);
-  const converted: MessageInput[] = [];
+  const converted: (MessageInput & Pick<Message, "parts">)[] = [];
   for (const message of messages) {
     const { role } = message;
     if (role === "system") continue;
     const given = partsOf(message);
-    const parts = given.flatMap((part) => (role === "assistant" ? assistantPart(part, author) : hostPart(part, role)));
+    const parts =
+      role === "assistant" ? assistantParts(given, author, converted) : given.flatMap((part) => hostPart(part, role));
     if (parts.length > 0) converted.push({ role, parts });
     const refusals = given.flatMap((part) => unrunResult(part, everyPart));
     if (refusals.length > 0) converted.push({ role: "tool", parts: refusals });
@@ -101,10 +106,30 @@ function hostPart(given: SdkPart, role: "user" | "tool"): Part[] {
   return [options ? { ...part, providerData: providerData(undefined, { options }) } : part];
 }
 
+function assistantParts(
+  given: readonly SdkPart[],
+  author: Author | undefined,
+  earlier: readonly Pick<Message, "parts">[],
+): Part[] {
+  const list = new PartList(earlier);
+  for (const part of given) {
+    if (part.type !== "tool-result") list.parts.push(...(assistantPart(part, author) as ReplyPart[]));
+    else if (author) {
+      const { toolCallId = "", toolName = "", providerOptions: providerMetadata } = part;
+      const { type = "", value: result } = (part.output ?? {}) as { type?: string; value?: unknown };
+      const isError = !["text", "json", "content"].includes(type);
+      addResult(list, { type: "tool-result", toolCallId, toolName, result, isError, providerMetadata }, author);
+    }
+  }
+  return list.parts as Part[];
+}
+
 function assistantPart(given: SdkPart, author: Author | undefined): Part[] {
   const { type, text = "", toolCallId: callId = "", toolName: name = "", providerOptions: options } = given;
-  if (type === "tool-result" || type === "custom" || given.providerExecuted) {
-    return author ? [opaquePart(author, { part: { ...given } })] : [];
+  if (type === "custom") return author ? [opaquePart(author, { part: { ...given } })] : [];
+  if (type === "tool-call" && given.providerExecuted) {
+    const call = { type: "provider_tool", callId, name, input: toJson(given.input ?? {}) } as const;
+    return author ? [{ ...call, providerData: providerData(author, { options }) }] : [];
   }
   let part: Part | undefined;
   if (type === "reasoning") part = { type, text };

@@ -1,12 +1,14 @@
 import { isObject } from "../../core/json.js";
-import { type Message, type Part, resultsOf, type ToolResultPart } from "../../core/messages.js";
+import { type Message, type Part, type ProviderToolPart, resultsOf, type ToolResultPart } from "../../core/messages.js";
+import { type Replayed, withResults } from "../../providers/anthropic/provider-parts.js";
 import { resultText, toolAlias, wireCallId } from "../../providers/mend/index.js";
 import type { Dialect } from "./dialect.js";
 import { type MediaRules, promptContent, resultContent } from "./prompt-content.js";
+import { NOTHING_TO_SHOW } from "./provider-calls.js";
 import { type Author, type Kept, keptFor } from "./provider-data.js";
 import type { PromptMessage, PromptPart } from "./spec.js";
 
-interface Target extends MediaRules {
+export interface Target extends MediaRules {
   readonly model: Author;
   readonly dialect: Dialect;
   /** False once the server has refused the media of a tool's result. */
@@ -16,13 +18,29 @@ interface Target extends MediaRules {
 /** `isStale`: the provider no longer accepts what it signed in this message. */
 export function promptMessages(message: Message, target: Target, isStale: boolean): PromptMessage[] {
   if (message.role === "tool") return toolMessages(resultsOf(message), target);
-  const content = message.parts.flatMap((part) => {
-    const kept = isStale ? undefined : keptFor(part, target.model);
-    const converted = promptPart(part, message.role === "user", kept, target);
-    return converted ? withOptions(converted, kept) : [];
-  });
-  // Servers refuse an empty message, and to drop it would break the alternation of roles.
-  return [{ role: message.role, content: content.length > 0 ? content : [text("(nothing to show)")] }];
+  const content = withResults(
+    message.parts.map((part): Replayed<PromptPart> => {
+      const kept = isStale ? undefined : keptFor(part, target.model);
+      if (part.type === "provider_tool") return kept ? providerCall(part, kept) : {};
+      const converted = promptPart(part, message.role === "user", kept, target);
+      return { block: converted && withOptions(converted, kept) };
+    }),
+  );
+  return [{ role: message.role, content: content.length > 0 ? content : [NOTHING_TO_SHOW] }];
+}
+
+function providerCall(
+  { callId, name, input, result: value, isError }: ProviderToolPart,
+  kept: Kept,
+): Replayed<PromptPart> {
+  const names = { toolCallId: callId, toolName: name };
+  const output = { type: isError ? "error-json" : typeof value === "string" ? "text" : "json", value };
+  const result = withOptions({ type: "tool-result", ...names, output }, { options: kept.resultOptions });
+  return {
+    block: kept.isLate ? undefined : withOptions({ type: "tool-call", ...names, input, providerExecuted: true }, kept),
+    result: value === undefined ? undefined : result,
+    resultAt: kept.resultAt,
+  };
 }
 
 function promptPart(part: Part, fromUser: boolean, kept: Kept | undefined, target: Target): PromptPart | undefined {

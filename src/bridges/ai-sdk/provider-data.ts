@@ -1,5 +1,6 @@
 import { isObject, type JsonObject, toJson } from "../../core/json.js";
-import type { Part, ReasoningPart } from "../../core/messages.js";
+import type { ContentPart, Message, Part, ReasoningPart } from "../../core/messages.js";
+import type { ReplyPart } from "../../core/model.js";
 import type { Metadata, PromptPart } from "./spec.js";
 
 export interface Author {
@@ -11,10 +12,28 @@ export interface Author {
 export interface Kept {
   /** Goes back as the part's `providerOptions`. */
   readonly options?: Metadata;
-  /** A part that the loop has no type for, such as a call that the provider ran itself. */
+  /** A part that the loop has no type for. Older sessions also hold a provider's own calls and results in this way. */
   readonly part?: PromptPart;
   readonly citations?: unknown;
-  readonly source?: unknown;
+  /** The `providerOptions` of a provider tool's result. */
+  readonly resultOptions?: Metadata;
+  /** The result's place among the parts and results of the reply. */
+  readonly resultAt?: number;
+  /** The part holds only a result: its call is in an earlier reply. */
+  readonly isLate?: true;
+  readonly reply?: OfReply;
+}
+
+/** What holds for a whole reply. One of its parts keeps it. */
+export interface OfReply {
+  /** What ended the request without being in the history. The reply's signatures cover it. */
+  readonly transients?: readonly ContentPart[] | undefined;
+  /** This reply was made without the signatures before it, so those must stay out for its own to hold. */
+  readonly earlierDropped?: true | undefined;
+  /** The provider broke off the turn. */
+  readonly paused?: true | undefined;
+  /** The id of the container that ran Claude's code. */
+  readonly container?: string | undefined;
 }
 
 /** Without an author, the data is the host's own, and goes to every model. */
@@ -28,6 +47,27 @@ export function keptFor({ providerData }: Pick<Part, "providerData">, reader: Au
   if (!isObject(data)) return undefined;
   const isOwn = data.model === undefined || (data.model === reader.modelId && data.provider === reader.provider);
   return isOwn ? (data as Kept) : undefined;
+}
+
+export function ofReply({ parts }: Message, reader: Author): OfReply {
+  for (const part of parts) {
+    const reply = keptFor(part, reader)?.reply;
+    if (isObject(reply)) return reply;
+  }
+  return {};
+}
+
+export function withKept<P extends ReplyPart>(part: P, author: Author, more: Kept): P {
+  return { ...part, providerData: providerData(author, { ...keptFor(part, author), ...more }) };
+}
+
+export function withOfReply(parts: readonly ReplyPart[], author: Author, given: OfReply): readonly ReplyPart[] {
+  const isSigned = parts.some((part) => part.type === "reasoning" && part.providerData && !keptFor(part, author)?.part);
+  const reply = { ...given, ...(!isSigned && { transients: undefined }) };
+  if (Object.values(reply).every((value) => value === undefined)) return parts;
+  // Data on unfinished reasoning would mark it as fit to be sent back.
+  const holder = parts.find((part) => part.type !== "reasoning" || part.providerData);
+  return parts.map((part) => (part === holder ? withKept(part, author, { reply }) : part));
 }
 
 /** Reasoning with no text keeps its place in the reply, shows nowhere, and is left out by every other client. */

@@ -1,92 +1,114 @@
 import { ProviderError } from "../../core/errors.js";
+import { isObject, toJson } from "../../core/json.js";
+import type { Message } from "../../core/messages.js";
 import type { ReplyCall, ReplyPart, ToolSpec } from "../../core/model.js";
+import { PartList } from "../../providers/anthropic/provider-parts.js";
 import { parseJson } from "../../providers/http/wire-json.js";
 import { originalName } from "../../providers/mend/index.js";
-import { mergeCalls, type Printed } from "../../providers/printed/index.js";
 import { mediaPart } from "./media.js";
-import { type Author, opaquePart, providerData } from "./provider-data.js";
-import type { CallContent, PromptPart } from "./spec.js";
+import { type Author, opaquePart, providerData, withKept } from "./provider-data.js";
+import type { CallContent, Content } from "./spec.js";
 import type { Entry } from "./stream.js";
+
+/** What a reply is read against. */
+interface Asked {
+  readonly author: Author;
+  readonly tools: readonly ToolSpec[];
+  readonly history: readonly Message[];
+}
 
 export function isLoopCall({ content }: Entry): boolean {
   return content.type === "tool-call" && !content.providerExecuted;
 }
 
 /** `wasCut`: the reply did not end by the model's choice. */
-export function replyParts(
-  entries: readonly Entry[],
-  author: Author,
-  tools: readonly ToolSpec[],
-  wasCut: boolean,
-): ReplyPart[] {
+export function replyParts(entries: readonly Entry[], { author, tools, history }: Asked, wasCut: boolean): ReplyPart[] {
+  const list = new PartList(history);
   const lastCall = entries.findLast(isLoopCall);
-  const answered = new Set(
-    entries.flatMap(({ content }) =>
-      content.type === "tool-result" && !content.preliminary ? content.toolCallId : [],
-    ),
+  const cites = entries.some(({ content }) =>
+    content.type === "source" ? !isSearchHit(content) : "citations" in content && citedBy(content).length > 0,
   );
-  return entries.flatMap((entry): ReplyPart | [] => {
-    const { content, whole } = entry;
-    const options = content.providerMetadata;
-    const opaque = (part: PromptPart): ReplyPart => opaquePart(author, { part, options });
-    switch (content.type) {
-      case "text": {
-        const { text, citations } = content;
-        if (options || citations)
-          return { type: "text", text, providerData: providerData(author, { options, citations }) };
-        return text === "" ? [] : { type: "text", text };
-      }
-      case "reasoning": {
-        // With no mark of its author, an unfinished block is never sent back.
-        const isFinished = whole && !(wasCut && entry === entries.at(-1));
-        if (content.text === "" && !(isFinished && options)) return [];
-        return {
-          type: "reasoning",
-          text: content.text,
-          ...(isFinished && { providerData: providerData(author, { options }) }),
-        };
-      }
-      case "file":
-        return { ...mediaPart(content.data, content.mediaType), providerData: providerData(author, { options }) };
-      case "reasoning-file": {
-        const { mediaType } = content;
-        const file = mediaPart(content.data, mediaType);
-        const data = file.type === "text" ? undefined : file.data;
-        return data ? opaque({ type: content.type, mediaType, data: { type: "data", data } }) : [];
-      }
-      case "tool-call": {
-        const { toolCallId, toolName, input } = content;
-        if (content.providerExecuted) {
-          // A provider refuses its own call without a result, unless that call waits for one of the loop's.
-          if (!whole || !(answered.has(toolCallId) || lastCall)) return [];
-          return opaque({
-            type: content.type,
-            toolCallId,
-            toolName,
-            input: parseJson(input) ?? {},
-            providerExecuted: true,
-          });
-        }
-        const call = loopCall(content, tools, wasCut && entry === lastCall ? (entry.streamedInput ?? "") : undefined);
-        return options ? { ...call, providerData: providerData(author, { options }) } : call;
-      }
-      case "tool-result": {
-        const { type, toolCallId, toolName, result: value, isError, preliminary } = content;
-        const output = { type: isError ? "error-json" : typeof value === "string" ? "text" : "json", value };
-        return preliminary ? [] : opaque({ type, toolCallId, toolName, output });
-      }
-      case "custom":
-        return opaque({ type: content.type, kind: content.kind });
-      case "source":
-        return opaquePart(author, { source: content });
-      case "tool-approval-request": {
-        const message = `${author.provider} asks for approval of a call that it runs itself, which a loop cannot give. Turn approval off for that provider tool, or let the loop run it.`;
-        throw new ProviderError("bad_request", message);
-      }
-      default:
-        return [];
+  for (const entry of entries) {
+    const { content } = entry;
+    if (content.type === "source") {
+      if (!(cites && isSearchHit(content))) list.addSource(content.url, content.title ?? content.filename);
+      continue;
     }
+    if (content.type === "tool-result") addResult(list, content, author);
+    else if (content.type === "tool-call" && !content.providerExecuted) {
+      const call = loopCall(content, tools, wasCut && entry === lastCall ? (entry.streamedInput ?? "") : undefined);
+      const options = content.providerMetadata;
+      list.parts.push(options ? withKept(call, author, { options }) : call);
+    } else {
+      const part = partOf(content, author, entry.whole && !(wasCut && entry === entries.at(-1)));
+      if (part) list.parts.push(part);
+      if (content.type === "text") for (const { url, title } of citedBy(content)) list.addSource(url, title);
+    }
+  }
+  return list.parts;
+}
+
+export function addResult(list: PartList, content: Extract<Content, { type: "tool-result" }>, author: Author): void {
+  if (content.preliminary) return;
+  const outcome = { result: toJson(content.result ?? null), ...(content.isError && { isError: true }) };
+  list.addResult(content.toolCallId, (call, resultAt) => {
+    const kept = {
+      resultOptions: content.providerMetadata,
+      resultAt,
+      isLate: call.providerData ? undefined : true,
+    } as const;
+    return withKept({ ...call, ...outcome }, author, kept);
   });
+}
+
+/** Anthropic's package calls every hit of a search a source. Where the reply says which it used, the rest are none. */
+function isSearchHit({ providerMetadata }: Content): boolean {
+  return providerMetadata?.anthropic?.pageAge !== undefined;
+}
+
+function citedBy({ citations }: { readonly citations?: unknown }): Record<string, unknown>[] {
+  const sources = Array.isArray(citations) ? citations.map((citation) => citation?.source) : [];
+  return sources.filter(isObject);
+}
+
+function partOf(content: Content, author: Author, isFinished: boolean): ReplyPart | undefined {
+  const options = content.providerMetadata;
+  const kept = { providerData: providerData(author, { options }) };
+  switch (content.type) {
+    case "text": {
+      const { text, citations } = content;
+      if (options || citations)
+        return { type: "text", text, providerData: providerData(author, { options, citations }) };
+      return text === "" ? undefined : { type: "text", text };
+    }
+    case "reasoning":
+      if (content.text === "" && !(isFinished && options)) return undefined;
+      // With no mark of its author, an unfinished block is never sent back.
+      return { type: "reasoning", text: content.text, ...(isFinished && kept) };
+    case "file":
+      return { ...mediaPart(content.data, content.mediaType), ...kept };
+    case "reasoning-file": {
+      const { type, mediaType } = content;
+      const file = mediaPart(content.data, mediaType);
+      const data = file.type === "text" ? undefined : file.data;
+      return data
+        ? opaquePart(author, { part: { type, mediaType, data: { type: "data", data } }, options })
+        : undefined;
+    }
+    case "tool-call": {
+      const { toolCallId: callId, toolName: name } = content;
+      const input = toJson(parseJson(content.input) ?? {});
+      return isFinished && callId && name ? { type: "provider_tool", callId, name, input, ...kept } : undefined;
+    }
+    case "custom":
+      return opaquePart(author, { part: { type: content.type, kind: content.kind }, options });
+    case "tool-approval-request": {
+      const message = `${author.provider} asks for approval of a call that it runs itself, which a loop cannot give. Turn approval off for that provider tool, or let the loop run it.`;
+      throw new ProviderError("bad_request", message);
+    }
+    default:
+      return undefined;
+  }
 }
 
 /** Packages write `{}` for missing arguments and serialise what a server completed, so a cut call keeps its raw text. */
@@ -101,17 +123,4 @@ function loopCall(
     name: originalName(toolName ?? "", tools),
     inputText: cutText ?? (typeof input === "string" ? input : JSON.stringify(input ?? {})),
   };
-}
-
-/** Puts what the filter found in place of the text. A reply with no markup keeps its parts and their signatures. */
-export function withPrinted(parts: readonly ReplyPart[], printed: Printed, wasCut: boolean): readonly ReplyPart[] {
-  const texts = parts.filter((part) => part.type === "text");
-  if (texts.map((part) => part.text).join("") === printed.text) return parts;
-  const calls = parts.filter((part) => part.type === "tool_call");
-  return [
-    ...parts.filter((part) => part.type !== "text" && part.type !== "tool_call"),
-    ...(printed.reasoning ? [{ type: "reasoning", text: printed.reasoning } as const] : []),
-    ...(printed.text ? [{ type: "text", text: printed.text } as const] : []),
-    ...mergeCalls(calls, printed.calls, wasCut),
-  ];
 }

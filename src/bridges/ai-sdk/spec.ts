@@ -22,10 +22,12 @@ export interface CallOptions {
 }
 
 export interface Ending {
+  readonly providerMetadata?: Metadata;
   readonly finishReason?: { readonly unified?: string; readonly raw?: string };
   readonly usage?: {
     readonly inputTokens?: { readonly [Share in "total" | "noCache" | "cacheRead" | "cacheWrite"]?: number };
     readonly outputTokens?: { readonly [Share in "total" | "text" | "reasoning"]?: number };
+    readonly raw?: JsonObject;
   };
 }
 
@@ -50,7 +52,7 @@ export type Content = { readonly providerMetadata?: Metadata } & (
       readonly preliminary?: boolean;
     }
   | { readonly type: "custom"; readonly kind: string }
-  | { readonly type: "source" }
+  | { readonly type: "source"; readonly url?: string; readonly title?: string; readonly filename?: string }
   | { readonly type: "tool-approval-request" }
 );
 

@@ -62,12 +62,15 @@ export class StreamFold {
       case "tool-call":
         this.#close(part);
         return;
+      case "custom":
+        // This is no output. To report it would end the wait for the first output, which a model that thinks unseen needs.
+        if (part.kind !== "anthropic.message_start") this.entries.push({ content: part, whole: true });
+        return;
       case "tool-result":
       case "tool-approval-request":
       case "file":
       case "reasoning-file":
       case "source":
-      case "custom":
         this.entries.push({ content: part, whole: true });
         this.#listeners.onProgress?.();
     }
@@ -97,6 +100,8 @@ export class StreamFold {
     if (entry.whole) this.#blocks.delete(key);
     else this.#blocks.set(key, entry);
     if (delta) this.#listeners.onDelta?.({ type, text: delta });
+    // The signature of thinking that is not shown is output all the same.
+    else if ("delta" in event && event.providerMetadata) this.#listeners.onProgress?.();
   }
 
   #open(content: CallContent): OpenCall {

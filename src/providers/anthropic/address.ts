@@ -13,10 +13,13 @@ export function anthropicEndpoint(options: EndpointOptions): Endpoint {
   const headers = Object.entries(options.headers ?? {}).filter(([, value]) => value !== undefined);
   // A bearer token takes the place of a key, so none is demanded, and the environment's is not sent beside it.
   const hasToken = options.apiKey === undefined && headers.some(([name]) => name.toLowerCase() === "authorization");
+  // Without it, Anthropic refuses a request from a browser. Another server's CORS rules may not allow the header.
+  const isDirect = new URL(options.baseURL ?? ANTHROPIC_ORIGIN).origin === ANTHROPIC_ORIGIN;
+  const browser = isDirect && { "anthropic-dangerous-direct-browser-access": "true" };
   return endpointOf(hasToken ? { ...SERVICE, keyHeader: (key) => ["authorization", key] } : SERVICE, {
     ...options,
     baseURL: options.baseURL && versioned(options.baseURL),
-    headers: { "anthropic-version": "2023-06-01", ...Object.fromEntries(headers) },
+    headers: { "anthropic-version": "2023-06-01", ...browser, ...Object.fromEntries(headers) },
   });
 }
 

@@ -2,7 +2,7 @@ import { isObject } from "../../core/json.js";
 import { filled, parseJson } from "../http/wire-json.js";
 
 type Fields = Record<string, unknown>;
-/** `other` is a block that the client does not read, such as the work of a tool that the server runs. */
+/** `other` is a block that goes back as it came, such as the call or the result of a tool that the server runs. */
 type Kind = "text" | "thinking" | "redacted_thinking" | "tool_use" | "other";
 
 export interface ReplyBlock {
@@ -14,6 +14,9 @@ export interface ReplyBlock {
   /** The arguments that the block began with. Streamed ones replace them. */
   input?: unknown;
   signature?: string;
+  citations?: Fields[];
+  /** All that a call or an `other` block began with. */
+  fields?: Fields;
   /** Whether the server marked its end. */
   closed: boolean;
 }
@@ -40,6 +43,7 @@ export class BlockAssembler {
     const kind = KINDS.find((known) => known === fields.type) ?? "other";
     const block = (kind === "tool_use" && this.#callResumedBy(index, fields)) || this.#open(index, kind);
     if (kind === "tool_use") {
+      block.fields ??= fields;
       block.id ??= filled(fields.id);
       block.name ??= filled(fields.name);
       if (!isBlankInput(fields.input)) block.input = fields.input;
@@ -47,16 +51,20 @@ export class BlockAssembler {
       return;
     }
     block.signature = filled(fields.signature);
-    if (kind === "other") this.#onGrowth(block, "");
-    else this.#append(block, kind === "text" ? fields.text : kind === "thinking" ? fields.thinking : fields.data);
+    if (kind === "text") for (const citation of [fields.citations].flat()) cite(block, citation);
+    if (kind === "other") {
+      block.fields = { ...fields };
+      this.#onGrowth(block, "");
+    } else this.#append(block, kind === "text" ? fields.text : kind === "thinking" ? fields.thinking : fields.data);
   }
 
   add(index: unknown, delta: Fields): void {
     const block = this.#at(index) ?? this.blocks.at(-1);
     if (block?.kind === "other" && (this.has(index) || !block.closed)) {
-      this.#onGrowth(block, "");
+      this.#addToOther(block, delta);
       return;
     }
+    if (isObject(delta.citation)) cite(this.#find(index, "text"), delta.citation);
     // A server that confuses the fields of two kinds of delta still names the kind.
     const thinking = filled(delta.thinking) ?? (delta.type === "thinking_delta" ? filled(delta.text) : undefined);
     if (thinking) this.#append(this.#find(index, "thinking"), thinking);
@@ -71,6 +79,16 @@ export class BlockAssembler {
   stop(index: unknown): void {
     const block = this.#at(index) ?? this.blocks.at(-1);
     if (block) block.closed = true;
+  }
+
+  #addToOther(block: ReplyBlock, delta: Fields): void {
+    block.text += filled(delta.partial_json) ?? "";
+    if (delta.type === "compaction_delta") {
+      const { type: _, content, ...rest } = delta;
+      const summary = (filled(block.fields?.content) ?? "") + (filled(content) ?? "");
+      block.fields = { ...block.fields, ...rest, content: summary || null };
+    }
+    this.#onGrowth(block, "");
   }
 
   #addSignature(index: unknown, piece: string | undefined): void {
@@ -137,6 +155,12 @@ export class BlockAssembler {
 
 export function isWholeObject(text: string): boolean {
   return isObject(parseJson(text));
+}
+
+function cite(block: ReplyBlock, citation: unknown): void {
+  if (!isObject(citation)) return;
+  block.citations ??= [];
+  block.citations.push(citation);
 }
 
 function keyOf(index: unknown): string | undefined {

@@ -1,18 +1,21 @@
 import { ProviderError } from "../../core/errors.js";
+import { type JsonObject, toJson } from "../../core/json.js";
 import type { GenerateOptions, ModelClient, ModelReply, ModelRequest } from "../../core/model.js";
 import * as s from "../../core/shape.js";
-import { messagesOf, type RequestMessages } from "../../core/transcript.js";
+import { messagesOf } from "../../core/transcript.js";
 import { endpointFields } from "../http/endpoint.js";
+import { refusalIn } from "../http/failures.js";
 import { postForJson } from "../http/json-events.js";
 import { ProbeCache } from "../http/probe-cache.js";
 import { PrintedFilter } from "../printed/index.js";
+import { Learner } from "../refusals/index.js";
 import { ANTHROPIC_ORIGIN, anthropicEndpoint } from "./address.js";
 import { dialectOf } from "./dialect.js";
-import { probeWindow } from "./probe.js";
-import { withPrefix } from "./provider-data.js";
-import { narrow, refusesThinking } from "./refusals.js";
+import { takesGrammar } from "./offer.js";
+import { probeModel } from "./probe.js";
+import { QUIRKS, type Quirks } from "./quirks.js";
 import { ReplyBuilder } from "./reply.js";
-import { BodyEncoder } from "./request-body.js";
+import { BodyEncoder, type EncodedRequest } from "./request-body.js";
 
 /** For `anthropic()`. "Anthropic" below is a `baseURL` on `https://api.anthropic.com`. */
 export interface AnthropicOptions {
@@ -28,7 +31,9 @@ export interface AnthropicOptions {
   readonly fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined;
   /** How long the server is to keep the prompt cached. Default `"5m"`; `false` sends no cache markers. */
   readonly cache?: "5m" | "1h" | false | undefined;
-  /** Whether to ask the server for its context window. Default true. */
+  /** Anthropic's own tool definitions, such as `{ type: "web_search_20250305", name: "web_search" }`. They are sent as they are. */
+  readonly providerTools?: readonly object[] | undefined;
+  /** Whether to ask the server for the model's window, output limit and ways of thinking. Default true. */
   readonly probe?: boolean | undefined;
   /** Whether to recover calls and `<think>` reasoning that are printed as text. Default true, except at Anthropic. */
   readonly recoverPrinted?: boolean | undefined;
@@ -39,6 +44,7 @@ const optionsShape = s.options(
   {
     ...endpointFields,
     cache: s.is('"5m", "1h" or false', (value) => value === "5m" || value === "1h" || value === false),
+    providerTools: s.array(s.object({ type: s.name })),
     probe: s.boolean,
     recoverPrinted: s.boolean,
   },
@@ -54,52 +60,54 @@ export function anthropic(options: AnthropicOptions): ModelClient {
   const endpoint = anthropicEndpoint(options);
   const dialect = dialectOf(model, endpoint.url.origin === ANTHROPIC_ORIGIN);
   const recoverPrinted = options.recoverPrinted ?? !dialect.atAnthropic;
-  const encoder = new BodyEncoder(dialect, options.cache ?? "5m");
+  const providerTools = toJson(options.providerTools ?? []) as readonly JsonObject[];
+  const encoder = new BodyEncoder(dialect, options.cache ?? "5m", providerTools);
+  const learner = new Learner(QUIRKS);
   const window =
-    options.probe === false ? undefined : new ProbeCache((signal) => probeWindow(endpoint, dialect, signal));
+    options.probe === false ? undefined : new ProbeCache((signal) => probeModel(endpoint, dialect, signal));
 
-  async function attempt(
-    request: ModelRequest,
-    view: RequestMessages,
-    listeners: GenerateOptions,
-  ): Promise<ModelReply> {
+  async function generate(request: ModelRequest, listeners: GenerateOptions = {}): Promise<ModelReply> {
     const { signal, onDelta, onProgress } = listeners;
-    // Other requests share the dialect, and may narrow it while this one is in flight.
-    const sentAs = { ...dialect };
-    const { body, conversation, callable, transients } = encoder.encode(request, view, onDelta !== undefined);
-    const droppedThinking = conversation.hasUnrecordedDrop;
-    const typedAnswer = request.outputSchema !== undefined;
-    const filter = recoverPrinted
-      ? new PrintedFilter({ tools: callable, typedAnswer, onDelta, onProgress })
-      : undefined;
-    const builder = new ReplyBuilder({ endpoint, model, tools: request.tools, listeners, filter });
-    try {
-      await postForJson(endpoint, body, builder, signal);
-      const reply = builder.build();
-      return { ...reply, parts: withPrefix(reply.parts, model, { transients, droppedThinking }) };
-    } catch (error) {
-      window?.noteFailure(error);
-      if (signal?.aborted || !(error instanceof ProviderError)) throw error;
-      const usage = builder.usage.total;
-      // An attempt that failed halfway is billed all the same.
-      if (usage) throw Object.assign(error, { usage });
-      if (builder.hasBegun) throw error;
-      // This is no retry of a fault: each of these removes its own cause, and so happens once.
-      const mended = refusesThinking(error) ? conversation.dropThinking() : narrow(dialect, sentAs, error);
-      if (!mended) throw error;
-      return attempt(request, view, listeners);
+    const view = messagesOf(request);
+    const write = (quirks: Quirks): EncodedRequest => encoder.encode(request, view, onDelta !== undefined, quirks);
+    // This is no retry of a fault: each pass removes the cause of a refusal.
+    for (;;) {
+      const { lessons } = learner;
+      const { body, conversation, callable, prefix, cachesLong, warnings } = write(lessons);
+      const { unrecorded } = conversation;
+      for (const warning of warnings) learner.warn(listeners, warning);
+      const typedAnswer = request.outputSchema !== undefined;
+      const filter = recoverPrinted
+        ? new PrintedFilter({ tools: callable, typedAnswer, onDelta, onProgress })
+        : undefined;
+      const asked = { dialect, tools: request.tools, history: view.log };
+      const builder = new ReplyBuilder({ ...asked, endpoint, cachesLong, listeners, filter });
+      try {
+        await postForJson(endpoint, body, builder, signal);
+        return builder.build(prefix, unrecorded);
+      } catch (error) {
+        window?.noteFailure(error);
+        if (signal?.aborted || !(error instanceof ProviderError)) throw error;
+        const usage = builder.usage.total;
+        // An attempt that failed halfway is billed all the same.
+        if (usage) throw Object.assign(error, { usage });
+        if (builder.hasBegun) throw error;
+        // The status is not asked: gateways pass these refusals on as a 429 or a 500.
+        const { words, quote } = refusalIn(error);
+        const dropped = conversation.mend(words);
+        if (dropped) learner.warn(listeners, dropped, quote);
+        else if (!learner.learn(error, lessons, write, listeners)) throw error;
+      }
     }
   }
 
   return {
     model,
-    async generate(request: ModelRequest, listeners: GenerateOptions = {}): Promise<ModelReply> {
-      return attempt(request, messagesOf(request), listeners);
-    },
+    generate,
     async contextWindow({ signal }: { readonly signal?: AbortSignal } = {}): Promise<number | undefined> {
       return window?.get(signal);
     },
-    supportsToolConstraints: () => dialect.takesGrammar,
-    supportsOutputSchema: () => dialect.takesGrammar,
+    supportsToolConstraints: () => takesGrammar(dialect, learner.lessons),
+    supportsOutputSchema: () => takesGrammar(dialect, learner.lessons),
   };
 }

@@ -1,6 +1,9 @@
 import { namesMistral } from "../mend/index.js";
 
-/** What one model on one server accepts. A refusal may narrow the fields that are not `readonly`. */
+export const THINKING_TYPES = ["adaptive", "enabled", "disabled", "between_tools"] as const;
+export type ThinkingType = (typeof THINKING_TYPES)[number];
+
+/** What one model on one server accepts, as far as its name tells. The probe corrects the fields that are not `readonly`. */
 export interface Dialect {
   readonly model: string;
   readonly atAnthropic: boolean;
@@ -8,12 +11,17 @@ export interface Dialect {
   readonly isClaude: boolean;
   /** Its chat template refuses most call ids, and a user message right after tool results. */
   readonly isMistral: boolean;
-  readonly defaultOutputTokens: number;
-  outputLimit: number;
-  takesSampling: boolean;
-  takesForcedChoice: boolean;
+  readonly takesSampling: boolean;
+  readonly takesForcedChoice: boolean;
   /** Strict tools and output schemas, which the server compiles into one grammar. */
-  takesGrammar: boolean;
+  readonly takesGrammar: boolean;
+  /** Messages with the role `system` inside the conversation. */
+  readonly takesSystemMessages: boolean;
+  thinkingTypes: readonly ThinkingType[];
+  /** The model's own maximum. */
+  outputLimit: number | undefined;
+  /** For a model whose maximum is not known. */
+  readonly defaultOutputTokens: number;
 }
 
 /** Room for thinking and a large file in one reply, and within the limit of every Claude from version 4 on. */
@@ -34,10 +42,21 @@ export function dialectOf(model: string, atAnthropic: boolean): Dialect {
     atAnthropic,
     isClaude,
     isMistral: namesMistral(model),
-    defaultOutputTokens: isClaude ? claudeTokens : OTHER_OUTPUT_TOKENS,
-    outputLimit: Infinity,
     takesSampling: !(version >= 4.7),
     takesForcedChoice: !(version >= 5.1) || /haiku/i.test(model),
     takesGrammar: atAnthropic && version >= 4.5,
+    takesSystemMessages: atAnthropic && version >= 4.8,
+    thinkingTypes: isClaude ? claudeThinking(model, version) : ["enabled", "disabled"],
+    outputLimit: undefined,
+    defaultOutputTokens: isClaude ? claudeTokens : OTHER_OUTPUT_TOKENS,
   };
+}
+
+function claudeThinking(model: string, version: number): ThinkingType[] {
+  if (version < 3.7) return ["disabled"];
+  if (version < 4.6) return ["enabled", "disabled"];
+  if (!(version >= 4.7)) return ["adaptive", "enabled", "disabled"];
+  if (version >= 5.1 && /sonnet/i.test(model)) return ["adaptive", "between_tools"];
+  const alwaysThinks = /fable|mythos/i.test(model) || (version >= 5.1 && !/haiku/i.test(model));
+  return alwaysThinks ? ["adaptive"] : ["adaptive", "disabled"];
 }

@@ -1,21 +1,26 @@
-import { isObject } from "../../core/json.js";
-import type { FinishReason, GenerateOptions, ModelReply, ToolSpec } from "../../core/model.js";
+import { isObject, type JsonObject } from "../../core/json.js";
+import type { FinishReason, GenerateOptions, ModelReply } from "../../core/model.js";
 import type { Endpoint } from "../http/endpoint.js";
 import { cutReply, refusal, unreadableReply } from "../http/failures.js";
 import { finishReasonIn } from "../http/finish-reason.js";
 import type { JsonSink } from "../http/json-events.js";
+import { filled } from "../http/wire-json.js";
 import { isCut, originalName } from "../mend/index.js";
 import type { PrintedFilter } from "../printed/index.js";
 import { BlockAssembler, isWholeObject, type ReplyBlock } from "./block-assembler.js";
-import { replyParts, withPrinted } from "./reply-parts.js";
+import { type OfReply, type Prefix, withContext } from "./provider-data.js";
+import { type Asked, replyParts, withPrinted } from "./reply-parts.js";
 import { UsageTally } from "./usage.js";
 
 type Fields = Record<string, unknown>;
 
-interface ReplyContext {
+/** The server stopped after a long run of its own tools, or after it summarised the conversation. */
+const PAUSES: readonly unknown[] = ["pause_turn", "compaction"];
+
+interface ReplyContext extends Asked {
   readonly endpoint: Endpoint;
-  readonly model: string;
-  readonly tools: readonly ToolSpec[];
+  /** Whether the request asked for the cache of one hour. */
+  readonly cachesLong: boolean;
   readonly listeners: GenerateOptions;
   /** If given, all text passes through it. */
   readonly filter: PrintedFilter | undefined;
@@ -23,18 +28,22 @@ interface ReplyContext {
 
 /** Builds one reply from the events of a stream, or from a whole message. */
 export class ReplyBuilder implements JsonSink {
-  readonly usage = new UsageTally();
+  readonly usage: UsageTally;
   readonly #context: ReplyContext;
   readonly #assembler = new BlockAssembler((block, piece) => this.#show(block, piece));
   /** Each call's place among the calls, and whether its name and id have been shown. */
   readonly #calls = new Map<ReplyBlock, { readonly index: number; shown: boolean }>();
   #finishReason: FinishReason | undefined;
   #openingReason: unknown;
+  #details: JsonObject | undefined;
+  #container: string | undefined;
+  #paused = false;
   #reopened = false;
   #over = false;
 
   constructor(context: ReplyContext) {
     this.#context = context;
+    this.usage = new UsageTally(context.cachesLong);
   }
 
   get hasBegun(): boolean {
@@ -55,9 +64,9 @@ export class ReplyBuilder implements JsonSink {
     else if (isObject(delta)) {
       this.usage.add(delta.usage);
       this.#assembler.add(index, delta);
-      this.#finish(delta.stop_reason);
+      this.#finish(delta);
     }
-    this.#finish(event.stop_reason);
+    this.#finish(event);
   }
 
   whole(value: unknown): void {
@@ -68,7 +77,7 @@ export class ReplyBuilder implements JsonSink {
     if (!fields.content && !fields.stop_reason) {
       throw unreadableReply(this.#context.endpoint, "holds no message", JSON.stringify(value));
     }
-    this.#finish(fields.stop_reason);
+    this.#finish(fields);
     // A stream may close with a copy of the whole message.
     if (!this.hasBegun) this.#readContent(fields.content);
     this.#over = true;
@@ -82,25 +91,35 @@ export class ReplyBuilder implements JsonSink {
     return this.#over;
   }
 
-  build(): ModelReply {
-    const { endpoint, model, tools, filter } = this.#context;
+  /** `prefix` and `dropped` say how the request differed from the history. */
+  build(prefix: Prefix, dropped: OfReply): ModelReply {
+    const { endpoint, dialect, filter } = this.#context;
     const { blocks } = this.#assembler;
-    if (this.#finishReason === undefined) this.#finish(this.#openingReason);
+    if (this.#finishReason === undefined) this.#finish({ stop_reason: this.#openingReason });
     // A gateway that loses its upstream may still send a closing event. Arguments that never came are not "none".
     if (this.#finishReason === undefined && blocks.some(isUnfinishedCall)) throw cutReply(endpoint);
     const reason = this.#finishReason ?? "other";
     const wasCut = isCut(reason);
-    const asSent = replyParts(blocks, model, tools, wasCut);
+    const asSent = replyParts(blocks, this.#context, wasCut);
     const parts = filter ? withPrinted(asSent, filter.end(wasCut), wasCut) : asSent;
     const finishReason = reason === "stop" && parts.some((part) => part.type === "tool_call") ? "tool_calls" : reason;
     const usage = this.usage.total;
-    return usage ? { parts, finishReason, usage } : { parts, finishReason };
+    const continues = this.#paused && !wasCut;
+    const ofReply = { ...dropped, paused: continues || undefined, container: this.#container };
+    return {
+      parts: withContext(parts, dialect.model, prefix, ofReply),
+      finishReason,
+      ...(usage && { usage }),
+      ...(continues && { continues }),
+      ...(this.#details && { finishDetails: this.#details }),
+    };
   }
 
   #open(message: Fields): void {
     this.usage.add(message.usage);
     // It is no sign of an ending, or a stream that was cut would pass for whole.
     this.#openingReason = message.stop_reason;
+    this.#finish({ container: message.container });
     if (this.hasBegun) this.#reopened = true;
     else this.#readContent(message.content);
   }
@@ -124,7 +143,10 @@ export class ReplyBuilder implements JsonSink {
     if (fields.type === "error" || fields.error) throw refusal(this.#context.endpoint, JSON.stringify(fields));
   }
 
-  #finish(given: unknown): void {
+  #finish({ stop_reason: given, stop_details: details, container }: Fields): void {
+    if (isObject(details)) this.#details = details as JsonObject;
+    if (isObject(container)) this.#container = filled(container.id);
+    this.#paused ||= PAUSES.includes(given);
     const reason = finishReasonIn(this.#context.endpoint, "stop_reason", given);
     // A gateway's closing "end_turn" must not hide that the output was cut.
     if (reason && !isCut(this.#finishReason)) this.#finishReason = reason;

@@ -1,74 +1,99 @@
-import { isObject } from "../../core/json.js";
+import { isObject, type JsonObject } from "../../core/json.js";
 import type { Message } from "../../core/messages.js";
 import type { JsonSchema, ModelRequest, ToolSpec } from "../../core/model.js";
 import type { RequestMessages } from "../../core/transcript.js";
 import { wireJson } from "../http/wire-json.js";
-import { Conversation } from "./conversation.js";
+import type { Fields, Written } from "../refusals/index.js";
+import { Conversation, type Refused } from "./conversation.js";
 import type { Dialect } from "./dialect.js";
 import { type Choice, choiceOf, OfferCache } from "./offer.js";
+import type { Prefix } from "./provider-data.js";
+import type { Quirks } from "./quirks.js";
 import { providerOptionsOf, settingsFields } from "./settings.js";
-import { type Block, contentBlocks, textBlock } from "./wire-content.js";
-import { CLOSE_MESSAGE, encodeBlocks } from "./wire-messages.js";
+import { prefixOf } from "./transients.js";
+import { textBlock } from "./wire-content.js";
+import { CLOSE_MESSAGE, encodePrefix } from "./wire-messages.js";
 
 type CacheLifetime = "5m" | "1h";
 
-interface EncodedRequest {
-  readonly body: readonly Uint8Array[];
+export interface EncodedRequest extends Written {
   readonly conversation: Conversation;
   /** The tools that the model may call in this request. */
   readonly callable: readonly ToolSpec[];
-  /** The blocks after the history. */
-  readonly transients: readonly Block[];
+  readonly prefix: Prefix;
+  readonly cachesLong: boolean;
+  /** About settings that were changed without asking the server. */
+  readonly warnings: readonly string[];
 }
 
 const utf8 = new TextEncoder();
+const MARKERS = {
+  "5m": utf8.encode(',"cache_control":{"type":"ephemeral"}'),
+  "1h": utf8.encode(',"cache_control":{"type":"ephemeral","ttl":"1h"}'),
+};
 
 /** Builds request bodies from cached pieces: the tools, the system prompt and the conversation. */
 export class BodyEncoder {
   readonly #dialect: Dialect;
-  readonly #marker: Uint8Array | undefined;
+  readonly #cache: CacheLifetime | false;
   readonly #offers: OfferCache;
+  readonly #hasProviderTools: boolean;
   readonly #conversations = new WeakMap<readonly Message[], Conversation>();
-  readonly #refused = new WeakSet<Message>();
+  readonly #refused: Refused = new WeakMap();
   #system: { readonly text: string; readonly schema: JsonSchema | undefined; readonly bytes: Uint8Array } | undefined;
 
-  constructor(dialect: Dialect, cache: CacheLifetime | false) {
+  constructor(dialect: Dialect, cache: CacheLifetime | false, providerTools: readonly JsonObject[]) {
     this.#dialect = dialect;
-    this.#offers = new OfferCache(dialect);
-    const control = { type: "ephemeral", ...(cache === "1h" && { ttl: cache }) };
-    this.#marker = cache ? utf8.encode(`,"cache_control":${wireJson(control)}`) : undefined;
+    this.#cache = cache;
+    this.#offers = new OfferCache(dialect, providerTools);
+    this.#hasProviderTools = providerTools.length > 0;
   }
 
-  encode(request: ModelRequest, view: RequestMessages, stream: boolean): EncodedRequest {
+  encode(request: ModelRequest, view: RequestMessages, stream: boolean, quirks: Quirks): EncodedRequest {
+    const dialect = this.#dialect;
     const conversation = this.#conversationOf(view.log);
     conversation.catchUp(view);
-    const choice = choiceOf(request, this.#dialect);
-    const { toolBytes, answerSchema } = this.#offers.get(choice.tools, request);
+    const choice = choiceOf(request, dialect, quirks);
+    const { toolBytes, described, takesMarker, answerSchema } = this.#offers.get(choice.tools, request, quirks);
     const systemBytes = this.#systemBytes(request.system ?? "", answerSchema ? undefined : request.outputSchema);
-    // The API allows four markers, so the client's give way to the caller's.
-    const marker = providerOptionsOf(request.settings).cache_control ? undefined : this.#marker;
+    const lifetime = this.#lifetime(request, quirks);
+    const marker = lifetime && MARKERS[lifetime];
 
     const lastRole = view.log[view.length - 1]?.role;
-    const transients = view.transients.flatMap((message) => contentBlocks(message.parts));
-    if (choice.instruction) transients.push(textBlock(choice.instruction));
-    // A request that ends with the assistant is a prefill, which newer models refuse.
-    if (transients.length === 0 && (lastRole ?? "assistant") === "assistant") transients.push(textBlock("(Continue.)"));
-    const tail = transients.length > 0 ? encodeBlocks("user", transients, lastRole, this.#dialect) : "";
+    const asSystem = lastRole === "tool" && dialect.takesSystemMessages && !quirks.has("noSystemMessages");
+    let prefix = conversation.awaitsServer ? {} : prefixOf(view.transients, choice.instruction, asSystem);
+    // Any other request that ends with the assistant is a prefill, which newer models refuse.
+    if (!prefix.transients && !conversation.isPaused && (lastRole ?? "assistant") === "assistant") {
+      prefix = { transients: [textBlock("(Continue.)")] };
+    }
 
     const history = conversation.bytes(view.length);
     // The server looks back only 20 blocks from a marker, so the end of the previous request keeps one too.
     const previousEnd = conversation.bytes(Math.min(conversation.lastReplyAt, view.length)).length;
-    const fields = { ...this.#fields(request, choice, answerSchema, conversation), stream };
+    const forcesCall = choice.field?.type === "any" || choice.field?.type === "tool";
+    const { continuesWithoutThinking } = conversation;
+    const settings = settingsFields(request.settings, dialect, quirks, { forcesCall, continuesWithoutThinking });
+    const container = this.#hasProviderTools ? conversation.container : undefined;
+    const fields = withOwnFields(quirks.fit(settings.fields), choice, toolBytes.length > 0, answerSchema, container);
+    const tail = encodePrefix(prefix, lastRole, dialect);
     const body = [
-      utf8.encode(`{"model":${wireJson(this.#dialect.model)}`),
-      ...listField("tools", marked(toolBytes, marker)),
+      utf8.encode(`{"model":${wireJson(dialect.model)}`),
+      ...listField("tools", marked(toolBytes, takesMarker ? marker : undefined)),
       ...listField("system", marked(systemBytes, marker)),
       utf8.encode(',"messages":['),
       ...marked(history.subarray(0, previousEnd), marker),
       ...marked(history.subarray(previousEnd), marker),
-      utf8.encode(`${tail}${CLOSE_MESSAGE}],${wireJson(fields).slice(1)}`),
+      utf8.encode(`${tail}${CLOSE_MESSAGE}],${wireJson({ ...fields, stream }).slice(1)}`),
     ];
-    return { body, conversation, transients, callable: choice.field?.type === "none" ? [] : choice.tools };
+    const callable = choice.field?.type === "none" ? [] : choice.tools;
+    const { warnings } = settings;
+    return { body, fields, tools: described, conversation, prefix, callable, cachesLong: lifetime === "1h", warnings };
+  }
+
+  #lifetime({ settings }: ModelRequest, quirks: Quirks): CacheLifetime | undefined {
+    // The API allows four markers, so the client's give way to the caller's.
+    if (!this.#cache || quirks.has("noCacheMarkers") || providerOptionsOf(settings).cache_control) return undefined;
+    return quirks.has("noCacheLifetime") ? "5m" : this.#cache;
   }
 
   #conversationOf(log: readonly Message[]): Conversation {
@@ -89,22 +114,24 @@ export class BodyEncoder {
     }
     return this.#system.bytes;
   }
+}
 
-  #fields(
-    { settings }: ModelRequest,
-    { field, tools }: Choice,
-    schema: JsonSchema | undefined,
-    { continuesWithoutThinking }: Conversation,
-  ): Record<string, unknown> {
-    const forcesCall = field?.type === "any" || field?.type === "tool";
-    const fields = settingsFields(settings, this.#dialect, { forcesCall, continuesWithoutThinking });
-    // The caller's `effort` and `disable_parallel_tool_use` live in objects that the client fills too.
-    const own = (name: string): object | undefined => (isObject(fields[name]) ? fields[name] : undefined);
-    if (schema) fields.output_config = { ...own("output_config"), format: { type: "json_schema", schema } };
-    if (tools.length === 0) fields.tool_choice = undefined;
-    else if (field) fields.tool_choice = field.type === "none" ? field : { ...own("tool_choice"), ...field };
-    return fields;
-  }
+/** The caller's `effort`, `disable_parallel_tool_use` and `skills` live in objects that the client fills too. */
+function withOwnFields(
+  given: Fields,
+  { field }: Choice,
+  hasTools: boolean,
+  schema: JsonSchema | undefined,
+  container: string | undefined,
+): Fields {
+  const fields = { ...given };
+  const own = (name: string): object | undefined => (isObject(given[name]) ? given[name] : undefined);
+  if (schema) fields.output_config = { ...own("output_config"), format: { type: "json_schema", schema } };
+  if (!hasTools) fields.tool_choice = undefined;
+  else if (field) fields.tool_choice = field.type === "none" ? field : { ...own("tool_choice"), ...field };
+  if (container && own("container")) fields.container = { id: container, ...own("container") };
+  else if (!("container" in given)) fields.container = container;
+  return fields;
 }
 
 /** Puts the marker into the object that the bytes end with, and copies none of them. */

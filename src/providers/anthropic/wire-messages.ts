@@ -1,25 +1,24 @@
 // Each message's text leaves its list of blocks open, and the next one continues that list or closes it. So messages
 // of one role join without being encoded again, and every message ends with the brace that a cache marker goes before.
 
-import { isObject } from "../../core/json.js";
 import { type Message, type Part, type Role, resultsOf, type ToolResultPart } from "../../core/messages.js";
 import { wireJson } from "../http/wire-json.js";
-import { resultText, toolAlias, wireCallId } from "../mend/index.js";
+import { resultText } from "../mend/index.js";
 import type { Dialect } from "./dialect.js";
-import { provenanceOf } from "./provider-data.js";
+import { type Prefix, provenanceOf } from "./provider-data.js";
 import { asText, type Block, contentBlocks, textBlock } from "./wire-content.js";
+import { callIdFor, replyBlocks } from "./wire-reply.js";
 
 export const CLOSE_MESSAGE = "]}";
 
-/** It has at least one block, and never ends with thinking, which cannot carry a cache marker. */
+/** It has at least one block, and ends with one that can carry a cache marker. */
 export function encodeMessage(
   message: Message,
   previous: Role | undefined,
   dialect: Dialect,
-  withThinking: boolean,
+  stale: ReadonlySet<Part>,
 ): string {
-  if (message.role === "assistant")
-    return encodeReply(withThinking ? message.parts : spoken(message), previous, dialect);
+  if (message.role === "assistant") return encodeReply(message, previous, dialect, stale);
   const blocks =
     message.role === "tool"
       ? resultsOf(message).map((result) => resultBlock(result, dialect))
@@ -27,12 +26,17 @@ export function encodeMessage(
   return encodeBlocks(message.role, blocks.length > 0 ? blocks : [textBlock("(empty)")], previous, dialect);
 }
 
-export function encodeBlocks(
-  role: Role,
-  blocks: readonly Block[],
+export function encodePrefix(
+  { transients = [], notice }: Prefix,
   previous: Role | undefined,
   dialect: Dialect,
 ): string {
+  const text = transients.length > 0 ? encodeBlocks("user", transients, previous, dialect) : "";
+  if (!notice || !dialect.takesSystemMessages || (!text && previous !== "tool")) return text;
+  return `${text}${CLOSE_MESSAGE},{"role":"system","content":[${wireJson(textBlock(notice))}`;
+}
+
+function encodeBlocks(role: Role, blocks: readonly Block[], previous: Role | undefined, dialect: Dialect): string {
   const items = wireJson(blocks).slice(1, -1);
   const followsResults = role === "user" && previous === "tool";
   // llama.cpp would move text that shares a message with tool results in front of them.
@@ -43,49 +47,12 @@ export function encodeBlocks(
   return `${bridge}${previous ? `${CLOSE_MESSAGE},` : ""}${opening}${items}`;
 }
 
-export function hasThinking(message: Message, dialect: Dialect): boolean {
-  return message.parts.some((part) => thinkingBlock(part, dialect) !== undefined);
-}
-
-function spoken({ parts }: Message): Part[] {
-  return parts.filter((part) => part.type !== "reasoning");
-}
-
-function encodeReply(parts: readonly Part[], previous: Role | undefined, dialect: Dialect): string {
-  const blocks = parts.flatMap<Block>((part) => replyBlock(part, dialect) ?? []);
-  if (!["text", "tool_use"].includes(blocks.at(-1)?.type as string)) blocks.push(textBlock("(no reply)"));
-  const lead = parts.flatMap((part) => provenanceOf(part, dialect.model).transients ?? []);
+function encodeReply(message: Message, previous: Role | undefined, dialect: Dialect, stale: ReadonlySet<Part>): string {
+  const signed = message.parts.filter((part) => !stale.has(part)).map((part) => provenanceOf(part, dialect.model));
+  let lead = encodePrefix(signed.find(({ transients, notice }) => transients ?? notice) ?? {}, previous, dialect);
   // A conversation must begin with the user.
-  if (!previous && lead.length === 0) lead.push(textBlock("(The conversation begins.)"));
-  if (lead.length === 0) return encodeBlocks("assistant", blocks, previous, dialect);
-  return encodeBlocks("user", lead, previous, dialect) + encodeBlocks("assistant", blocks, "user", dialect);
-}
-
-function replyBlock(part: Part, dialect: Dialect): Block | undefined {
-  switch (part.type) {
-    case "reasoning":
-      return thinkingBlock(part, dialect);
-    case "tool_call": {
-      const input = isObject(part.input) ? (part.input as Block) : {};
-      return { type: "tool_use", id: callIdFor(part.callId, dialect), name: toolAlias(part.name), input };
-    }
-    case "tool_result":
-    case "provider_tool":
-    case "source":
-      return undefined;
-    default: {
-      const text = asText(part);
-      return text.trim() === "" ? undefined : textBlock(text);
-    }
-  }
-}
-
-function thinkingBlock(part: Part, { model, isClaude }: Dialect): Block | undefined {
-  if (part.type !== "reasoning") return undefined;
-  const { signature, redactedData } = provenanceOf(part, model);
-  if (redactedData) return { type: "redacted_thinking", data: redactedData };
-  if (signature === undefined || (signature === "" && isClaude)) return undefined;
-  return { type: "thinking", thinking: part.text, signature };
+  if (!previous) lead ||= encodeBlocks("user", [textBlock("(The conversation begins.)")], previous, dialect);
+  return lead + encodeBlocks("assistant", replyBlocks(message, dialect, stale), lead ? "user" : previous, dialect);
 }
 
 function resultBlock({ callId, content, isError }: ToolResultPart, dialect: Dialect): Block {
@@ -96,8 +63,4 @@ function resultBlock({ callId, content, isError }: ToolResultPart, dialect: Dial
   const lines = blocks.map((block) => block.text).join("\n");
   // llama.cpp does not pass the flag on to the model.
   return { ...head, content: resultText(lines, isError && !dialect.isClaude), ...(isError && { is_error: true }) };
-}
-
-function callIdFor(callId: string, { isMistral }: Dialect): string {
-  return wireCallId(callId, isMistral ? "mistral" : "anthropic");
 }

@@ -1,7 +1,16 @@
 // What a browser is shown of a file or a result. The stream and a reload share this, so that they agree.
 
-import { type FilePart, type ImagePart, type Part, type ToolResult, textOf } from "../../../core/messages.js";
-import type { UIFilePart, UIToolState } from "./protocol.js";
+import {
+  type FilePart,
+  type ImagePart,
+  type Part,
+  type ProviderToolPart,
+  type SourcePart,
+  type ToolResult,
+  textOf,
+  textPart,
+} from "../../../core/messages.js";
+import type { UIFilePart, UISourcePart, UIToolState } from "./protocol.js";
 
 /** Give the response and `toUIMessages` the same ones, so that a reload shows what the stream showed. */
 export interface ToUIMessagesOptions {
@@ -24,11 +33,18 @@ function fileOf(part: ImagePart | FilePart): UIFilePart {
   return { type: "file", mediaType, url, ...(part.type === "file" && part.name && { filename: part.name }) };
 }
 
+/** A page makes a link of the address, and a model or a search result chose it. So only a web address is passed as one. */
+export function sourcePart({ url, title }: Pick<SourcePart, "url" | "title">): UISourcePart {
+  const sourceId = url ?? title ?? "";
+  if (url && /^https?:\/\//i.test(url)) return { type: "source-url", sourceId, url, ...(title && { title }) };
+  return { type: "source-document", sourceId, mediaType: "text/plain", title: title ?? sourceId };
+}
+
 export function proseOf(parts: readonly Part[], type: "text" | "reasoning"): string {
   return parts.map((part) => (part.type === type ? part.text : "")).join("");
 }
 
-type Settled = Extract<UIToolState, { state: `output-${string}` }>;
+export type Settled = Extract<UIToolState, { state: `output-${string}` }>;
 
 export function settledState(
   { callId, name }: { readonly callId: string; readonly name: string },
@@ -42,6 +58,14 @@ export function settledState(
   }
   if (denied) return { state: "output-denied", approval: { id: callId, approved: false, ...denied } };
   return { state: "output-error", errorText: toolErrorText?.(text, { callId, name }) ?? "The call failed." };
+}
+
+/** A call with no result has the output `null`, since `useChat` sends no answers while a call of the step is unfinished. */
+export function providerState(call: Omit<ProviderToolPart, "type">, options: ToUIMessagesOptions): Settled {
+  const output = call.result ?? null;
+  if (!call.isError) return { state: "output-available", output };
+  const text = typeof output === "string" ? output : JSON.stringify(output);
+  return settledState(call, { content: [textPart(text)], isError: true }, options);
 }
 
 /** The loop keeps an output as the text that the model reads, and a page wants the object back. */

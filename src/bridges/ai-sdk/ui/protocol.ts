@@ -25,9 +25,13 @@ export type UIMessagePart =
   | { type: "text"; text: string; state?: "done" }
   | { type: "reasoning"; text: string; state?: "done" }
   | { type: "file"; mediaType: string; url: string; filename?: string }
+  | { type: "source-url"; sourceId: string; url: string; title?: string }
+  | { type: "source-document"; sourceId: string; mediaType: string; title: string }
   | UIToolPart;
 
 export type UIFilePart = Extract<UIMessagePart, { type: "file" }>;
+
+export type UISourcePart = Extract<UIMessagePart, { sourceId: string }>;
 
 /** Fits the AI SDK's `UIMessage`. */
 export interface UIMessage {
@@ -50,6 +54,7 @@ export type UIChunk =
   | { type: `${Prose}-delta`; id: string; delta: string }
   | { type: `${Prose}-end`; id: string; providerMetadata?: JsonObject }
   | UIFilePart
+  | UISourcePart
   | (OfCall & { type: "tool-input-start"; toolName: string })
   | { type: "tool-input-delta"; toolCallId: string; inputTextDelta: string }
   | (OfCall & { type: "tool-input-available"; toolName: string; input: JsonValue })

@@ -3,7 +3,15 @@ import type { Waiting } from "../../../core/run.js";
 import * as s from "../../../core/shape.js";
 import type { LoopMachine } from "../../../machine/machine.js";
 import type { Batch, Slot } from "../../../machine/state.js";
-import { filesOf, proseOf, SUB_AGENT_PAUSED, settledState, type ToUIMessagesOptions } from "./content.js";
+import {
+  filesOf,
+  proseOf,
+  providerState,
+  SUB_AGENT_PAUSED,
+  settledState,
+  sourcePart,
+  type ToUIMessagesOptions,
+} from "./content.js";
 import type { UIMessage, UIMessagePart, UIToolPart, UIToolState } from "./protocol.js";
 
 /** User messages with these sources are words to the model that the user never typed. */
@@ -37,11 +45,11 @@ export function toUIMessages(
         message.id === batch?.reply.id
           ? openCalls(batch, waiting, options)
           : closedCalls(message, conversation[index + 1], options);
-      const parts: UIMessagePart[] = [{ type: "step-start" }, ...replyParts(message), ...calls];
+      const parts: UIMessagePart[] = [{ type: "step-start" }, ...replyParts(message, options), ...calls];
       const id = runOf.get(message.id);
       const last = messages.at(-1);
       // A reply that was handed in as `messages` belongs to no run.
-      if (last?.role === "assistant" && (id === undefined || id === last.id)) last.parts.push(...parts);
+      if (last?.role === "assistant" && (id === undefined || id === last.id)) addStep(last, parts);
       else messages.push({ id: id ?? message.id, role: "assistant", parts });
     }
   }
@@ -54,13 +62,29 @@ function userParts({ parts }: Message): UIMessagePart[] {
   );
 }
 
-function replyParts({ parts }: Message): UIMessagePart[] {
+function replyParts({ parts }: Message, options: ToUIMessagesOptions): UIMessagePart[] {
   const prose = (["reasoning", "text"] as const).map((type) => ({
     type,
     text: proseOf(parts, type),
     state: "done" as const,
   }));
-  return [...prose.filter(({ text }) => text !== ""), ...filesOf(parts)];
+  const provided = parts.flatMap((part): UIMessagePart[] => {
+    if (part.type === "provider_tool") return [toolPart(part, providerState(part, options))];
+    return part.type === "source" ? [sourcePart(part)] : [];
+  });
+  return [...prose.filter(({ text }) => text !== ""), ...filesOf(parts), ...provided];
+}
+
+/** As in the stream, a source is shown once, and a provider's late result goes to the part of its call. */
+function addStep({ parts: shown }: UIMessage, parts: readonly UIMessagePart[]): void {
+  const idOf = (part: UIMessagePart): string | false =>
+    ("sourceId" in part && `source ${part.sourceId}`) || ("toolCallId" in part && `call ${part.toolCallId}`);
+  for (const part of parts) {
+    const id = idOf(part);
+    const at = id ? shown.findLastIndex((earlier) => idOf(earlier) === id) : -1;
+    if (at < 0) shown.push(part);
+    else if ("toolCallId" in part) shown[at] = part;
+  }
 }
 
 function closedCalls({ parts }: Message, next: Message | undefined, options: ToUIMessagesOptions): UIToolPart[] {

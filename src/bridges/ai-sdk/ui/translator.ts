@@ -3,8 +3,15 @@
 
 import type { LoopEvent } from "../../../core/events.js";
 import type { Waiting } from "../../../core/run.js";
-import { SUB_AGENT_PAUSED, settledState, type ToUIMessagesOptions } from "./content.js";
-import type { UIChunk } from "./protocol.js";
+import {
+  providerState,
+  type Settled,
+  SUB_AGENT_PAUSED,
+  settledState,
+  sourcePart,
+  type ToUIMessagesOptions,
+} from "./content.js";
+import type { UIChunk, UISourcePart } from "./protocol.js";
 import { ReplyWriter } from "./reply-writer.js";
 
 export interface TranslationOptions extends ToUIMessagesOptions {
@@ -29,6 +36,9 @@ export class Translator {
   readonly #resuming = new Set<string>();
   /** Calls that asked for approval during this stream, so any answer to them came from the server. */
   readonly #asked = new Set<string>();
+  /** The provider's calls, whose results may come in a later reply. */
+  readonly #providerCalls = new Set<string>();
+  readonly #cited = new Set<string>();
   #runId = "";
   #started = false;
   #stale = false;
@@ -74,6 +84,14 @@ export class Translator {
       case "response":
         this.#reply.complete(event.message);
         break;
+      case "provider_tool":
+        if (!this.#providerCalls.has(event.callId)) this.#show(event, true);
+        this.#providerCalls.add(event.callId);
+        this.#settle(event.callId, providerState(event, this.#options));
+        break;
+      case "source":
+        this.#cite(sourcePart(event));
+        break;
       case "turn_end":
         this.#send({ type: "finish-step" });
         break;
@@ -87,7 +105,8 @@ export class Translator {
     if (event.type === "gate" && event.gate === "approval") this.#start();
     else if (event.type === "approval_required") this.#asked.add(event.callId);
     else if (event.type === "tool_start") this.#show(event, true);
-    else if (event.type === "tool_end") this.#settle(event);
+    else if (event.type === "tool_end")
+      this.#settle(event.callId, event.paused ? SUB_AGENT_PAUSED : settledState(event, event, this.#options));
     else if (event.type === "tool_progress")
       this.#send({
         type: "data-progress",
@@ -107,17 +126,21 @@ export class Translator {
     this.#send({ type: "tool-input-available", toolCallId: callId, toolName: name, input, providerExecuted });
   }
 
-  #settle(event: LoopEvent<"tool_end">): void {
-    const settled = event.paused ? SUB_AGENT_PAUSED : settledState(event, event, this.#options);
-    const call = { toolCallId: event.callId, providerExecuted: true };
+  #cite(source: UISourcePart): void {
+    if (!this.#cited.has(source.sourceId)) this.#send(source);
+    this.#cited.add(source.sourceId);
+  }
+
+  #settle(callId: string, settled: Settled): void {
+    const call = { toolCallId: callId, providerExecuted: true };
     if (settled.state === "output-available")
       this.#send({ type: "tool-output-available", ...call, output: settled.output });
     else if (settled.state === "output-error")
       this.#send({ type: "tool-output-error", ...call, errorText: settled.errorText });
     // A denied part must hold the browser's own answer, and there is none if `onApproval` gave it.
-    else if (this.#asked.has(event.callId))
+    else if (this.#asked.has(callId))
       this.#send({ type: "tool-output-error", ...call, errorText: "The call was denied." });
-    else this.#send({ type: "tool-output-denied", toolCallId: event.callId });
+    else this.#send({ type: "tool-output-denied", toolCallId: callId });
   }
 
   #end({ status, waiting = [], finishReason = "other" }: LoopEvent<"run_end">): void {
