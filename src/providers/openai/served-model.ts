@@ -1,6 +1,8 @@
 import { ProviderError } from "../../core/errors.js";
+import type { JsonObject } from "../../core/json.js";
 import type { ModelRequest } from "../../core/model.js";
 import { type Probe, ProbeCache } from "../http/probe-cache.js";
+import { offerFor } from "../mend/index.js";
 import { PromptedRequests, replyGrammar, type ToolMode } from "../prompted/index.js";
 import type { Facts } from "./probe.js";
 
@@ -44,8 +46,9 @@ export class ServedModel {
       });
     }
     if (this.#mode === "native") return undefined;
-    const { takesTools = true, takesGrammar = false, seesImages = false } = this.#facts;
+    const { takesTools = true, takesGrammar = false, seesImages = false, callForm } = this.#facts;
     if (this.#mode === "auto" && takesTools) return undefined;
+    if (this.#mode === "auto" && callForm) return this.#requests.writeCalls(request, callForm, choiceFields(request));
     const grammar = takesGrammar && request.tools.length > 0 ? replyGrammar(request) : undefined;
     const extra = grammar === undefined ? undefined : { adapter: "openai", fields: { grammar } };
     return this.#requests.rewrite(request, { constraint: takesGrammar ? "grammar" : "none", seesImages }, extra);
@@ -56,4 +59,15 @@ export class ServedModel {
     // The server may come back with another model, or have been still loading this one when it was asked.
     if (error instanceof ProviderError && (error.kind === "network" || error.status === 503)) this.#wasAsked = false;
   }
+}
+
+/**
+ * llama.cpp learns how calls look from how the template shows them, so it cannot enforce `tool_choice` here. It takes a
+ * grammar beside tools only if that is "none". A typed answer that is due has its own constraint.
+ */
+function choiceFields(request: ModelRequest): { readonly adapter: string; readonly fields: JsonObject } | undefined {
+  const { tools, forced } = offerFor(request);
+  const forbidden = tools.length < request.tools.length && !request.outputSchema;
+  const grammar = forced || forbidden ? replyGrammar(request) : undefined;
+  return grammar === undefined ? undefined : { adapter: "openai", fields: { grammar, tool_choice: "none" } };
 }

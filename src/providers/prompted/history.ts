@@ -8,6 +8,7 @@ import {
   textPart,
 } from "../../core/messages.js";
 import { partText, resultText, toolAlias } from "../mend/index.js";
+import type { CallForm } from "./call-forms.js";
 import type { Wording } from "./wording.js";
 
 /** A message with its calls or results as text. It depends on no other message, so requests extend each other. */
@@ -16,17 +17,29 @@ export function withoutToolParts(message: Message, wording: Wording, seesImages:
     case "user":
       return message;
     case "assistant":
-      return { ...message, parts: assistantParts(message, wording) };
+      return saying(message, assistantText(message, wording));
     case "tool":
       return { ...message, role: "user", parts: resultsOf(message).flatMap((one) => resultParts(one, seesImages)) };
   }
 }
 
-function assistantParts(message: Message, wording: Wording): Part[] {
-  const said = textOf(message.parts);
+/** A message with its calls as text. Results stay as they are, for the template to show. */
+export function withWrittenCalls(message: Message, form: CallForm): Message {
+  const calls = callsOf(message);
+  return calls.length === 0 ? message : saying(message, beforeCalls(message, [form.write(calls)]));
+}
+
+function assistantText(message: Message, wording: Wording): string {
   const calls = callsOf(message).map(wording.call);
-  const text = calls.length === 0 ? wording.answer(said) : [said.trimEnd(), ...calls].filter(Boolean).join("\n");
-  return [...message.parts.filter((part) => part.type === "reasoning"), textPart(text)];
+  return calls.length === 0 ? wording.answer(textOf(message.parts)) : beforeCalls(message, calls);
+}
+
+function beforeCalls({ parts }: Message, calls: readonly string[]): string {
+  return [textOf(parts).trimEnd(), ...calls].filter(Boolean).join("\n");
+}
+
+function saying(message: Message, text: string): Message {
+  return { ...message, parts: [...message.parts.filter((part) => part.type === "reasoning"), textPart(text)] };
 }
 
 function resultParts({ name, content, isError }: ToolResultPart, seesImages: boolean): Part[] {

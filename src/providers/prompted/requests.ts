@@ -1,9 +1,10 @@
 import type { JsonObject } from "../../core/json.js";
 import { type Message, textPart } from "../../core/messages.js";
 import type { JsonSchema, ModelRequest, ModelSettings, ToolSpec } from "../../core/model.js";
-import { messagesOf, requestOver } from "../../core/transcript.js";
+import { messagesOf, type RequestMessages, requestOver } from "../../core/transcript.js";
 import { describeAnswer, offerFor, toolAlias } from "../mend/index.js";
-import { withoutToolParts } from "./history.js";
+import type { CallForm } from "./call-forms.js";
+import { withoutToolParts, withWrittenCalls } from "./history.js";
 import { ALL_JSON, describeTools, TAGGED, type Wording } from "./wording.js";
 
 /** What the server and the model can do. */
@@ -22,16 +23,16 @@ interface ExtraFields {
 }
 
 interface Mirror {
-  readonly wording: Wording;
-  readonly seesImages: boolean;
+  /** All that its messages were written by. */
+  readonly style: readonly unknown[];
   readonly log: Message[];
 }
 
 const NO_TOOLS: readonly ToolSpec[] = Object.freeze([]);
 
 /**
- * Rewrites requests for a chat template that has no tools. Each log gets a mirror that grows with it, so a turn rewrites
- * only what is new, and the caches of the encoder behind still hit.
+ * Rewrites requests for a chat template that has no tools, or drops calls. Each log gets a mirror that grows with it, so
+ * a turn rewrites only what is new, and the caches of the encoder behind still hit.
  */
 export class PromptedRequests {
   readonly #mirrors = new WeakMap<readonly Message[], Mirror>();
@@ -43,30 +44,42 @@ export class PromptedRequests {
    */
   rewrite(request: ModelRequest, form: PromptedForm, extra?: ExtraFields): ModelRequest {
     const { tools, outputSchema } = request;
-    const settings = settingsFor(request.settings, extra);
+    const { toolChoice: _, ...settings } = withFields(request.settings, extra);
     const wording = tools.length > 0 && form.constraint === "schema" ? ALL_JSON : TAGGED;
-    const { log, length, transients } = messagesOf(request);
-    const view = {
-      log: this.#mirror(log, length, wording, form.seesImages),
-      length,
-      transients: [...transients, ...choiceNotes(request, form)],
-    };
+    const { seesImages } = form;
+    const write = (message: Message): Message => withoutToolParts(message, wording, seesImages);
+    const view = this.#view(request, [wording, seesImages], write, choiceNotes(request, form.constraint));
     if (tools.length === 0)
       return requestOver(view, { system: request.system, tools: NO_TOOLS, settings, outputSchema });
     const system = this.#system(request.system || form.ownSystem, tools, wording, outputSchema);
     return requestOver(view, { system, tools: NO_TOOLS, settings });
   }
 
-  #mirror(log: readonly Message[], length: number, wording: Wording, seesImages: boolean): readonly Message[] {
+  /**
+   * For a template that presents the tools itself: only the earlier calls change, into text in its own form.
+   * `extra` is as for `rewrite`, and holds the reply to `toolChoice`. Without it, that is left to the adapter.
+   */
+  writeCalls(request: ModelRequest, form: CallForm, extra?: ExtraFields): ModelRequest {
+    const { system, tools, settings, outputSchema, strictTools } = request;
+    const notes = extra ? choiceNotes(request, "grammar") : [];
+    const view = this.#view(request, [form], (message) => withWrittenCalls(message, form), notes);
+    return requestOver(view, { system, tools, settings: withFields(settings, extra), outputSchema, strictTools });
+  }
+
+  #view(
+    request: ModelRequest,
+    style: readonly unknown[],
+    write: (message: Message) => Message,
+    notes: readonly Message[],
+  ): RequestMessages {
+    const { log, length, transients } = messagesOf(request);
     let mirror = this.#mirrors.get(log);
-    if (mirror?.wording !== wording || mirror.seesImages !== seesImages) {
-      mirror = { wording, seesImages, log: [] };
+    if (!mirror?.style.every((one, index) => one === style[index])) {
+      mirror = { style, log: [] };
       this.#mirrors.set(log, mirror);
     }
-    for (const message of log.slice(mirror.log.length, length)) {
-      mirror.log.push(withoutToolParts(message, wording, seesImages));
-    }
-    return mirror.log;
+    for (const message of log.slice(mirror.log.length, length)) mirror.log.push(write(message));
+    return { log: mirror.log, length, transients: [...transients, ...notes] };
   }
 
   #system(own: string | undefined, tools: readonly ToolSpec[], wording: Wording, answer?: JsonSchema): string {
@@ -79,14 +92,14 @@ export class PromptedRequests {
   }
 }
 
-function settingsFor({ toolChoice: _, ...settings }: ModelSettings, extra: ExtraFields | undefined): ModelSettings {
+function withFields(settings: ModelSettings, extra: ExtraFields | undefined): ModelSettings {
   if (!extra) return settings;
   const fields = { ...extra.fields, ...settings.providerOptions?.[extra.adapter] };
   return { ...settings, providerOptions: { [extra.adapter]: fields } };
 }
 
 /** The choice is told last, so that the system prompt, and with it the server's cache, stays as it is. */
-function choiceNotes(request: ModelRequest, { constraint }: PromptedForm): Message[] {
+function choiceNotes(request: ModelRequest, constraint: PromptedForm["constraint"]): Message[] {
   if (request.tools.length === 0) return [];
   const { tools, forced } = offerFor(request);
   const [only, ...others] = tools;
