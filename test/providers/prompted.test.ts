@@ -165,6 +165,14 @@ describe("at Ollama", () => {
     expect(pieces.every((piece) => piece.isWellFormed())).toBe(true);
   });
 
+  test("an answer that ends in a call is that call", async () => {
+    const { connect } = await withoutTools(saying(JSON.stringify({ answer: `Sure:\n${CALL}` })));
+    const deltas: ModelDelta[] = [];
+    const reply = await connect().generate(request({ tools }), { onDelta: (delta) => deltas.push(delta) });
+    expect(reply.parts).toMatchObject([{ text: "Sure:\n" }, { type: "tool_call", name: "weather" }]);
+    expect(deltas.slice(-2)).toEqual([{ type: "reset" }, { type: "text", text: "Sure:\n" }]);
+  });
+
   test("a refusal of tools is mended at once, and remembered", async () => {
     const { connect, chats } = await mockOllama(refusal, saying(CALL));
     const client = connect({ probe: false });

@@ -2,7 +2,7 @@ import { ProviderError } from "../../core/errors.js";
 import { textPart } from "../../core/messages.js";
 import type { GenerateOptions, ModelReply, ModelRequest, ModelSettings, ReplyPart } from "../../core/model.js";
 import { extraFields, offerFor } from "../mend/index.js";
-import { PrintedFilter } from "../printed/index.js";
+import { mergeCalls, PrintedFilter } from "../printed/index.js";
 import { replyGrammar } from "../prompted/index.js";
 import type { Engine } from "./engine.js";
 import type { ChatItem, Sampling, Sequence } from "./peer.js";
@@ -44,7 +44,7 @@ export async function generate(
       // The grammar of a forced call or typed answer allows no reasoning, even where the template has opened some.
       if (segmentType === "thought" && !forced && !typedAnswer) {
         thought += text;
-        filter.noteReasoning();
+        filter.noteReasoning(text);
         onDelta?.({ type: "reasoning", text });
       } else filter.push(text);
     },
@@ -58,7 +58,7 @@ export async function generate(
   if (text) parts.push(textPart(text));
   const outputTokens = sequence.tokenMeter.usedOutputTokens - sampledBefore;
   return {
-    parts: parts.concat(calls),
+    parts: parts.concat(mergeCalls([], calls, wasCut)),
     finishReason: wasCut ? "length" : calls.length > 0 ? "tool_calls" : "stop",
     usage: { inputTokens: prompt.length, outputTokens, cachedInputTokens },
   };

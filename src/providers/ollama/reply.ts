@@ -85,7 +85,7 @@ export class ReplyBuilder implements LineSink {
     const thought = filled(thinking);
     if (thought) {
       this.#thinking += thought;
-      this.#printed?.noteReasoning();
+      this.#printed?.noteReasoning(thought);
       this.#listeners.onDelta?.({ type: "reasoning", text: thought });
     }
     const pieces: unknown[] = Array.isArray(content) ? content : [content];

@@ -19,6 +19,22 @@ export class Cursor {
     return found;
   }
 
+  takeFirst(patterns: readonly RegExp[]): RegExpExecArray | null {
+    for (const pattern of patterns) {
+      const found = this.take(pattern);
+      if (found) return found;
+    }
+    return null;
+  }
+
+  /** The text before `end`, and steps over both. If that never comes, all the rest. */
+  takeUntil(end: string): string {
+    const { text, at } = this;
+    const index = text.indexOf(end, at);
+    this.at = index < 0 ? text.length : index + end.length;
+    return text.slice(at, index < 0 ? undefined : index);
+  }
+
   peek(pattern: RegExp): RegExpExecArray | null {
     pattern.lastIndex = this.at;
     return pattern.exec(this.text);
@@ -35,4 +51,9 @@ export interface Draft {
   readonly name: string | undefined;
   /** JSON text, perhaps sloppy. Missing if the markup ended before the arguments did. */
   readonly inputText: string | undefined;
+  /** It reads as a call even with no tag around it. */
+  readonly unmistakable: boolean;
 }
+
+/** In place of arguments that cannot be read. It is JSON, so no repair guesses at it, and no object, so nothing runs. */
+export const UNREADABLE = "[]";

@@ -1,29 +1,24 @@
 import type { Cursor, Draft } from "./cursor.js";
 
-const NAME_KEYS = ["name", "tool", "tool_name", "function"];
-const INPUT_KEYS = ["arguments", "parameters", "args", "input", "params"];
-export const CALL_KEYS: readonly string[] = [...NAME_KEYS, ...INPUT_KEYS, "id", "type", "index"];
+export const NAME_KEYS: readonly string[] = ["name", "tool", "tool_name", "function"];
+export const INPUT_KEYS: readonly string[] = ["arguments", "parameters", "args", "input", "params"];
+export const CALL_KEYS: readonly string[] = [...NAME_KEYS, ...INPUT_KEYS, "id", "tool_call_id", "type", "index"];
 
 const OPEN = /\s*\{/y;
 const CLOSE = /[\s,]*\}/y;
-const KEY = /[\s,]*["']?([\w-]+)["']?\s*:\s*/y;
-const HALF_KEY = /[\s,]*(?:["']?[\w-]+["']?\s*|["'])?$/y;
+const KEY = /[\s,]*["']?([\w.-]+)["']?\s*:\s*/y;
+const HALF_KEY = /[\s,]*(?:["']?[\w.-]+["']?\s*|["'])?$/y;
 const SCALAR = /[\w.+-]+/y;
 const TAG = /\s*</y;
-
-export interface JsonDraft extends Draft {
-  /** It has arguments and no foreign field, so it reads as a call even with no tag around it. */
-  readonly unmistakable: boolean;
-}
 
 /**
  * Reads `{"name": …, "arguments": …}` and its variants. The arguments are cut out and not parsed, so that they get
  * the same repair, and the same refusal to complete them, as those of any call. Nothing, if this is no such object.
  */
-export function readJsonCall(cursor: Cursor, wasCut: boolean, nested = false): JsonDraft | undefined {
+export function readJsonCall(cursor: Cursor, wasCut: boolean, nested = false): Draft | undefined {
   if (!cursor.take(OPEN)) return undefined;
   const fields = new Map<string, string | undefined>();
-  let inner: JsonDraft | undefined;
+  let inner: Draft | undefined;
   let whole = true;
   for (let key = cursor.take(KEY)?.[1]; key !== undefined; key = whole ? cursor.take(KEY)?.[1] : undefined) {
     if (key === "function" && !nested && cursor.peek(OPEN)) inner = readJsonCall(cursor, wasCut, true);
@@ -46,6 +41,10 @@ export function readJsonCall(cursor: Cursor, wasCut: boolean, nested = false): J
   const foreign = [...fields].filter(([key]) => !CALL_KEYS.includes(key));
   // This is a tool's definition, which has `name` and `parameters` too.
   if (fields.has("description") && fields.has("parameters")) return undefined;
+  const [onlyKey, onlyValue] = foreign[0] ?? [];
+  // Apertus writes `{"NAME": {…}}`.
+  if (fields.size === 1 && onlyValue?.startsWith("{"))
+    return { name: onlyKey, inputText: onlyValue, unmistakable: false };
   const flat = `{${foreign.map(([key, value]) => `"${key}":${value}`).join(",")}}`;
   return {
     name: name?.replace(/^["']|["']$/g, ""),

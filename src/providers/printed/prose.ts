@@ -1,10 +1,17 @@
 const BACKTICK = 0x60;
 const NEWLINE = 0x0a;
+const RETURN = 0x0d;
+const TAB = 0x09;
 const SPACE = 0x20;
 const FENCE_TICKS = 3;
 const codesOf = (chars: string): ReadonlySet<number> => new Set(Array.from(chars, (char) => char.charCodeAt(0)));
 const QUOTES = codesOf("\"'“‘«");
 const SENTENCE_ENDS = codesOf("\n.!?…。！？");
+const COLONS = codesOf(":：");
+const OPENING = codesOf("{[");
+const CLOSING = codesOf("}]");
+/** Enough for the sentence that leads up to a call. */
+const TAIL_CHARS = 240;
 
 /** Follows the text that was shown, to tell markup that is used from markup that is only talked about. */
 export class Prose {
@@ -16,17 +23,23 @@ export class Prose {
   #openTicks = 0;
   /** A run of backticks, whose length is only known at the next character. */
   #ticks = 0;
+  /** The brackets that are open in this paragraph. */
+  #depth = 0;
+  #tail = "";
 
   read(text: string): void {
+    this.#tail += text;
+    if (this.#tail.length > 2 * TAIL_CHARS) this.#tail = this.#tail.slice(-TAIL_CHARS);
     for (let index = 0; index < text.length; index++) {
       const code = text.charCodeAt(index);
       if (code === BACKTICK) this.#ticks++;
       else if (this.#ticks > 0) this.#endRun();
-      if (code > SPACE) this.#lastMark = code;
-      else if (code === NEWLINE) {
-        this.#lastMark = code;
+      if (code === NEWLINE) {
+        if (this.#lastMark === NEWLINE) this.#depth = 0;
         if (this.#openTicks < FENCE_TICKS) this.#openTicks = 0;
-      }
+      } else if (OPENING.has(code)) this.#depth++;
+      else if (this.#depth > 0 && CLOSING.has(code)) this.#depth--;
+      if (code !== SPACE && code !== TAB && code !== RETURN) this.#lastMark = code;
       this.#beforeLast = this.#last;
       this.#last = code;
     }
@@ -35,6 +48,26 @@ export class Prose {
   /** A call ends a sentence, as a full stop does. */
   endSentence(): void {
     this.#lastMark = NEWLINE;
+    this.#tail = "";
+  }
+
+  /** The end of what was shown since the last call. */
+  get lead(): string {
+    return this.#tail.slice(-TAIL_CHARS);
+  }
+
+  get atLineStart(): boolean {
+    return this.#lastMark === NEWLINE;
+  }
+
+  /** At the start of a sentence, or after a colon. */
+  get atClauseStart(): boolean {
+    return !this.midSentence || COLONS.has(this.#lastMark);
+  }
+
+  /** What comes next is part of a larger value, such as a JSON document. */
+  get inBrackets(): boolean {
+    return this.#depth > 0;
   }
 
   get midSentence(): boolean {

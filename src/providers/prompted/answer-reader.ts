@@ -11,7 +11,7 @@ const HIGH_SURROGATE = /[\ud800-\udbff]$/;
 
 /**
  * Reads a reply that is either a call or `{"answer": "…"}`, in place of a `PrintedFilter`. The answer's text is shown
- * as it comes, and is never searched for calls. Whatever else the reply turns out to be goes to the filter.
+ * as it comes, and a call counts in it only at its very end. Whatever else the reply turns out to be goes to the filter.
  */
 export class AnswerReader {
   readonly #options: PrintedOptions;
@@ -36,12 +36,18 @@ export class AnswerReader {
     }
   }
 
-  noteReasoning(): void {
-    this.#filter.noteReasoning();
+  noteReasoning(text?: string): void {
+    this.#filter.noteReasoning(text);
   }
 
   end(wasCut: boolean): Printed {
-    return this.#state === "other" ? this.#filter.end(wasCut) : { text: this.#text, reasoning: "", calls: [] };
+    if (this.#state === "other") return this.#filter.end(wasCut);
+    const { tools, onDelta } = this.#options;
+    const { text, calls } = PrintedFilter.closingCalls(wasCut ? "" : this.#text, tools);
+    if (calls.length === 0) return { text: this.#text, reasoning: "", calls };
+    onDelta?.({ type: "reset" });
+    if (text !== "") onDelta?.({ type: "text", text });
+    return { text, reasoning: "", calls };
   }
 
   #readHead(): void {

@@ -206,7 +206,7 @@ export class CompletionReader implements ReplyReader {
     const text = filled(value);
     if (!text) return;
     this.#pieces++;
-    this.#printed?.noteReasoning();
+    this.#printed?.noteReasoning(text);
     this.#reasoning.add(field, text);
     this.#emit({ type: "reasoning", text });
   }

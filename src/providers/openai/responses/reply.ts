@@ -171,7 +171,7 @@ export class ResponseReader implements ReplyReader {
     if (slot.type === "function_call") this.#showCall(slot, text);
     else if (text === "") return;
     else if (slot.type === "reasoning") {
-      this.#printed?.noteReasoning();
+      this.#printed?.noteReasoning(text);
       this.#emit({ type: "reasoning", text });
     } else if (this.#printed) this.#printed.push(text);
     else this.#emit({ type: "text", text });
