@@ -10,9 +10,7 @@ import { request, spec } from "./requests.js";
 
 const CALL = '{"name": "weather", "arguments": {"city": "Oslo", "days": [1, 2]}}';
 const IN_TAGS = `<tool_call>\n${CALL}\n</tool_call>`;
-const IN_LIST = `<|tool_call|>[${CALL}]`;
 const SAYS_TAGS = String.raw`Call like this:\n<tool_call>\n{\"name\": NAME, \"arguments\": INPUT}\n</tool_call>`;
-const SAYS_LIST = "To call, write <|tool_call|> and then a JSON list.";
 const EVERY_ROLE = "{% for m in messages %}{{ m.role }}: {{ m.content }}{% endfor %}";
 const jinja = (instructions: string, history = EVERY_ROLE) =>
   `{% if tools %}{{ tools | tojson }}{{ "${instructions}" }}{% endif %}${history}`;
@@ -49,12 +47,9 @@ async function mockLlama(template: string, replies = ["ok"], options: Partial<Op
 }
 
 describe("a template at llama.cpp that lists tools and drops calls", () => {
-  test.each([
-    [SAYS_TAGS, IN_TAGS],
-    [SAYS_LIST, IN_LIST],
-  ])("and says %j presents the tools, and sees its calls in that form", async (instructions, written) => {
+  test("presents the tools, and sees its calls in its own form", async () => {
     const replies = [`Looking.\n<tool_call>${CALL}</tool_call>`, "Take a coat."];
-    const { client, chats } = await mockLlama(jinja(instructions), replies, { recoverPrinted: false });
+    const { client, chats } = await mockLlama(jinja(SAYS_TAGS), replies, { recoverPrinted: false });
     const loop = new BareLoop({ client, system: "Be brief.", tools: [weather] });
     expect((await loop.run("Oslo?")).text).toBe("Take a coat.");
     expect(loop.conversation[1]?.parts.map(({ type }) => type)).toEqual(["text", "tool_call"]);
@@ -65,13 +60,14 @@ describe("a template at llama.cpp that lists tools and drops calls", () => {
     expect(first).not.toHaveProperty("grammar");
     expect(second.messages).toEqual([
       ...first.messages,
-      { role: "assistant", content: `Looking.\n${written}` },
+      { role: "assistant", content: `Looking.\n${IN_TAGS}` },
       expect.objectContaining({ role: "tool", content: "Rain in Oslo." }),
     ]);
   });
 
   test.each([
     ["names no form of call", jinja("Use them well.")],
+    ["names another", jinja("To call, write <|tool_call|> and then a JSON list.")],
     ["drops results too", jinja(SAYS_TAGS, '{% for m in messages if m.role in ["user", "assistant"] %}{% endfor %}')],
   ])("gets prompted tools if it %s", async (_, template) => {
     const { client, chats } = await mockLlama(template);

@@ -14,6 +14,7 @@ interface Reply {
 const peer = vi.hoisted(() => ({
   getLlama: vi.fn(),
   resolveModelFile: vi.fn(),
+  resolveChatWrapper: vi.fn(),
   respond: vi.fn<(history: unknown, reply: Reply) => Promise<void>>(),
   dispose: vi.fn(),
 }));
@@ -22,6 +23,7 @@ vi.mock("node-llama-cpp", () => ({
   ...peer,
   LlamaChat: class {
     chatWrapper = { generateContextState: () => ({ contextText: { tokenize: () => [1] } }) };
+    dispose() {}
     async generateResponse(history: unknown, reply: Reply) {
       await peer.respond(history, reply);
       return { metadata: { stopReason: "eogToken" } };
@@ -124,4 +126,30 @@ test("a thought is reasoning, and a call that is drafted in it is no call", asyn
     { type: "text", text: "No need." },
   ]);
   expect(deltas).toEqual(parts);
+});
+
+test("settings.reasoning reaches the template and bounds a thought, with one chat for as long as it stays", async () => {
+  const client = local({ model: FILE });
+  for (const reasoning of [undefined, "none", "none", "medium", undefined] as const) {
+    await client.generate(request({ settings: { reasoning } }));
+  }
+  expect(peer.resolveChatWrapper.mock.calls.map(([, options]) => options.customWrapperSettings)).toMatchObject([
+    { jinjaTemplate: { reasoning: false }, qwen: { thoughts: "discourage" }, harmony: { reasoningEffort: "low" } },
+    { jinjaTemplate: { reasoning: true }, gemma4: { reasoning: true }, harmony: { reasoningEffort: "medium" } },
+    { jinjaTemplate: { reasoning: true } },
+  ]);
+  const budgets = peer.respond.mock.calls.map(([, reply]) => Reflect.get(reply, "budgets")?.thoughtTokens);
+  expect(budgets).toEqual([undefined, 0, 0, 4096, undefined]);
+});
+
+test.each([
+  ["drops calls is given the tools", "", true],
+  ["shows calls has them in the system prompt", "{{ message.tool_calls }}", false],
+])("a template that lists tools and %s", async (_, history, isGiven) => {
+  const template = `{% if tools %}{{ tools }} <tool_call>{"name": NAME}</tool_call>{% endif %}${history}`;
+  const model = (await peer.getLlama()).loadModel();
+  model.fileInfo = { metadata: { tokenizer: { chat_template: template } } };
+  await local({ model: FILE }).generate(request({ tools: [spec("f")] }));
+  const told = [peer.resolveChatWrapper.mock.calls[0]?.[1], peer.respond.mock.calls[0]?.[0]];
+  expect(told.map((one) => JSON.stringify(one ?? "").includes("The f tool"))).toEqual([isGiven, !isGiven]);
 });

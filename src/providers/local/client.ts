@@ -36,7 +36,7 @@ export function local(options: LocalOptions): LocalClient {
     model,
     generate(request: ModelRequest, listeners: GenerateOptions = {}): Promise<ModelReply> {
       return queue.run(listeners, async (engine, signal, onProgress) => {
-        const history = chatHistory(prompted.rewrite(request, FORM));
+        const history = chatHistory(prompted.rewrite(request, { ...FORM, listsTools: engine.chats.listsTools }));
         const onDelta = (delta: ModelDelta): void => {
           if (!signal.aborted) listeners.onDelta?.(delta);
           onProgress();

@@ -2,9 +2,10 @@ import { availableParallelism } from "node:os";
 import { messageOf, ProviderError } from "../../core/errors.js";
 import { excerpt } from "../../core/text.js";
 import { DEFAULT_WINDOW } from "../loaded-window.js";
+import { Chats } from "./chats.js";
 import { type DownloadProgress, type ModelSource, modelFile } from "./model-file.js";
 import type { LocalOptions } from "./options.js";
-import { type Chat, importLlamaCpp, type Llama, type LlamaCpp, type Model, type Sequence } from "./peer.js";
+import { importLlamaCpp, type Llama, type LlamaCpp, type Model, type Sequence } from "./peer.js";
 
 const MAX_LOG_CHARS = 400;
 
@@ -13,7 +14,7 @@ export interface Engine {
   readonly llama: Llama;
   readonly model: Model;
   readonly sequence: Sequence;
-  readonly chat: Chat;
+  readonly chats: Chats;
 }
 
 /** The binary comes first, so that nobody downloads gigabytes only to learn that nothing can run them. */
@@ -45,7 +46,7 @@ export async function startEngine(
     const contextSize = sizeFor(options.contextWindow, model.trainContextSize || DEFAULT_WINDOW);
     const context = await model.createContext({ contextSize, threads: options.threads, createSignal: signal });
     const sequence = context.getSequence();
-    return { llama, model, sequence, chat: new llamaCpp.LlamaChat({ contextSequence: sequence }) };
+    return { llama, model, sequence, chats: new Chats(llamaCpp, model, sequence) };
   } catch (cause) {
     await llama.dispose();
     signal.throwIfAborted();

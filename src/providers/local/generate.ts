@@ -4,6 +4,7 @@ import type { GenerateOptions, ModelReply, ModelRequest, ModelSettings, ReplyPar
 import { extraFields, offerFor } from "../mend/index.js";
 import { mergeCalls, PrintedFilter } from "../printed/index.js";
 import { replyGrammar } from "../prompted/index.js";
+import { THOUGHT_TOKENS } from "./chats.js";
 import type { Engine } from "./engine.js";
 import type { ChatItem, Sampling, Sequence } from "./peer.js";
 
@@ -17,13 +18,14 @@ type Listeners = GenerateOptions & { readonly signal: AbortSignal };
 
 /** One reply. `history` is the request in its prompted form. The caller has the engine to itself. */
 export async function generate(
-  { llama, model, sequence, chat }: Engine,
+  { llama, model, sequence, chats }: Engine,
   request: ModelRequest,
   history: readonly ChatItem[],
   listeners: Listeners,
 ): Promise<ModelReply> {
   const { signal, onDelta, onProgress } = listeners;
   const { tools, forced } = offerFor(request);
+  const chat = chats.for(request);
   const sampling = samplingOf(request.settings);
   const prompt = chat.chatWrapper.generateContextState({ chatHistory: history }).contextText.tokenize(model.tokenizer);
   const room = roomAfter(prompt.length, sequence.contextSize);
@@ -89,7 +91,7 @@ async function readPrompt(sequence: Sequence, prompt: number[], { signal, onProg
 
 function samplingOf(settings: ModelSettings): Sampling {
   // The default of node-llama-cpp is greedy, with which a retry would only repeat itself. This is llama-server's.
-  const { temperature = 0.8, topP, stopSequences } = settings;
+  const { temperature = 0.8, topP, stopSequences, reasoning } = settings;
   return {
     temperature,
     topP,
@@ -98,6 +100,7 @@ function samplingOf(settings: ModelSettings): Sampling {
     customStopTriggers: stopSequences,
     // A penalty on repeats spoils JSON, and text that a call must copy.
     repeatPenalty: false,
+    budgets: reasoning && { thoughtTokens: THOUGHT_TOKENS[reasoning], commentTokens: Infinity },
     ...extraFields(settings, "local", OWN_FIELDS),
   };
 }

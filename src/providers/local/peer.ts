@@ -28,7 +28,15 @@ export interface LlamaCpp {
       onProgress(status: { readonly totalSize: number; readonly downloadedSize: number }): void;
     },
   ): Promise<string>;
-  readonly LlamaChat: new (options: { readonly contextSequence: Sequence }) => Chat;
+  resolveChatWrapper(model: Model, options: WrapperOptions): unknown;
+  readonly LlamaChat: new (options: { readonly contextSequence: Sequence; readonly chatWrapper?: unknown }) => Chat;
+}
+
+export interface WrapperOptions {
+  readonly type: "auto" | "jinjaTemplate";
+  readonly warningLogs: false;
+  /** By the name of the wrapper that takes them. */
+  readonly customWrapperSettings: Readonly<Record<string, object>>;
 }
 
 export interface Llama {
@@ -46,6 +54,7 @@ export interface Llama {
 export interface Model {
   readonly trainContextSize: number;
   readonly tokenizer: unknown;
+  readonly fileInfo?: { readonly metadata: { readonly tokenizer?: { readonly chat_template?: string } } };
   createContext(options: {
     readonly contextSize: number | { readonly max: number };
     readonly threads?: number;
@@ -81,6 +90,8 @@ export interface Chat {
       onResponseChunk(chunk: { readonly text: string; readonly segmentType?: string }): void;
     },
   ): Promise<{ readonly metadata: { readonly stopReason: string } }>;
+  /** Leaves the sequence as it is. */
+  dispose(): void;
 }
 
 export interface Sampling {
@@ -89,4 +100,5 @@ export interface Sampling {
   readonly seed?: number;
   readonly customStopTriggers?: readonly string[];
   readonly repeatPenalty?: unknown;
+  readonly budgets?: { readonly thoughtTokens: number; readonly commentTokens: number };
 }

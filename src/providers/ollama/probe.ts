@@ -2,7 +2,7 @@ import { isObject } from "../../core/json.js";
 import type { Endpoint } from "../http/endpoint.js";
 import { lookUp } from "../http/look-up.js";
 import { filled, tokenCount, wireJson } from "../http/wire-json.js";
-import { type CallForm, formOfDroppedCalls } from "../prompted/index.js";
+import { needsWrittenCalls } from "../prompted/index.js";
 
 /** Whatever the server did not disclose is missing. */
 export interface Facts {
@@ -15,8 +15,8 @@ export interface Facts {
   readonly system?: string;
   readonly seesImages?: boolean;
   readonly takesTools?: boolean;
-  /** How to write the earlier calls for a template that shows only the tools. */
-  readonly callForm?: CallForm;
+  /** The template shows the tools, and earlier calls only if they are sent as text. */
+  readonly writesCalls?: boolean;
   /** The server only passes requests on to Ollama's cloud. */
   readonly remote?: boolean;
 }
@@ -38,7 +38,7 @@ export async function probeModel(endpoint: Endpoint, model: string, signal: Abor
     system: filled(shown.system),
     seesImages: Array.isArray(shown.capabilities) ? shown.capabilities.includes("vision") : undefined,
     takesTools: Array.isArray(shown.capabilities) ? shown.capabilities.includes("tools") : undefined,
-    callForm: formOfDroppedCalls(shown.template),
+    writesCalls: needsWrittenCalls(shown.template),
     remote: filled(shown.remote_host) !== undefined,
   };
 }

@@ -2,7 +2,7 @@ import { isObject } from "../../core/json.js";
 import type { Endpoint } from "../http/endpoint.js";
 import { lookUp } from "../http/look-up.js";
 import { tokenCount } from "../http/wire-json.js";
-import { type CallForm, formOfDroppedCalls } from "../prompted/index.js";
+import { needsWrittenCalls } from "../prompted/index.js";
 
 type Entry = Record<string, unknown>;
 
@@ -19,8 +19,8 @@ export interface Facts {
   readonly takesGrammar?: boolean;
   /** Whether the chat template shows the model its tools and its earlier calls. */
   readonly takesTools?: boolean;
-  /** How to write the earlier calls for a template that shows only the tools. */
-  readonly callForm?: CallForm;
+  /** The template shows the tools, and earlier calls only if they are sent as text. */
+  readonly writesCalls?: boolean;
   readonly seesImages?: boolean;
 }
 
@@ -54,7 +54,7 @@ export async function probeServer(endpoint: Endpoint, model: string, signal: Abo
     window: listed ?? smallest([field(field(props, "default_generation_settings"), "n_ctx")]),
     takesGrammar: takesGrammar || isObject(caps),
     takesTools: isObject(caps) ? caps.supports_tools !== false && caps.supports_tool_calls !== false : undefined,
-    callForm: field(caps, "supports_tools") ? formOfDroppedCalls(field(props, "chat_template")) : undefined,
+    writesCalls: field(caps, "supports_tools") === true && needsWrittenCalls(field(props, "chat_template")),
     seesImages: field(field(props, "modalities"), "vision") === true,
   };
 }

@@ -8,7 +8,7 @@ import {
   textPart,
 } from "../../core/messages.js";
 import { partText, resultText, toolAlias } from "../mend/index.js";
-import type { CallForm } from "./call-forms.js";
+import { writtenCall } from "./dropped-calls.js";
 import type { Wording } from "./wording.js";
 
 /** A message with its calls or results as text. It depends on no other message, so requests extend each other. */
@@ -24,9 +24,9 @@ export function withoutToolParts(message: Message, wording: Wording, seesImages:
 }
 
 /** A message with its calls as text. Results stay as they are, for the template to show. */
-export function withWrittenCalls(message: Message, form: CallForm): Message {
+export function withWrittenCalls(message: Message): Message {
   const calls = callsOf(message);
-  return calls.length === 0 ? message : saying(message, beforeCalls(message, [form.write(calls)]));
+  return calls.length === 0 ? message : saying(message, beforeCalls(message, calls.map(writtenCall)));
 }
 
 function assistantText(message: Message, wording: Wording): string {

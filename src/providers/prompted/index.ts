@@ -1,5 +1,5 @@
 export { AnswerReader } from "./answer-reader.js";
-export { CALL_PER_TAG, type CallForm, formOfDroppedCalls } from "./call-forms.js";
+export { needsWrittenCalls } from "./dropped-calls.js";
 export { replyGrammar } from "./reply-grammar.js";
 export { type PromptedForm, PromptedRequests } from "./requests.js";
 export { type ToolMode, toolModeShape } from "./tool-mode.js";

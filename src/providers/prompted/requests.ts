@@ -3,7 +3,6 @@ import { type Message, textPart } from "../../core/messages.js";
 import type { JsonSchema, ModelRequest, ModelSettings, ToolSpec } from "../../core/model.js";
 import { messagesOf, type RequestMessages, requestOver } from "../../core/transcript.js";
 import { describeAnswer, offerFor, toolAlias } from "../mend/index.js";
-import type { CallForm } from "./call-forms.js";
 import { withoutToolParts, withWrittenCalls } from "./history.js";
 import { ALL_JSON, describeTools, TAGGED, type Wording } from "./wording.js";
 
@@ -15,6 +14,8 @@ export interface PromptedForm {
   readonly seesImages: boolean;
   /** The model's own system prompt, which the server would drop for the one that describes the tools. */
   readonly ownSystem?: string;
+  /** The caller gives the tools to the template by another way, so the system prompt does not describe them. */
+  readonly listsTools?: boolean;
 }
 
 interface ExtraFields {
@@ -39,7 +40,7 @@ export class PromptedRequests {
   readonly #descriptions = new WeakMap<readonly ToolSpec[], { readonly wording: Wording; readonly text: string }>();
 
   /**
-   * The result has no tools and no tool parts. It keeps `outputSchema` only if there were no tools.
+   * The result has no tools and no tool parts. It keeps `outputSchema` only if it describes no tools.
    * `extra` is the constraint, as fields for the body. The caller's own `providerOptions` win over it.
    */
   rewrite(request: ModelRequest, form: PromptedForm, extra?: ExtraFields): ModelRequest {
@@ -49,7 +50,7 @@ export class PromptedRequests {
     const { seesImages } = form;
     const write = (message: Message): Message => withoutToolParts(message, wording, seesImages);
     const view = this.#view(request, [wording, seesImages], write, choiceNotes(request, form.constraint));
-    if (tools.length === 0)
+    if (tools.length === 0 || form.listsTools)
       return requestOver(view, { system: request.system, tools: NO_TOOLS, settings, outputSchema });
     const system = this.#system(request.system || form.ownSystem, tools, wording, outputSchema);
     return requestOver(view, { system, tools: NO_TOOLS, settings });
@@ -59,10 +60,10 @@ export class PromptedRequests {
    * For a template that presents the tools itself: only the earlier calls change, into text in its own form.
    * `extra` is as for `rewrite`, and holds the reply to `toolChoice`. Without it, that is left to the adapter.
    */
-  writeCalls(request: ModelRequest, form: CallForm, extra?: ExtraFields): ModelRequest {
+  writeCalls(request: ModelRequest, extra?: ExtraFields): ModelRequest {
     const { system, tools, settings, outputSchema, strictTools } = request;
     const notes = extra ? choiceNotes(request, "grammar") : [];
-    const view = this.#view(request, [form], (message) => withWrittenCalls(message, form), notes);
+    const view = this.#view(request, [withWrittenCalls], withWrittenCalls, notes);
     return requestOver(view, { system, tools, settings: withFields(settings, extra), outputSchema, strictTools });
   }
 

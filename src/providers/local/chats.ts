@@ -1,0 +1,69 @@
+import type { ModelRequest, ModelSettings, ToolSpec } from "../../core/model.js";
+import { simplifySchema, toolAlias } from "../mend/index.js";
+import { needsWrittenCalls } from "../prompted/index.js";
+import type { Chat, LlamaCpp, Model, Sequence, WrapperOptions } from "./peer.js";
+
+type Reasoning = ModelSettings["reasoning"];
+
+/** Where a thought is closed for the model, in tokens. Few templates know levels, and some cannot be told not to think. */
+export const THOUGHT_TOKENS = { none: 0, low: 1024, medium: 4096, high: Infinity } as const;
+
+/** node-llama-cpp fixes what a template is told when a chat is made, so a request that tells it more needs its own. */
+export class Chats {
+  /** The template is given the tools, which are then left out of the system prompt. */
+  readonly listsTools: boolean;
+  readonly #llamaCpp: LlamaCpp;
+  readonly #model: Model;
+  readonly #sequence: Sequence;
+  #latest: { readonly reasoning: Reasoning; readonly tools: readonly ToolSpec[] | undefined; readonly chat: Chat };
+
+  constructor(llamaCpp: LlamaCpp, model: Model, sequence: Sequence) {
+    this.listsTools = needsWrittenCalls(model.fileInfo?.metadata.tokenizer?.chat_template);
+    this.#llamaCpp = llamaCpp;
+    this.#model = model;
+    this.#sequence = sequence;
+    this.#latest = {
+      reasoning: undefined,
+      tools: undefined,
+      chat: new llamaCpp.LlamaChat({ contextSequence: sequence }),
+    };
+  }
+
+  for({ tools: offered, settings: { reasoning } }: ModelRequest): Chat {
+    const tools = this.listsTools && offered.length > 0 ? offered : undefined;
+    if (this.#latest.reasoning !== reasoning || this.#latest.tools !== tools) {
+      const chatWrapper = this.#llamaCpp.resolveChatWrapper(this.#model, wrapperOptions(reasoning, tools));
+      this.#latest.chat.dispose();
+      const chat = new this.#llamaCpp.LlamaChat({ contextSequence: this.#sequence, chatWrapper });
+      this.#latest = { reasoning, tools, chat };
+    }
+    return this.#latest.chat;
+  }
+}
+
+function wrapperOptions(reasoning: Reasoning, tools: readonly ToolSpec[] | undefined): WrapperOptions {
+  const thinks = reasoning !== "none";
+  const effort = thinks ? reasoning : "low";
+  const additionalRenderParameters = {
+    ...(tools && { tools: tools.map(templateTool) }),
+    ...(effort && { reasoning_effort: effort }),
+  };
+  // These stand in for the templates that node-llama-cpp knows, and each has its own word for reasoning.
+  const standIns = reasoning && {
+    qwen: thinks ? {} : { thoughts: "discourage" },
+    gemma4: { reasoning: thinks },
+    harmony: { reasoningEffort: effort },
+    muse: { reasoningStrength: effort },
+    seed: { thinkingBudget: reasoning === "high" ? null : THOUGHT_TOKENS[reasoning] },
+  };
+  return {
+    type: tools ? "jinjaTemplate" : "auto",
+    warningLogs: false,
+    customWrapperSettings: { ...standIns, jinjaTemplate: { reasoning: thinks, additionalRenderParameters } },
+  };
+}
+
+function templateTool({ name, description, inputSchema }: ToolSpec): object {
+  const parameters = simplifySchema(inputSchema, "grammar");
+  return { type: "function", function: { name: toolAlias(name), description, parameters } };
+}
