@@ -11,9 +11,21 @@ export async function syncDirectory(path: string): Promise<void> {
     .finally(() => directory.close());
 }
 
-/** Makes what is missing of an absolute path, private and durable. */
+/**
+ * Makes what is missing of an absolute path, private, and gives the directories that it made. Node's own recursive
+ * `mkdir` reports a full disk as ENOENT.
+ */
+export async function makeMissing(path: string): Promise<string[]> {
+  const make = (): Promise<string[]> =>
+    mkdir(path, { mode: 0o700 }).then(
+      () => [path],
+      (error) => ignoring("EEXIST")(error) ?? [],
+    );
+  const made = await (dirname(path) === path ? [] : make().catch(ignoring("ENOENT")));
+  return made ?? [...(await makeMissing(dirname(path))), ...(await make())];
+}
+
+/** As `makeMissing`, and durable. */
 export async function makeDirectory(path: string): Promise<void> {
-  const first = await mkdir(path, { recursive: true, mode: 0o700 });
-  if (first === undefined) return;
-  for (let made = path; made.length >= first.length; made = dirname(made)) await syncDirectory(dirname(made));
+  for (const made of await makeMissing(path)) await syncDirectory(dirname(made));
 }

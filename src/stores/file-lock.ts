@@ -9,9 +9,10 @@
  * deleting its record. No token is used twice, so a slow contender cannot evict whoever came next by mistake.
  */
 import { randomUUID } from "node:crypto";
-import { mkdir, readdir, readFile, rename, rm, rmdir, stat, writeFile } from "node:fs/promises";
+import { readdir, readFile, rename, rm, rmdir, stat, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import * as s from "../core/shape.js";
+import { makeMissing } from "./file-directory.js";
 import { DEFAULT_LEASE_MS, RENEWALS_PER_LEASE } from "./lease.js";
 import { fateOf, type LockHolder, ownIdentity, type ProcessIdentity } from "./process-identity.js";
 import { exists, ignoring } from "./system-errors.js";
@@ -93,7 +94,7 @@ async function contend(root: string, record: HolderRecord): Promise<LockAttempt 
 
 /** Returns the time by the file system's clock. Leases go by that one, since the clocks of hosts differ. */
 async function writeClaim(claim: string, token: string, record: HolderRecord): Promise<number> {
-  await mkdir(claim, { recursive: true, mode: 0o700 });
+  await makeMissing(claim);
   await writeFile(join(claim, token), JSON.stringify(record), { mode: 0o600 });
   return (await stat(join(claim, token))).mtimeMs;
 }

@@ -1,8 +1,9 @@
 // Cut tool outputs, one file each. A name is `SERIAL-DIGEST`, or `SERIAL-nested-DIGEST` for a sub-agent's, so that the
 // oldest is known without a clock.
-import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { poolOf } from "../core/output-store.js";
+import { makeMissing } from "./file-directory.js";
 import type { FileLock } from "./file-lock.js";
 import { digest, type SessionPaths } from "./file-paths.js";
 import { lostLockError } from "./store-errors.js";
@@ -20,7 +21,7 @@ async function namesIn(directory: string): Promise<string[]> {
 export async function saveOutput(paths: SessionPaths, lock: FileLock, callId: string, text: string): Promise<void> {
   const directory = paths.outputs;
   if (!(await lock.isHeld())) throw lostLockError(paths.sessionId);
-  await mkdir(directory, { recursive: true, mode: 0o700 });
+  await makeMissing(directory);
   const earlier = await namesIn(directory);
   const partial = join(directory, "partial");
   try {

@@ -73,7 +73,7 @@ const ON_A_FULL_DISK = `
   const codeOf = (work) => work.catch((error) => error.cause?.code ?? error.code);
   let fillers = 0;
   const fill = () => {
-    for (const size of [2_000_000, 1]) try { for (;;) writeFileSync(directory + "/filler-" + fillers++, Buffer.alloc(size)); } catch {}
+    for (const size of JSON.parse(process.argv[2])) try { for (;;) writeFileSync(directory + "/filler-" + fillers++, Buffer.alloc(size)); } catch {}
   };
   const writers = {};
   for (const id of ["closed", "dead", "live"]) {
@@ -113,11 +113,11 @@ const SMALL_DISK = [
 const canMount = spawnSync("unshare", [...SMALL_DISK, tmpdir(), "size=1m", "true"]).status === 0;
 
 test.skipIf(!canMount).each([
-  ["bytes", "size=256k"],
-  ["files", "size=8m,nr_inodes=40"],
-])("on a disk with no room for more %s, delete works and respects a writer", async (_, options) => {
+  ["bytes", "size=256k", "[2000000]"],
+  ["files", "size=256k,nr_inodes=40", "[2000000, 0]"],
+])("on a disk with no room for more %s, delete works and respects a writer", async (_, options, fillerSizes) => {
   const directory = scratchDirectory();
-  const node = [process.execPath, "--input-type=module", "-e", ON_A_FULL_DISK, directory];
+  const node = [process.execPath, "--input-type=module", "-e", ON_A_FULL_DISK, directory, fillerSizes];
   const { stdout } = await promisify(execFile)("unshare", [...SMALL_DISK, directory, options, ...node]);
   expect(JSON.parse(stdout)).toEqual({
     ...{ open: "ENOSPC", append: "ENOSPC", checkpoint: "ENOSPC" },
