@@ -114,6 +114,13 @@ describe("a completion", () => {
     ]);
   });
 
+  test("has reasoning that comes only in its details", async () => {
+    const details = (text: string) => chunk({ reasoning_details: [{ type: "reasoning.text", text, index: 0 }] });
+    const { reply, deltas } = await ask(sse([details("So"), details(" far"), chunk({ content: "." }, "stop"), DONE]));
+    expect(reply.parts[0]).toMatchObject({ type: "reasoning", text: "So far" });
+    expect(deltas.map(({ type }) => type)).toEqual(["reasoning", "reasoning", "text"]);
+  });
+
   test("has the calls that Groq ran, with their results", async () => {
     const begun = { index: 0, type: "search", arguments: '{"query":"rain"}' };
     const events = [begun, { ...begun, output: "Wet" }].map((entry) => ({

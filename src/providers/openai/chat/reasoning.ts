@@ -9,15 +9,25 @@ const GROWING_FIELD = new Map<unknown, string>([
   ["reasoning.summary", "summary"],
 ]);
 
+/** The readable text in some `reasoning_details`. */
+export function textInDetails(pieces: readonly unknown[]): string {
+  return pieces.map((piece) => (isObject(piece) && filled(piece[GROWING_FIELD.get(piece.type) ?? ""])) || "").join("");
+}
+
 /** Gathers a reply's reasoning, and what is needed to send it back. */
 export class ReasoningAssembler {
   #text = "";
   #field: string | undefined;
   readonly #details: Record<string, unknown>[] = [];
 
-  add(field: string, text: string): void {
+  /** Without `field`, the text came in the details alone, and goes back only there. */
+  add(field: string | undefined, text: string): void {
     this.#field ??= field;
     this.#text += text;
+  }
+
+  get cameInField(): boolean {
+    return this.#field !== undefined;
   }
 
   addDetails(pieces: readonly unknown[]): void {
@@ -38,7 +48,7 @@ export class ReasoningAssembler {
   build(model: string, finished: boolean): ReasoningPart[] {
     const details = finished && this.#details.length > 0 ? (this.#details as JsonValue) : undefined;
     const field = this.#field;
-    if (!field && !details) return [];
+    if (this.#text === "" && !details) return [];
     const provenance = { ...(field && { field }), ...(details && { details }) };
     return [{ type: "reasoning", text: this.#text, providerData: providerData(model, provenance) }];
   }

@@ -16,7 +16,7 @@ import { mergeUsage } from "../usage.js";
 import { CallAssembler, readFragment } from "./call-assembler.js";
 import { ExecutedTools } from "./executed-tools.js";
 import { lonePiece } from "./lone-piece.js";
-import { ReasoningAssembler } from "./reasoning.js";
+import { ReasoningAssembler, textInDetails } from "./reasoning.js";
 
 type Fields = Record<string, unknown>;
 
@@ -150,7 +150,10 @@ export class CompletionReader implements ReplyReader {
     const { content, reasoning_details: details, extra_content: extraContent } = message;
     const field = REASONING_FIELDS.find((name) => filled(message[name]));
     if (field) this.#addReasoning(field, message[field]);
-    if (Array.isArray(details)) this.#reasoning.addDetails(details);
+    if (Array.isArray(details)) {
+      if (!this.#reasoning.cameInField) this.#addReasoning(undefined, textInDetails(details));
+      this.#reasoning.addDetails(details);
+    }
 
     if (Array.isArray(content)) this.#addChunks(content);
     else if (isObject(content)) this.#addChunks([content]);
@@ -202,7 +205,7 @@ export class CompletionReader implements ReplyReader {
     }
   }
 
-  #addReasoning(field: string, value: unknown): void {
+  #addReasoning(field: string | undefined, value: unknown): void {
     const text = filled(value);
     if (!text) return;
     this.#pieces++;

@@ -151,7 +151,10 @@ export class ResponseReader implements ReplyReader {
 
   /** A finished item is the truth about itself. Azure gives the encrypted reasoning only in the last event. */
   #settle(slot: Slot, item: Fields): void {
-    const known = Object.entries(slot.isDone ? slot.item : {}).filter(([field]) => !item[field]);
+    // OpenAI encrypts the reasoning anew for the last event. Either would do, and the first is kept.
+    const known = Object.entries(slot.isDone ? slot.item : {}).filter(
+      ([field, value]) => !item[field] || (value && field === "encrypted_content"),
+    );
     const { status: _, ...announced } = slot.item;
     slot.item = { ...announced, ...item, ...Object.fromEntries(known) };
     slot.isDone = true;
