@@ -19,7 +19,7 @@ beforeAll(async () => {
   return server.stop;
 });
 
-function weatherAgent(turnMode: "streaming" | "nonStreaming") {
+function weatherAgent(turnMode: "streaming" | "nonStreaming", api?: "chat" | "responses") {
   const lookUp = vi.fn((_city: string) => FORECAST);
   const weather = tool({
     name: "weather",
@@ -29,7 +29,7 @@ function weatherAgent(turnMode: "streaming" | "nonStreaming") {
     execute: ({ city }) => lookUp(city),
   });
   const loop = new BareLoop({
-    client: openai({ model: server.model, baseURL: server.baseURL }),
+    client: openai({ model: server.model, baseURL: server.baseURL, api }),
     tools: [weather],
     settings: { temperature: 0, maxOutputTokens: 64 },
     turnMode,
@@ -52,9 +52,14 @@ function textOf(deltas: { text: string }[]): string {
   return deltas.map((delta) => delta.text).join("");
 }
 
-describe.each(["streaming", "nonStreaming"] as const)("%s turns", (turnMode) => {
+describe.each([
+  ["streaming", "chat"],
+  ["nonStreaming", "chat"],
+  ["streaming", "responses"],
+  ["nonStreaming", "responses"],
+] as const)("%s turns in %s", (turnMode, api) => {
   test("a forced call is made, run and answered", async () => {
-    const { loop, lookUp } = weatherAgent(turnMode);
+    const { loop, lookUp } = weatherAgent(turnMode, api);
     const { events, run } = await askWithForcedCall(loop);
 
     expect(lookUp.mock.calls).toEqual([["Oslo"]]);
@@ -75,7 +80,7 @@ describe.each(["streaming", "nonStreaming"] as const)("%s turns", (turnMode) => 
   });
 
   test("usage is the server's own count, and the second turn hits its prompt cache", async () => {
-    const { events, run } = await askWithForcedCall(weatherAgent(turnMode).loop);
+    const { events, run } = await askWithForcedCall(weatherAgent(turnMode, api).loop);
     const [first, second] = ofType(events, "response").map((event) => event.usage);
     if (!first || !second) expect.unreachable("The run had fewer than two replies.");
 
@@ -98,9 +103,9 @@ test("a connection that the server closed between turns costs no retry", async (
   }
 });
 
-describe("a typed answer", () => {
+describe.each(["chat", "responses"] as const)("a typed answer in %s", (api) => {
   test("comes back without tools", async () => {
-    const client = openai({ model: server.model, baseURL: server.baseURL });
+    const client = openai({ model: server.model, baseURL: server.baseURL, api });
     const loop = new BareLoop({ client, settings: { temperature: 0, maxOutputTokens: 64 } });
     const output = z.object({ capital: z.enum(["Paris", "Lima"]), isInEurope: z.boolean() });
     const run = await loop.run("What is the capital of France?", { output });
@@ -110,7 +115,7 @@ describe("a typed answer", () => {
   });
 
   test("comes back from a run that calls a tool first", async () => {
-    const { loop, lookUp } = weatherAgent("streaming");
+    const { loop, lookUp } = weatherAgent("streaming", api);
     const output = z.object({ sky: z.enum(["raining", "sunny"]) });
     const run = await loop.run(QUESTION, { output, settings: { toolChoice: "required" }, maxTurns: 4 });
 

@@ -176,7 +176,11 @@ describe("the cost of a turn", () => {
   const over = (log: Message[], length = log.length, transients: Message[] = []) =>
     requestOver({ log, length, transients }, { tools, settings: {} });
 
-  test("does not include reading old messages or unchanged tools", async () => {
+  test.each([
+    ["m", "chat"],
+    ["m", "responses"],
+    ["anthropic/m", "chat"],
+  ] as const)("does not include reading old messages or unchanged tools, for %s in %s", async (model, api) => {
     let reads = 0;
     const watched = <T extends object>(target: T): T =>
       new Proxy(target, {
@@ -187,10 +191,14 @@ describe("the cost of a turn", () => {
       });
     const items: Message[] = [];
     const [log, offered] = [watched(items), watched(tools)];
-    const client = openai({ model: "m", fetch: async () => Response.json({ choices: [{ message: {} }] }) });
+    const client = openai({ model, api, fetch: async () => Response.json({ choices: [{ message: {} }], output: [] }) });
     const readsPerTurn: number[] = [];
     for (let turn = 0; turn < 300; turn++) {
-      items.push(watched(message("user", `Turn ${turn}`)));
+      items.push(
+        watched(message("user", `Turn ${turn}`)),
+        watched(message("assistant", "Yes?")),
+        watched(message("user", "So.")),
+      );
       reads = 0;
       await client.generate(
         requestOver({ log, length: items.length, transients: [] }, { tools: offered, settings: {} }),

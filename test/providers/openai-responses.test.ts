@@ -251,6 +251,16 @@ describe("a request", () => {
     expect(result?.output).toEqual([inputImage]);
   });
 
+  test.each<[string, RegExp]>([
+    ["Encrypted content is not supported with this model.", /^(?!.*include)/],
+    ["The `reasoning_text` in the thinking mode must be passed back to the API.", /reasoning_text.*function_call/],
+    ["System role not supported", /^(?!.*instructions).*Go\..*"type":"message"/],
+  ])("that is refused with %j is mended", async (words, accepted) => {
+    const { client, requests } = await serving([refuse(words), ok]);
+    await client.generate(request({ system: "Go.", messages: pictured }));
+    expect(requests.map(({ text }) => accepted.test(text))).toEqual([false, true]);
+  });
+
   test("gives a tool's image in a message of its own to a server that takes only text in a result", async () => {
     const { client, input } = await serving([refuse("Output of tool call should be 'Input text'"), ok]);
     await client.generate(request({ messages: pictured }));
@@ -282,7 +292,11 @@ describe("a history", () => {
     ]);
     const { messages } = await new BareLoop({ client, tools: [weather] }).run("Oslo?");
     await new BareLoop({ client: openai({ model: "other", baseURL, api: "responses" }), messages }).run("And?");
-    expect(input(2).slice(1, -1)).toEqual([plainCall, expect.anything(), { role: "assistant", content: "Rain." }]);
+    expect(input(2).slice(1, -1)).toEqual([
+      plainCall,
+      expect.anything(),
+      { type: "message", role: "assistant", content: "Rain." },
+    ]);
     await new BareLoop({ client: openai({ model: "m", baseURL }), messages }).run("And?");
     expect(requests[3]?.text).toContain("Rain.");
     expect(requests[3]?.text).not.toMatch(/rs_1|ws_1|sealed|example/);

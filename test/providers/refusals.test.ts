@@ -4,15 +4,15 @@ import { describe, expect, test } from "vitest";
 import type { ModelSettings, ToolSpec } from "../../src/core/model.js";
 import { completion } from "../support/chat-completions.js";
 import { json, mockServer } from "../support/mock-server.js";
-import { failureOf, request, spec } from "./requests.js";
+import { failureOf, message, request, spec } from "./requests.js";
 
 type Body = Record<string, unknown>;
 
 /** A client whose server refuses a body with the words that `rule` returns. */
 async function refusing(rule: (body: Body, text: string) => string | false) {
   const server = await mockServer((response, received) => {
-    const message = rule(received.body, received.text);
-    (message ? json({ error: { message } }, 400) : completion({ content: "ok" }))(response, received);
+    const words = rule(received.body, received.text);
+    (words ? json({ error: { message: words } }, 400) : completion({ content: "ok" }))(response, received);
   });
   const warnings: string[] = [];
   const client = openai({ model: "m", baseURL: server.baseURL, toolConstraints: true });
@@ -24,6 +24,27 @@ async function refusing(rule: (body: Body, text: string) => string | false) {
 const own = (fields: Record<string, string | number | boolean>): ModelSettings => ({
   providerOptions: { openai: fields },
 });
+
+/** It has something for most other mends to change, so that one which is tried by mistake shows. */
+const rich = {
+  system: "Be brief.",
+  tools: [spec("f")],
+  strictTools: true,
+  messages: [
+    message("user", "Hi"),
+    message(
+      "assistant",
+      { type: "reasoning", text: "Hm", providerData: { openai: { model: "m", field: "reasoning" } } },
+      { type: "tool_call", callId: "c", name: "f", input: {} },
+    ),
+    message("tool", {
+      type: "tool_result",
+      callId: "c",
+      name: "f",
+      content: [{ type: "image", data: "AAAA", mediaType: "image/png" }],
+    }),
+  ],
+};
 
 describe("a refused setting", () => {
   // biome-ignore format: one case a line
@@ -43,7 +64,7 @@ describe("a refused setting", () => {
     ["Unrecognized request argument supplied: reasoning_effort", own({ reasoning_effort: "low" }), "reasoning_effort", undefined],
   ])("%j gives way with one warning, and is remembered", async (words, settings, field, sent) => {
     const { ask, warnings, requests } = await refusing((body) => body[field] !== sent && words);
-    for (const _ of [1, 2]) await ask({ settings });
+    for (const _ of [1, 2]) await ask({ ...rich, settings: { toolChoice: "required", ...settings } });
     expect(requests).toHaveLength(3);
     expect({ ...requests[0]?.body, [field]: sent }).toEqual(requests[2]?.body);
     expect(warnings).toEqual([expect.stringContaining(`the setting ${field}`)]);
@@ -125,10 +146,17 @@ describe("a refused schema", () => {
     expect(requests).toHaveLength(3);
   });
 
+  test("that was not the cause leaves later requests as they were", async () => {
+    const { ask, requests } = await refusing((body) => "metadata" in body && "'metadata' does not match its schema");
+    await failureOf(ask({ tools: [odd("go")], settings: own({ metadata: 1 }) }));
+    await ask({ tools: [odd("go")] });
+    expect(requests.at(-1)?.body.tools).toEqual(requests[0]?.body.tools);
+  });
+
   test("in every form is an error that names the tool", async () => {
     const { ask, requests } = await refusing(() => "tools[0].function_declarations[1].parameters: no good");
-    const { message } = await failureOf(ask({ tools: [spec("fine"), odd("my.tool")] }));
-    expect(message).toContain('the tool "my.tool"');
+    const error = await failureOf(ask({ tools: [spec("fine"), odd("my.tool")] }));
+    expect(error.message).toContain('the tool "my.tool"');
     expect(schemasIn(requests.at(-1)?.body)[1]?.parameters.description).toContain("#/$defs/place");
     expect(requests).toHaveLength(3);
   });

@@ -97,7 +97,7 @@ export function openai(options: OpenAIOptions): ModelClient {
     for (;;) {
       const { lessons } = learner;
       const stale = signed.staleIn(view);
-      const circumstances = { view, stale, stream: onDelta !== undefined, thinksByTemplate: served.thinksByTemplate };
+      const circumstances = { view, stale, stream: onDelta !== undefined, isLlamaCpp: served.isLlamaCpp };
       const write = (quirks: Quirks): Encoded => routes.under(quirks).encoder.encode(sent, circumstances);
       const { endpoint, Reader } = routes.under(lessons);
       const { body, transients, leftOut } = write(lessons);

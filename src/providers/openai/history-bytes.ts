@@ -6,7 +6,7 @@ import { markable, marked } from "./cache-markers.js";
 import type { Dialect } from "./dialect.js";
 import { boundTransients } from "./provider-data.js";
 import type { WireFormat, WireItem } from "./wire-format.js";
-import { closingItems, itemsAfter } from "./wire-roles.js";
+import { closingMessage, itemsAfter } from "./wire-roles.js";
 
 const utf8 = new TextEncoder();
 
@@ -37,8 +37,8 @@ export class HistoryBytes {
       from = endOf(index + 1);
     }
     chunks.push(from === 0 ? history : history.subarray(from), tail);
-    const closing = closingItems(transients.at(-1) ?? log[length - 1], this.#dialect.quirks);
-    if (closing.length > 0) chunks.push(utf8.encode(listItems(closing)));
+    const closing = closingMessage(transients.at(-1) ?? log[length - 1], this.#dialect.quirks);
+    if (closing) chunks.push(utf8.encode(listItems(this.#items(closing, undefined, false))));
     return chunks;
   }
 

@@ -32,24 +32,29 @@ export const QUIRKS = {
     warning: "The server refused a file in a tool's result, so the model gets a note in its place.",
   },
   noToolMedia: {
-    says: /image.{0,40}(not |un|only )supported|not (support|a multimodal).{0,30}(image|model)|variant \W?image_url/i,
+    says: /image.{0,40}(not |un|only )supported|not support.{0,30}(image|vision|multi.?modal)|not a multimodal|variant \W?image_url/i,
     warning: "The server refused an image in a tool's result, so the model gets a note in its place.",
   },
   namedResults: { says: /function.?response\.name|\bname\W? (is required|cannot be empty).{0,40}\btool\b/i },
   toolsAlways: { says: /tool calling without \W?tools|toolConfig field must be defined/i },
   noForcedChoice: {
-    says: /tool.choice.{0,80}(not supported|not support|incompatible|unsupported|forces tool use)|(not support|unsupported).{0,40}tool.choice/i,
+    says: /tool.choice.{0,80}(not supported|not support|incompatible|unsupported|forces tool use|(must be|only supports?) \W?auto)|(not support|unsupported).{0,40}tool.choice/i,
     warning: "The server refused a forced toolChoice, so the model is asked for the call in words.",
   },
   noCacheMarkers: { says: /cache_control/i },
-  noItemReplay: { says: /item with id \W?(?!rs_)\w+\W+not found|cannot determine type of \W?item/i },
+  noItemReplay: {
+    says: /item with id \W?(?!rs_)\w+\W+not found|item\['content'\] is (not an array|empty)|cannot determine type of \W?item/i,
+  },
+  noEncryptedReasoning: { says: /encrypted.content\W? is not supported|['"`]include['"`]/i },
   noStreamOptions: { says: /stream_options|include_usage/i },
   maxCompletionTokens: { says: /max_tokens.{0,80}max_completion_tokens\W{0,2} instead/i },
   noReasoningReplay: {
     says: /\breasoning(_content|_details)?\b.{0,60}(unsupported|not (permitted|allowed|supported))|(extra_forbidden|unknown|unrecognized|unexpected).{0,80}\b(reasoning(_content|_details)?|extra_content)\b/i,
     isVague: true,
   },
-  reasoningOnCalls: { says: /missing \W?reasoning_content|reasoning_content.{0,60}(is missing|must be passed back)/i },
+  reasoningOnCalls: {
+    says: /missing \W?reasoning_content|reasoning_(content|text).{0,60}(is missing|must be passed back)/i,
+  },
   signatureOnCalls: { says: /missing an? \W?thought.?signature/i },
   noStrictMode: {
     says: /invalid schema for (?!function)|\bstrict\b/i,

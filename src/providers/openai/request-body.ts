@@ -1,4 +1,4 @@
-import { type Message, textOf, textPart } from "../../core/messages.js";
+import { type Message, textOf } from "../../core/messages.js";
 import type { JsonSchema, ModelRequest, ModelSettings, ToolSpec } from "../../core/model.js";
 import type { RequestMessages } from "../../core/transcript.js";
 import { listItems, wireJson } from "../http/wire-json.js";
@@ -10,7 +10,7 @@ import type { Dialect } from "./dialect.js";
 import { HistoryBytes } from "./history-bytes.js";
 import { isAnswerDue } from "./typed-answer.js";
 import type { WireFormat } from "./wire-format.js";
-import { systemItems } from "./wire-roles.js";
+import { systemItems, wireOnly } from "./wire-roles.js";
 import { type AnswerFormat, answerFormat, toolDefinition } from "./wire-schemas.js";
 
 /** What decides a body, beside the request and the dialect. */
@@ -19,7 +19,7 @@ export interface Circumstances {
   /** How many messages at the start go without what the provider signed. */
   readonly stale: number;
   readonly stream: boolean;
-  readonly thinksByTemplate: boolean;
+  readonly isLlamaCpp: boolean;
 }
 
 export interface Encoded extends Written {
@@ -67,7 +67,7 @@ export class BodyEncoder {
     this.#history = new HistoryBytes(format, dialect, this.#markers === "parts");
   }
 
-  encode(request: ModelRequest, { view, stale, stream, thinksByTemplate }: Circumstances): Encoded {
+  encode(request: ModelRequest, { view, stale, stream, isLlamaCpp }: Circumstances): Encoded {
     const { official, takesCacheKey, providerTools, quirks } = this.#dialect;
     const { tools, choice, instruction } = this.#offer(request);
     const ownTools = [...providerTools, ...(this.#format.impliedTools?.(request) ?? [])];
@@ -85,7 +85,7 @@ export class BodyEncoder {
         toolChoice: !hasTools ? undefined : answersNow && tools.length > 0 ? "none" : choice,
         answer: official || answersNow ? answer?.format : undefined,
         cacheKey: takesCacheKey && cacheKeyOf(view),
-        thinksByTemplate,
+        isLlamaCpp,
       },
       this.#dialect,
     );
@@ -95,7 +95,7 @@ export class BodyEncoder {
     const text = wireJson(fitted);
     if (this.#ending?.fields !== text) this.#ending = { fields: text, bytes: utf8.encode(`,${text.slice(1)}`) };
 
-    const transients = instruction ? [...view.transients, note(instruction)] : view.transients;
+    const transients = instruction ? [...view.transients, wireOnly("user", instruction)] : view.transients;
     const opening = this.#open(request.system ?? "", answer?.instruction ?? "", markers === "parts");
     const history = this.#history.of({ log: view.log, length: view.length, transients }, stale, markers === "parts");
     const items = [opening.items, ...history].filter((chunk) => chunk.length > 0);
@@ -119,7 +119,7 @@ export class BodyEncoder {
     const { listField, systemField } = this.#format;
     const system = [text, instruction].filter(Boolean).join("\n\n");
     const asField = systemField && system !== "" && !quirks.has("noSystemRole") && { [systemField]: system };
-    const plain = asField ? [] : systemItems(system, quirks);
+    const plain = asField ? [] : systemItems(system, (one) => this.#format.items(one, this.#dialect, false), quirks);
     const items = this.#markers === "parts" ? plain.map(markable) : plain;
     const head = utf8.encode(`${wireJson({ model, ...asField }).slice(0, -1)},"${listField}":[`);
     this.#opening = { text, instruction, marks, head, items: utf8.encode(listItems(marks ? marked(items) : items)) };
@@ -160,8 +160,4 @@ export class BodyEncoder {
 /** The same for all requests of a conversation, in any process, and nothing that the request does not hold anyway. */
 function cacheKeyOf({ log: [first] }: RequestMessages): string {
   return `steadyloop-${digest(textOf(first?.parts ?? []).slice(0, KEYED_CHARS))}`;
-}
-
-function note(text: string): Message {
-  return { id: "tool-choice", role: "user", parts: [textPart(text)] };
 }

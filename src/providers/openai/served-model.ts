@@ -19,8 +19,7 @@ export class ServedModel {
     this.#mode = mode;
   }
 
-  /** llama.cpp ignores `reasoning_effort`, and leaves thinking to the chat template. */
-  get thinksByTemplate(): boolean {
+  get isLlamaCpp(): boolean {
     return this.#facts.takesGrammar === true;
   }
 

@@ -15,8 +15,8 @@ export interface Asked {
   /** The answer's `name`, `schema` and `strict`. */
   readonly answer: Fields | undefined;
   readonly cacheKey: string | undefined;
-  /** The server is llama.cpp, which leaves thinking to the chat template. */
-  readonly thinksByTemplate: boolean;
+  /** It leaves thinking to the chat template, and reads a request to Responses as one to Chat. */
+  readonly isLlamaCpp: boolean;
 }
 
 /** What differs between a request to Chat Completions and one to Responses. */

@@ -1,16 +1,23 @@
 // Role order is mended by putting a short message between two others. To merge them would rewrite a message that was
 // already sent, and neither the cached bytes nor the server's prompt cache would match any more.
-import type { Message } from "../../core/messages.js";
+import { type Message, type Role, textPart } from "../../core/messages.js";
 import type { Quirks } from "./quirks.js";
 import type { WireItem } from "./wire-format.js";
 
-const ASSISTANT_FILLER: WireItem = { role: "assistant", content: "Noted." };
-const USER_FILLER: WireItem = { role: "user", content: "Continue." };
+type ItemsOf = (message: Message) => WireItem[];
 
-export function systemItems(text: string, quirks: Quirks): WireItem[] {
+const ASSISTANT_FILLER = wireOnly("assistant", "Noted.");
+const USER_FILLER = wireOnly("user", "Continue.");
+
+/** A message that is in a request, and in no history. */
+export function wireOnly(role: Role, text: string): Message {
+  return { id: "wire", role, parts: [textPart(text)] };
+}
+
+export function systemItems(text: string, itemsOf: ItemsOf, quirks: Quirks): WireItem[] {
   if (text === "") return [];
   return quirks.has("noSystemRole")
-    ? [{ role: "user", content: text }, ASSISTANT_FILLER]
+    ? [wireOnly("user", text), ASSISTANT_FILLER].flatMap(itemsOf)
     : [{ role: "system", content: text }];
 }
 
@@ -18,7 +25,7 @@ export function systemItems(text: string, quirks: Quirks): WireItem[] {
 export function itemsAfter(
   previous: Message | undefined,
   message: Message,
-  itemsOf: (message: Message) => WireItem[],
+  itemsOf: ItemsOf,
   quirks: Quirks,
 ): WireItem[] {
   const orderMatters = quirks.has("noUserAfterTool") || quirks.has("alternatingRoles");
@@ -27,17 +34,17 @@ export function itemsAfter(
   const filler = fillerBetween(endsInUser ? "user" : previous?.role, message.role, quirks);
   const items = itemsOf(message);
   if (message.role === "tool" && items.at(-1)?.role === "user" && quirks.has("noUserAfterTool")) {
-    items.splice(-1, 0, ASSISTANT_FILLER);
+    items.splice(-1, 0, ...itemsOf(ASSISTANT_FILLER));
   }
-  return filler ? [filler, ...items] : items;
+  return filler ? [...itemsOf(filler), ...items] : items;
 }
 
 /** What must follow the last message, for the model to have something to answer. */
-export function closingItems(last: Message | undefined, quirks: Quirks): WireItem[] {
-  return !last || (last.role === "assistant" && quirks.has("alternatingRoles")) ? [USER_FILLER] : [];
+export function closingMessage(last: Message | undefined, quirks: Quirks): Message | undefined {
+  return !last || (last.role === "assistant" && quirks.has("alternatingRoles")) ? USER_FILLER : undefined;
 }
 
-function fillerBetween(before: string | undefined, role: string, quirks: Quirks): WireItem | undefined {
+function fillerBetween(before: string | undefined, role: string, quirks: Quirks): Message | undefined {
   // Many templates refuse a history that has no user message, or does not begin with one.
   if (before === undefined) return role === "assistant" ? USER_FILLER : undefined;
   if (before === "tool") return role === "user" && quirks.has("noUserAfterTool") ? ASSISTANT_FILLER : undefined;

@@ -46,7 +46,7 @@ type AnyWritten = Written<readonly Uint8Array[] | string>;
  * }
  * ```
  *
- * A lesson counts only if it changes the request, and it is never forgotten. So resending ends, resends do not multiply
+ * A lesson counts only if it changes the request, and it is kept. So resending ends, resends do not multiply
  * with the loop's retries, and the prompt's prefix changes once for each lesson.
  */
 export class Learner<Quirk extends string = never> {
@@ -82,7 +82,10 @@ export class Learner<Quirk extends string = never> {
     // A request that was in flight beside this one may have learnt it already.
     if (sentWith !== this.#lessons && differs(this.#lessons)) return true;
 
-    const refused = refusedTools(refusal, sent.tools);
+    // A server's fault may quote the model's output, in which "schema" can mean anything.
+    const mayBeSchema =
+      error.kind === "bad_request" || /grammar|schema conversion|function.?declaration/i.test(refusal.words);
+    const refused = mayBeSchema ? refusedTools(refusal, sent.tools) : undefined;
     for (const lesson of this.#candidates(refusal, sent, refused)) {
       const lessons = this.#lessons.with(lesson);
       if (!differs(lessons)) continue;
@@ -90,7 +93,10 @@ export class Learner<Quirk extends string = never> {
       if (lesson.warning) this.warn(listeners, lesson.warning, refusal.quote);
       return true;
     }
-    if (refused) error.message += ` ${blame(refused, sent.tools)}`;
+    if (!refused) return false;
+    error.message += ` ${blame(refused, sent.tools)}`;
+    // Looser schemas were no cure, so other tools need not suffer them. This error is final, and ends the resending.
+    if (!error.retryable) this.#lessons = this.#lessons.withoutSchemaForms();
     return false;
   }
 

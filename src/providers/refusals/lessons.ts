@@ -33,6 +33,10 @@ export class Lessons<Quirk extends string = never> {
     return new Lessons([...this.#list, lesson]);
   }
 
+  withoutSchemaForms(): Lessons<Quirk> {
+    return new Lessons(this.#list.filter((lesson) => !("form" in lesson)));
+  }
+
   has(quirk: Quirk): boolean {
     return this.#quirks.has(quirk);
   }

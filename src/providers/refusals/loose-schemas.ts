@@ -72,7 +72,8 @@ function plainNode(node: JsonSchema, convert: (child: unknown) => JsonSchema): J
   const type = node.type ?? impliedType(node, values?.[0]);
   const typed = (one: unknown): JsonSchema => {
     if (one === "array") return { type: one, items: node.prefixItems ? {} : convert(node.items) };
-    if (one !== "object" || !node.properties) return { type: one, enum: one === "string" ? listed : undefined };
+    const hasFields = Object.keys(propertiesOf(node)).length + requiredOf(node).length > 0;
+    if (one !== "object" || !hasFields) return { type: one, enum: one === "string" ? listed : undefined };
     const fields = Object.entries(propertiesOf(node)).map(([name, field]) => [name, convert(field)]);
     // A name that is required and not described may hold anything.
     const unlisted = requiredOf(node).filter((name) => !Object.hasOwn(propertiesOf(node), name));

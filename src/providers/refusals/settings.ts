@@ -33,7 +33,7 @@ const SETTINGS: readonly Setting[] = [
   ...["min_p", "repetition_penalty", "logit_bias", "top_logprobs", "logprobs", "parallel_tool_calls"].map(plain),
   ...["prompt_cache_key", "prompt_cache_retention", "enable_thinking", "chat_template_kwargs"].map(plain),
   { paths: ["verbosity", "text.verbosity"], named: /\bverbosity\b/i },
-  { paths: ["include"], named: either(/encrypted.content is not supported/, field("include")) },
+  { paths: ["include"], named: field("include") },
   { paths: ["reasoning.summary"], named: /reasoning.summar|['"`]summary['"`]/i },
   {
     paths: ["reasoning_effort", "reasoning.effort", "output_config.effort", "reasoning"],

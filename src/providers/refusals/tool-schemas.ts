@@ -6,20 +6,26 @@ import { type Lesson, type Lessons, SCHEMA_FORMS, type SchemaForm } from "./less
 const ABOUT_SCHEMA =
   /schema|function.?declarations?\W{1,2}\d|\.parameters\b|\$ref\b|\b(any|one|all)_?of\b|additional_?properties|(parse|compile) grammar/i;
 const ABOUT_ANSWER = /response.?(format|schema)|output.(config|format)|text\.format|schema in format/i;
-/** Gemini puts all functions into `tools[0]`, so its own index comes first. */
-const INDEXES = [/function.?declarations\W(\d+)/gi, /\b(?:tools?|functions)(?:\[|\.| |\W{2,4})(\d+)/gi];
+/** How a refusal points to a tool, the surest first. Gemini puts all functions into `tools[0]`. */
+const POINTERS = [
+  /function.?declarations\W(\d+)/gi,
+  /\b(?:function|tool)\W{1,4}([a-z_][\w-]*)/gi,
+  /\b(?:tools?|functions)(?:\[|\.| |\W{2,4})(\d+)/gi,
+  /['"`]([a-z_][\w-]*)['"`] ?(?:function|tool)/gi,
+];
 const MAX_NAMED = 8;
 
 /** The tools whose schemas a refusal points to: none if it does not say which, and nothing if it is about no schema. */
 export function refusedTools({ words, param = "" }: Refusal, tools: readonly ToolSpec[]): ToolSpec[] | undefined {
   const text = `${param} ${words}`;
   if (tools.length === 0 || !ABOUT_SCHEMA.test(text) || ABOUT_ANSWER.test(text)) return undefined;
-  const names = Array.from(text.matchAll(/\b(?:function|tool|name)\W{1,4}([\w-]+)/gi), ([, name]) => name);
-  const named = tools.filter(({ name }) => names.includes(toolAlias(name)));
-  if (named.length > 0) return named;
-  const indexes = INDEXES.map((pattern) => Array.from(text.matchAll(pattern), ([, index]) => Number(index)));
-  const found = indexes.find((list) => list.length > 0) ?? [];
-  return tools.filter((_, index) => found.includes(index));
+  for (const pointer of POINTERS) {
+    const found = Array.from(text.matchAll(pointer), ([, target]) => target);
+    // An alias never begins with a digit, so it cannot be mistaken for a position.
+    const named = tools.filter(({ name }, index) => found.includes(String(index)) || found.includes(toolAlias(name)));
+    if (named.length > 0) return named;
+  }
+  return [];
 }
 
 /** The looser forms that are left to try for the refused tools, up to `last`. */
@@ -42,9 +48,8 @@ export function* schemaLessons(
 
 /** For the error that ends the attempt, since a server may give only a position. */
 export function blame(refused: readonly ToolSpec[], tools: readonly ToolSpec[]): string {
-  const suspects = refused.length > 0 ? refused : tools;
-  const which = refused.length > 0 || tools.length === 1 ? listed(suspects) : `one of ${listed(suspects)}`;
-  return `The server takes no form of the schema of ${which}. Change that schema, or remove the tool.`;
+  if (refused.length > 0) return `The server takes no form of the schema of ${listed(refused)}: change or remove it.`;
+  return `Simpler schemas did not help. The request offered ${listed(tools)}.`;
 }
 
 function listed(tools: readonly ToolSpec[]): string {

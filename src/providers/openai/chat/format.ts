@@ -11,10 +11,10 @@ export const CHAT: WireFormat = {
   listField: "messages",
   items: wireMessages,
   tool: (definition) => ({ type: "function", function: definition }),
-  fields(settings, { stream, hasTools, toolChoice, answer, cacheKey, thinksByTemplate }, dialect) {
+  fields(settings, { stream, hasTools, toolChoice, answer, cacheKey, isLlamaCpp }, dialect) {
     const { official, maxTokensField, seedField = "seed", quirks } = dialect;
     const usualField = official || quirks.has("maxCompletionTokens") ? "max_completion_tokens" : "max_tokens";
-    const reasoning = thinksByTemplate ? templateReasoning : (dialect.reasoning ?? plainEffort);
+    const reasoning = isLlamaCpp ? templateReasoning : (dialect.reasoning ?? plainEffort);
     const extra = extraFields(settings, "openai", OWN_FIELDS);
     const thinking = settings.reasoning && reasoning(settings.reasoning);
     const fields: Fields = {

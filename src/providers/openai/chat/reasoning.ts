@@ -48,7 +48,7 @@ export class ReasoningAssembler {
   build(model: string, finished: boolean): ReasoningPart[] {
     const details = finished && this.#details.length > 0 ? (this.#details as JsonValue) : undefined;
     const field = this.#field;
-    if (this.#text === "" && !details) return [];
+    if (!field && !details) return [];
     const provenance = { ...(field && { field }), ...(details && { details }) };
     return [{ type: "reasoning", text: this.#text, providerData: providerData(model, provenance) }];
   }

@@ -24,22 +24,28 @@ export const RESPONSES: WireFormat = {
     const user_location = search.user_location ? { ...location, ...fieldsOf(approximate) } : undefined;
     return [{ type: "web_search", ...search, user_location }];
   },
-  fields(settings, { stream, toolChoice, answer, cacheKey, thinksByTemplate }, { official }) {
+  fields(settings, { stream, toolChoice, answer, cacheKey, isLlamaCpp }, { official, quirks }) {
     const { reasoning, maxOutputTokens: limit } = settings;
     const { logprobs, ...extra } = fromChatOptions(extraFields(settings, "openai", OWN_FIELDS));
+    const include = [
+      // The history is ours, and must not depend on what the provider keeps. So reasoning travels with it, encrypted.
+      ...(quirks.has("noEncryptedReasoning") ? [] : ["reasoning.encrypted_content"]),
+      ...(logprobs ? ["message.output_text.logprobs"] : []),
+    ];
     const own: Fields = {
       tool_choice: typeof toolChoice === "object" ? { type: "function", ...toolChoice } : toolChoice,
       text: answer && { format: { type: "json_schema", ...answer, strict: answer.strict ?? false } },
+      // llama.cpp ignores `text`, and passes this on to its Chat Completions.
+      response_format: isLlamaCpp && answer ? { type: "json_schema", json_schema: answer } : undefined,
       temperature: settings.temperature,
       top_p: settings.topP,
       max_output_tokens: official && limit !== undefined ? Math.max(limit, MIN_OUTPUT_TOKENS) : limit,
       stop: settings.stopSequences?.length ? settings.stopSequences : undefined,
       seed: settings.seed,
-      ...(reasoning && (thinksByTemplate ? templateReasoning(reasoning) : { reasoning: { effort: reasoning } })),
+      ...(reasoning && (isLlamaCpp ? templateReasoning(reasoning) : { reasoning: { effort: reasoning } })),
       prompt_cache_key: cacheKey,
-      // The history is ours, and must not depend on what the provider keeps. So reasoning travels with it, encrypted.
       store: false,
-      include: ["reasoning.encrypted_content", ...(logprobs ? ["message.output_text.logprobs"] : [])],
+      include: include.length > 0 ? include : undefined,
       stream,
     };
     const fields = { ...own };

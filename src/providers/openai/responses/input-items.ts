@@ -10,6 +10,8 @@ import { type InputPart, inputPart, inputText, onlyText } from "./input-content.
 
 /** Several servers refuse a message with no text. */
 const EMPTY = "(empty)";
+/** For a server that wants reasoning before every call, also one that another model made. */
+const NO_REASONING: WireItem = { type: "reasoning", summary: [], content: [{ type: "reasoning_text", text: " " }] };
 
 export function inputItems(message: Message, dialect: Dialect, replays: boolean): WireItem[] {
   switch (message.role) {
@@ -43,6 +45,8 @@ function assistantItems({ parts }: Message, dialect: Dialect, replays: boolean):
     else if (typeof last?.content === "string" && !stamp.item) items.splice(-1, 1, said(last.content + part.text));
     else items.push(said(part.text, stamp.item?.phase));
   }
+  const lacksReasoning = !items.some(({ type }) => type === "reasoning") && items.some(({ call_id }) => call_id);
+  if (lacksReasoning && dialect.quirks.has("reasoningOnCalls")) items.unshift(NO_REASONING);
   // The API refuses reasoning that nothing follows.
   while (items.at(-1)?.type === "reasoning") items.pop();
   return items.length > 0 ? items : [said(EMPTY)];
@@ -53,8 +57,9 @@ function canReplay({ item }: Provenance): boolean {
   return item?.type !== "reasoning" || Boolean(item.encrypted_content || item.content || item.signature);
 }
 
+/** OpenAI does without the type, and llama.cpp does not. */
 function said(text: string, phase?: unknown): WireItem {
-  return { role: "assistant", content: text, phase };
+  return { type: "message", role: "assistant", content: text, phase };
 }
 
 function ownItems(part: Part, { item = {}, resultItem, resultField }: Provenance, dialect: Dialect): WireItem[] {
