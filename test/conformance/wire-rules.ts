@@ -100,7 +100,12 @@ function anthropicMessages(body: Json): void {
   const ledger = new Ledger(/^[\w-]+$/);
   const blocks = messages.flatMap((message: Json) => message.content);
   demand(Number.isInteger(maxTokens) && maxTokens > 0, "max_tokens is given");
-  demand(messages[0].role === "user" && messages.at(-1).role === "user", "the user begins and ends");
+  const isPaused = messages.at(-1).role === "assistant" && messages.at(-1).content.some(isServerBlock);
+  demand(messages[0].role === "user" && (isPaused || messages.at(-1).role === "user"), "the user begins and ends");
+  for (const [index, { type, tool_use_id: id }] of blocks.entries()) {
+    const follows = () => blocks.slice(0, index).some((one: Json) => isServerBlock(one) && one.id === id);
+    demand(!type.endsWith("_tool_result") || follows(), "a server's result follows its call");
+  }
   demand([...tools, ...system, ...blocks].filter((one) => one.cache_control).length <= 4, "at most 4 cache markers");
   for (const { name, input_schema: schema } of tools) {
     demand(NAME.test(name) && schema.type === "object" && !schema.anyOf, "a tool has a plain name and takes an object");
@@ -123,8 +128,15 @@ function anthropicMessages(body: Json): void {
   demand(opener?.role !== "assistant" || /thinking/.test(opener.content[0].type), "a tool turn opens with thinking");
 }
 
+function isServerBlock({ type }: Json): boolean {
+  return /^(server|mcp)_tool_use$|^compaction$/.test(type);
+}
+
 function anthropicBlock(block: Json, role: string, signs: boolean): void {
-  const allowed = role === "user" ? /^(text|image|document|tool_result)$/ : /^(text|tool_use|(redacted_)?thinking)$/;
+  const allowed =
+    role === "user"
+      ? /^(text|image|document|tool_result)$/
+      : /^(text|compaction|(server_|mcp_)?tool_use|\w+_tool_result|(redacted_)?thinking)$/;
   demand(allowed.test(block.type), `the ${role} may send a ${block.type} block`);
   if (block.type === "text") demand(hasWords(block.text), "text is not blank");
   if (/thinking/.test(block.type)) demand(!block.cache_control, "thinking has no cache marker");

@@ -77,7 +77,9 @@ describe.each(FORMATS)("$name", (format) => {
     ["SAFETY", "content_filter"],
   ])("a gateway's ending %s is read as %s", async (word, finishReason) => {
     const cut = `${bytesOf(format, format.events({ ...said, cut: true }, unsplit))}`;
-    const client = clientFor(format, [Buffer.from(cut.replace(/"(length|max_tokens|max_output_tokens)"/, `"${word}"`))]);
+    const client = clientFor(format, [
+      Buffer.from(cut.replace(/"(length|max_tokens|max_output_tokens)"/, `"${word}"`)),
+    ]);
     expect(await client.generate(request)).toMatchObject({ finishReason });
   });
 

@@ -113,21 +113,48 @@ const responses: Format = {
 };
 
 const messageUsage = { input_tokens: 16, cache_read_input_tokens: 4, output_tokens: 1 };
-const messageEnding = ({ cut, calls }: Said) => (cut ? "max_tokens" : calls.length > 0 ? "tool_use" : "end_turn");
+function messageEnding({ cut, calls, searched, text }: Said): string {
+  if (cut) return "max_tokens";
+  if (calls.length > 0) return "tool_use";
+  // Some of the searches, chosen by something that a seed repeats.
+  return searched && text.length % 3 === 0 ? "pause_turn" : "end_turn";
+}
 
-function blocksOf({ reasoning, text, calls }: Said) {
+const SEARCH_BLOCKS = [
+  { type: "compaction", content: "So far." },
+  { type: "server_tool_use", id: "srvtoolu_0", name: "web_search", input: { query: "q" } },
+  {
+    type: "web_search_tool_result",
+    tool_use_id: "srvtoolu_0",
+    content: [{ type: "web_search_result", ...CITED, encrypted_content: "x" }],
+  },
+] as const;
+const CITATION = { type: "web_search_result_location", ...CITED, cited_text: "So", encrypted_index: "x" };
+
+function blocksOf({ reasoning, text, calls, searched }: Said) {
   return [
     ...(reasoning ? [{ type: "thinking", thinking: reasoning, signature: "c2lnbmVk" } as const] : []),
-    ...(text ? [{ type: "text", text } as const] : []),
+    ...(searched ? SEARCH_BLOCKS : []),
+    ...(text ? [{ type: "text", text, citations: searched ? [CITATION] : undefined } as const] : []),
     ...calls.map((call, index) => ({ type: "tool_use", id: `toolu_${index}`, ...call }) as const),
   ];
 }
 
 function blockInPieces(block: ReturnType<typeof blocksOf>[number], split: Split): object[] {
   if (block.type === "text") {
-    return [{ ...block, text: "" }, ...split(block.text).map((text) => ({ type: "text_delta", text }))];
+    return [
+      { type: "text", text: "" },
+      ...(block.citations ?? []).map((citation) => ({ type: "citations_delta", citation })),
+      ...split(block.text).map((text) => ({ type: "text_delta", text })),
+    ];
   }
-  if (block.type === "tool_use") {
+  if (block.type === "web_search_tool_result") return [block];
+  if (block.type === "compaction")
+    return [
+      { ...block, content: null },
+      { ...block, type: "compaction_delta" },
+    ];
+  if (block.type === "tool_use" || block.type === "server_tool_use") {
     const json = ["", ...split(JSON.stringify(block.input))];
     return [{ ...block, input: {} }, ...json.map((piece) => ({ type: "input_json_delta", partial_json: piece }))];
   }

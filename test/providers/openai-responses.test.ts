@@ -5,10 +5,16 @@ import { z } from "zod";
 import type { ModelDelta } from "../../src/core/model.js";
 import { completion } from "../support/chat-completions.js";
 import { json, mockServer, type Responder, sse } from "../support/mock-server.js";
-import { called, type Item, response, responseBody, responseEvents, said, thought } from "../support/responses.js";
+import { called, type Item, responseBody, responseEvents, said, thought } from "../support/responses.js";
 import { failureOf, message, request, spec } from "./requests.js";
 
 type Fields = Parameters<typeof request>[0];
+
+/** Streams if the request asks for it. */
+function response(output: readonly Item[], fields: Item = {}): Responder {
+  const body = responseBody(output, fields);
+  return (outgoing, received) => (received.body.stream ? sse(responseEvents(body)) : json(body))(outgoing, received);
+}
 
 const weather = tool({
   name: "weather",

@@ -1,5 +1,3 @@
-import { json, type Responder, sse } from "./mock-server.js";
-
 export type Item = Record<string, unknown>;
 
 export function said(text: string, fields: Item = {}, annotations: Item[] = []): Item {
@@ -39,10 +37,4 @@ export function responseEvents(body: Item, split = (text: string): string[] => t
   });
   const opening = { type: "response.created", response: { status: "in_progress", output: [] } };
   return [opening, ...events, { type: `response.${body.status}`, response: body }];
-}
-
-/** Streams if the request asks for it. */
-export function response(output: readonly Item[], fields: Item = {}): Responder {
-  const body = responseBody(output, fields);
-  return (outgoing, request) => (request.body.stream ? sse(responseEvents(body)) : json(body))(outgoing, request);
 }

@@ -1,4 +1,3 @@
-import { ProviderError } from "../../core/errors.js";
 import type { ContentPart } from "../../core/messages.js";
 import { isImage, namesMistral } from "../mend/index.js";
 import type { Lessons, QuirkRule } from "../refusals/index.js";
@@ -79,10 +78,4 @@ export function knownQuirks(host: string, model: string): Quirk[] {
 /** Whether the server takes this part in a tool's result. If not, the model gets its text or a note. */
 export function takesInResult(part: ContentPart, quirks: Quirks): boolean {
   return part.type === "text" || !(quirks.has("noToolMedia") || (quirks.has("noToolFiles") && !isImage(part)));
-}
-
-/** The quirks that a failure points to, the likeliest first. A chat template's refusal comes as a 500. */
-export function quirksBehind(error: unknown): Quirk[] {
-  if (!(error instanceof ProviderError) || (error.kind !== "bad_request" && error.kind !== "server")) return [];
-  return (Object.keys(QUIRKS) as Quirk[]).filter((quirk) => QUIRKS[quirk].says.test(error.message));
 }
