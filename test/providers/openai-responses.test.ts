@@ -401,6 +401,12 @@ describe("a stream", () => {
     ["it is throttled", failed("rate_limit_exceeded"), "rate_limit"],
     ["the prompt is too long", sse([{ type: "error", code: "context_length_exceeded", message: "No" }]), "overflow"],
     ["the reply is a completion", completion({ content: "ok" }), "bad_reply"],
+    [
+      "a result is too deep to store",
+      response([{ type: "mcp_call", output: JSON.parse("[".repeat(200) + "]".repeat(200)) }]),
+      "bad_reply",
+      /nests/,
+    ],
     ["the request is only queued", json(responseBody([], { status: "queued" })), "bad_request", /background/],
     [
       "the host is to approve",

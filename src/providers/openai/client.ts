@@ -11,6 +11,7 @@ import { hostOf } from "./hosts.js";
 import { probeServer } from "./probe.js";
 import { hasClaudeSignature } from "./provider-data.js";
 import { knownQuirks, QUIRKS, type Quirks } from "./quirks.js";
+import { storableReply } from "./reply-reader.js";
 import type { Encoded } from "./request-body.js";
 import { Routes } from "./routes.js";
 import { ServedModel } from "./served-model.js";
@@ -106,7 +107,7 @@ export function openai(options: OpenAIOptions): ModelClient {
       const reader = new Reader({ endpoint, model, recoversPrinted }, request, listeners);
       try {
         await postForJson(endpoint, body, reader, signal);
-        const reply = reader.build();
+        const reply = storableReply(reader, endpoint);
         const isBound =
           transients.length > 0 &&
           (reader.reportsChangedPrefix || reply.parts.some((part) => hasClaudeSignature(part, model)));

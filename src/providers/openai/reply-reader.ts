@@ -1,3 +1,5 @@
+import { ProviderError } from "../../core/errors.js";
+import { toJson } from "../../core/json.js";
 import type { GenerateOptions, ModelDelta, ModelReply, ModelRequest } from "../../core/model.js";
 import type { Usage } from "../../core/usage.js";
 import type { Endpoint } from "../http/endpoint.js";
@@ -18,6 +20,21 @@ export interface ReplyReader extends JsonSink {
   /** The server said that it withheld reasoning, because what came before that had changed. */
   readonly reportsChangedPrefix?: boolean;
   build(): ModelReply;
+}
+
+/** The reply, unless what it keeps of the server's JSON nests more deeply than a session can store. */
+export function storableReply(reader: ReplyReader, { label }: Endpoint): ModelReply {
+  const reply = reader.build();
+  try {
+    for (const part of reply.parts) toJson(part.type === "provider_tool" ? part : part.providerData);
+    toJson(reply.finishDetails);
+    return reply;
+  } catch {
+    throw new ProviderError(
+      "bad_reply",
+      `The reply from ${label} has data that nests too deeply to be kept. Ask again.`,
+    );
+  }
 }
 
 export function printedFilterFor(
