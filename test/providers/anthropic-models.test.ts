@@ -191,3 +191,16 @@ test("the calls and thinking of a model that declined are dropped when the serve
   const { reply } = await ask(json({ content, stop_reason: "tool_use" }));
   expect(reply.parts).toMatchObject([{ type: "reasoning", text: "" }, { callId: "b" }]);
 });
+
+test("blocks that nest too deeply to be stored are left out, and the answer stays", async () => {
+  const deep: unknown = JSON.parse(`${"[".repeat(200)}${"]".repeat(200)}`);
+  const content = [
+    { type: "server_tool_use", id: "a", name: "web_search", input: { deep } },
+    { type: "server_tool_use", id: "b", name: "web_search", input: {} },
+    { type: "web_search_tool_result", tool_use_id: "b", content: deep },
+    { ...text("Wet."), citations: [{ type: "char_location", deep }] },
+  ];
+  const fetch = async () => Response.json({ content, stop_reason: "end_turn", stop_details: { deep } });
+  const loop = new BareLoop({ client: anthropic({ model: "m", fetch, probe: false }), turnMode: "nonStreaming" });
+  expect((await loop.run("Hi")).text).toBe("Wet.");
+});

@@ -1,7 +1,7 @@
 import { ProviderError } from "../../core/errors.js";
 import type { GenerateOptions, ModelDelta, ModelReply, ModelRequest } from "../../core/model.js";
 import { messagesOf } from "../../core/transcript.js";
-import { withPrinted } from "../../providers/anthropic/reply-parts.js";
+import { withPrinted } from "../../providers/anthropic/printed-parts.js";
 import { cutReply, pastLimit } from "../../providers/http/failures.js";
 import { MAX_EVENT_CHARS } from "../../providers/http/limits.js";
 import { isCut } from "../../providers/mend/index.js";

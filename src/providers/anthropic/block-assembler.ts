@@ -1,4 +1,4 @@
-import { isObject } from "../../core/json.js";
+import { isObject, type JsonObject, toJson } from "../../core/json.js";
 import { filled, parseJson } from "../http/wire-json.js";
 
 type Fields = Record<string, unknown>;
@@ -15,7 +15,7 @@ export interface ReplyBlock {
   input?: unknown;
   signature?: string;
   citations?: Fields[];
-  /** All that a call or an `other` block began with. */
+  /** All that an `other` block began with, or who made a call. */
   fields?: Fields;
   /** Whether the server marked its end. */
   closed: boolean;
@@ -43,7 +43,7 @@ export class BlockAssembler {
     const kind = KINDS.find((known) => known === fields.type) ?? "other";
     const block = (kind === "tool_use" && this.#callResumedBy(index, fields)) || this.#open(index, kind);
     if (kind === "tool_use") {
-      block.fields ??= fields;
+      block.fields ??= storable({ caller: fields.caller });
       block.id ??= filled(fields.id);
       block.name ??= filled(fields.name);
       if (!isBlankInput(fields.input)) block.input = fields.input;
@@ -53,7 +53,7 @@ export class BlockAssembler {
     block.signature = filled(fields.signature);
     if (kind === "text") for (const citation of [fields.citations].flat()) cite(block, citation);
     if (kind === "other") {
-      block.fields = { ...fields };
+      block.fields = storable(fields);
       this.#onGrowth(block, "");
     } else this.#append(block, kind === "text" ? fields.text : kind === "thinking" ? fields.thinking : fields.data);
   }
@@ -86,7 +86,7 @@ export class BlockAssembler {
     if (delta.type === "compaction_delta") {
       const { type: _, content, ...rest } = delta;
       const summary = (filled(block.fields?.content) ?? "") + (filled(content) ?? "");
-      block.fields = { ...block.fields, ...rest, content: summary || null };
+      block.fields &&= storable({ ...block.fields, ...rest, content: summary || null });
     }
     this.#onGrowth(block, "");
   }
@@ -157,8 +157,18 @@ export function isWholeObject(text: string): boolean {
   return isObject(parseJson(text));
 }
 
-function cite(block: ReplyBlock, citation: unknown): void {
-  if (!isObject(citation)) return;
+/** Nothing for a value that is no object, or that nests more deeply than a session can store. */
+export function storable(value: unknown): JsonObject | undefined {
+  try {
+    return isObject(value) ? (toJson(value) as JsonObject) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function cite(block: ReplyBlock, given: unknown): void {
+  const citation = storable(given);
+  if (!citation) return;
   block.citations ??= [];
   block.citations.push(citation);
 }

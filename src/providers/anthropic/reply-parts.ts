@@ -3,8 +3,7 @@ import { type Message, textPart } from "../../core/messages.js";
 import type { ReplyCall, ReplyPart, ToolSpec } from "../../core/model.js";
 import { filled, parseJson } from "../http/wire-json.js";
 import { originalName } from "../mend/index.js";
-import { mergeCalls, type Printed } from "../printed/index.js";
-import type { ReplyBlock } from "./block-assembler.js";
+import { type ReplyBlock, storable } from "./block-assembler.js";
 import type { Dialect } from "./dialect.js";
 import { withProvenance } from "./provider-data.js";
 import { PartList } from "./provider-parts.js";
@@ -43,18 +42,6 @@ export function replyParts(blocks: readonly ReplyBlock[], asked: Asked, wasCut: 
   return list.parts;
 }
 
-/** Replaces the text with what the filter made of it. If it found nothing, the parts stay as they came. */
-export function withPrinted(parts: readonly ReplyPart[], printed: Printed, wasCut: boolean): readonly ReplyPart[] {
-  if (parts.map((part) => (part.type === "text" ? part.text : "")).join("") === printed.text) return parts;
-  const calls = parts.filter((part) => part.type === "tool_call");
-  return [
-    ...parts.filter((part) => part.type !== "text" && part.type !== "tool_call"),
-    ...(printed.reasoning === "" ? [] : [{ type: "reasoning", text: printed.reasoning } as const]),
-    ...(printed.text === "" ? [] : [textPart(printed.text)]),
-    ...mergeCalls(calls, printed.calls, wasCut),
-  ];
-}
-
 function addText(list: PartList, { text, citations }: ReplyBlock, model: string): void {
   // A request's citation has no `file_id`.
   const kept = citations?.map(({ file_id: _, ...citation }) => citation as JsonObject);
@@ -71,9 +58,9 @@ function addServerBlock(list: PartList, { fields = {}, text, closed }: ReplyBloc
   if (type === "server_tool_use" || type === "mcp_tool_use") {
     const { id, name, input: given, ...block } = fields as JsonObject;
     const [callId, tool] = [filled(id), filled(name)];
-    const input = text.trim() === "" ? (given ?? {}) : parseJson(text);
-    if (!callId || !tool || !isObject(input)) return;
-    const call = { type: "provider_tool", callId, name: tool, input: input as JsonObject } as const;
+    const input = storable(text.trim() === "" ? (given ?? {}) : parseJson(text));
+    if (!callId || !tool || !input) return;
+    const call = { type: "provider_tool", callId, name: tool, input } as const;
     list.parts.push(withProvenance(call, model, { block }));
   } else if (type.endsWith("_tool_result")) {
     const { tool_use_id: callId, content: result = null, ...resultBlock } = fields as JsonObject;

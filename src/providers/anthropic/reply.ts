@@ -7,9 +7,10 @@ import type { JsonSink } from "../http/json-events.js";
 import { filled } from "../http/wire-json.js";
 import { isCut, originalName } from "../mend/index.js";
 import type { PrintedFilter } from "../printed/index.js";
-import { BlockAssembler, isWholeObject, type ReplyBlock } from "./block-assembler.js";
+import { BlockAssembler, isWholeObject, type ReplyBlock, storable } from "./block-assembler.js";
+import { withPrinted } from "./printed-parts.js";
 import { type OfReply, type Prefix, withContext } from "./provider-data.js";
-import { type Asked, replyParts, withPrinted } from "./reply-parts.js";
+import { type Asked, replyParts } from "./reply-parts.js";
 import { UsageTally } from "./usage.js";
 
 type Fields = Record<string, unknown>;
@@ -144,7 +145,7 @@ export class ReplyBuilder implements JsonSink {
   }
 
   #finish({ stop_reason: given, stop_details: details, container }: Fields): void {
-    if (isObject(details)) this.#details = details as JsonObject;
+    this.#details = storable(details) ?? this.#details;
     if (isObject(container)) this.#container = filled(container.id);
     this.#paused ||= PAUSES.includes(given);
     const reason = finishReasonIn(this.#context.endpoint, "stop_reason", given);
