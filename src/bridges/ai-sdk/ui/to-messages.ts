@@ -49,11 +49,11 @@ export function toUIMessages(
       const id = runOf.get(message.id);
       const last = messages.at(-1);
       // A reply that was handed in as `messages` belongs to no run.
-      if (last?.role === "assistant" && (id === undefined || id === last.id)) addStep(last, parts);
+      if (last?.role === "assistant" && (id === undefined || id === last.id)) last.parts.push(...parts);
       else messages.push({ id: id ?? message.id, role: "assistant", parts });
     }
   }
-  return messages;
+  return messages.map(withoutRepeats);
 }
 
 function userParts({ parts }: Message): UIMessagePart[] {
@@ -76,15 +76,14 @@ function replyParts({ parts }: Message, options: ToUIMessagesOptions): UIMessage
 }
 
 /** As in the stream, a source is shown once, and a provider's late result goes to the part of its call. */
-function addStep({ parts: shown }: UIMessage, parts: readonly UIMessagePart[]): void {
-  const idOf = (part: UIMessagePart): string | false =>
-    ("sourceId" in part && `source ${part.sourceId}`) || ("toolCallId" in part && `call ${part.toolCallId}`);
-  for (const part of parts) {
-    const id = idOf(part);
-    const at = id ? shown.findLastIndex((earlier) => idOf(earlier) === id) : -1;
-    if (at < 0) shown.push(part);
-    else if ("toolCallId" in part) shown[at] = part;
+function withoutRepeats(message: UIMessage): UIMessage {
+  const shown = new Map<string | number, UIMessagePart>();
+  for (const [index, part] of message.parts.entries()) {
+    if ("toolCallId" in part) shown.set(`call ${part.toolCallId}`, part);
+    else if (!("sourceId" in part)) shown.set(index, part);
+    else if (!shown.has(`source ${part.sourceId}`)) shown.set(`source ${part.sourceId}`, part);
   }
+  return { ...message, parts: [...shown.values()] };
 }
 
 function closedCalls({ parts }: Message, next: Message | undefined, options: ToUIMessagesOptions): UIToolPart[] {
