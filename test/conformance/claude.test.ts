@@ -178,6 +178,19 @@ describe.each(Object.entries(CLIENTS))("%s", (name, connect) => {
       }
     });
 
+    test("takes over a turn that another model paused", async () => {
+      const first = claude(paused(text("Let me search."), search(1)), () => refuse("Overloaded", 529));
+      const { options, bodies, refusals } = setUp([text("Wet.")]);
+      const { client, managers } = options();
+      const loop = new BareLoop({
+        client: CLIENTS["anthropic()"](first.fetch, "claude-opus-4-5"),
+        turnMode,
+        managers: { ...managers, fallback: [client], retry: { maxRetries: 0 } },
+      });
+      expect((await loop.run("Oslo?")).text).toBe("Wet.");
+      expect([refusals, outline(bodies[0])]).toEqual([[], ["user: text", "assistant: text", "user: text"]]);
+    });
+
     test("all thinking of 21 turns with reminders is taken back, also after a restart", async () => {
       const steps = Array.from({ length: 20 }, (_, n) => [thinking(`t${n}`), toolUse(`c${n}`, "read", { n })]);
       const { run, bodies, refusals } = setUp(...steps, [thinking("t20"), text("Done.")]);

@@ -68,7 +68,7 @@ export class PromptBuilder {
     const resumes = isPaused && staleCount < history.length;
     // Nothing may follow a paused reply, and only results may follow a call that the provider is still to run.
     let tail = isOpen || resumes ? [] : transients.flatMap(({ parts }) => parts as readonly ContentPart[]);
-    if (isPaused && !resumes && tail.length === 0) tail = [GO_ON];
+    if (!resumes && tail.length === 0 && isBrokenOff(history.at(-1))) tail = [GO_ON];
     for (const next of userMessages(tail, target)) append(prompt, next, target);
     const context = { transients: tail.length > 0 ? tail : undefined, earlierDropped: isUnrecorded || undefined };
     return { messages: prompt, context, container };
@@ -135,6 +135,12 @@ export class PromptBuilder {
       showsResultMedia: !quirks.has("noToolMedia"),
     };
   }
+}
+
+/** A last reply that a model wrote, and this one cannot resume, would pass for a prefill. A host's own text is one. */
+function isBrokenOff(last: Message | undefined): boolean {
+  if (last?.role !== "assistant") return false;
+  return last.parts.length === 0 || last.parts.some((part) => part.type !== "text" || part.providerData);
 }
 
 function userMessages(parts: readonly ContentPart[], target: Target): PromptMessage[] {
