@@ -121,6 +121,21 @@ describe("a completion", () => {
     expect(deltas.map(({ type }) => type)).toEqual(["reasoning", "reasoning", "text"]);
   });
 
+  test("has the searches that a router counted", async () => {
+    const usage = { prompt_tokens: 9, completion_tokens: 2, server_tool_use_details: { web_search_requests: 3 } };
+    const { reply } = await ask(sse([chunk({ content: "Rain." }, "stop"), { choices: [], usage }, DONE]));
+    expect(reply.usage).toEqual({ inputTokens: 9, outputTokens: 2, webSearches: 3 });
+  });
+
+  test("that met the output limit keeps its text and usage when a router then calls that an error", async () => {
+    const last = {
+      error: { code: 400, message: "Token limit reached" },
+      usage: { prompt_tokens: 9, completion_tokens: 2 },
+    };
+    const { reply } = await ask(sse([chunk({ content: "It is" }, "length"), last, DONE]));
+    expect(reply).toMatchObject({ finishReason: "length", parts: [{ text: "It is" }], usage: { outputTokens: 2 } });
+  });
+
   test("has the calls that Groq ran, with their results", async () => {
     const begun = { index: 0, type: "search", arguments: '{"query":"rain"}' };
     const events = [begun, { ...begun, output: "Wet" }].map((entry) => ({

@@ -25,6 +25,9 @@ const weather = tool({
 const ok = response([said("ok")]);
 const refuse = (words: string, status = 400) => json({ error: { message: words } }, status);
 const image = { type: "image", data: "AAAA", mediaType: "image/png" } as const;
+/** A call goes back without its status. */
+const resent = (item: Item): Item => (item.type === "function_call" ? { ...item, status: undefined } : item);
+const someUsage = { usage: { input_tokens: 9, output_tokens: 2 } };
 
 async function serving(responders: Responder[], options: Partial<OpenAIOptions> = {}) {
   const { baseURL, requests } = await mockServer(...responders);
@@ -90,7 +93,7 @@ describe.each(["streaming", "nonStreaming"] as const)("%s turns", (turnMode) => 
     );
     expect(input(1)).toEqual([
       ...input(0),
-      ...first,
+      ...first.map(resent),
       { type: "function_call_output", call_id: "c1", output: "Rain in Oslo" },
     ]);
   });
@@ -107,13 +110,14 @@ describe.each(["streaming", "nonStreaming"] as const)("%s turns", (turnMode) => 
       { type: "compaction", id: "cmp_1", encrypted_content: "x" },
     ];
     const providerTools = [{ type: "web_search" }];
-    const { client, requests, input } = await serving([response(output), ok], { providerTools });
+    const { client, requests, input } = await serving([response(output, someUsage), ok], { providerTools });
     const loop = new BareLoop({ client, turnMode });
     const stream = loop.stream("Rain?");
     const events: LoopEvent[] = [];
     for await (const event of stream) events.push(event);
     const run = await stream.result;
 
+    expect(run.usage.webSearches).toBe(1);
     expect(run.sources).toEqual([
       { type: "source", url: cited.url, title: "A" },
       { type: "source", title: "b.pdf" },
@@ -313,7 +317,7 @@ describe("a history", () => {
     const refusal = refuse("The encrypted content for item rs_1 could not be verified.");
     const { client, baseURL, input } = await serving([response(turn), refusal, response(second), ok]);
     const { messages } = await new BareLoop({ client, tools: [weather] }).run("Oslo?");
-    expect(input(3).slice(1, -1)).toEqual([plainCall, expect.anything(), ...second]);
+    expect(input(3).slice(1, -1)).toEqual([plainCall, expect.anything(), ...second.map(resent)]);
     await new BareLoop({ client: openai({ model: "m", baseURL, api: "responses" }), messages }).run("And?");
     expect(input(4).slice(0, input(3).length)).toEqual(input(3));
   });
@@ -333,6 +337,18 @@ describe("a history", () => {
 });
 
 describe("a stream", () => {
+  test("counts searches, and not the pages that were opened, unless the server gives its own count", async () => {
+    const output = ["search", "open_page", "search"].map((type, n) => ({
+      type: "web_search_call",
+      id: `ws_${n}`,
+      action: { type },
+    }));
+    const counted = json(responseBody(output, { ...someUsage, tool_usage: { web_search: { num_requests: 5 } } }));
+    const { client } = await serving([response(output, someUsage), counted]);
+    expect((await client.generate(request())).usage?.webSearches).toBe(2);
+    expect((await client.generate(request())).usage?.webSearches).toBe(5);
+  });
+
   const output = [thought("rs_1", "Hm"), said("Two calls."), called("a", "f", { n: 1 }), called("b", "f", { n: 2 })];
   const events = responseEvents(responseBody(output));
   const last = events.at(-1) as Item;

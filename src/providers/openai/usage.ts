@@ -22,12 +22,15 @@ export function mergeUsage(known: Usage | undefined, report: Record<string, unkn
   );
   const cacheWriteTokens = highest(known?.cacheWriteTokens, prompt.cache_write_tokens);
   const reasoningTokens = highest(known?.reasoningTokens, completion.reasoning_tokens, report.reasoning_tokens);
+  const tools = [report.server_tool_use_details, report.server_tool_use].find(isObject) ?? {};
+  const webSearches = highest(known?.webSearches, tools.web_search_requests);
   return {
     inputTokens,
     outputTokens,
     ...(cachedInputTokens > 0 && { cachedInputTokens }),
     ...(cacheWriteTokens > 0 && { cacheWriteTokens }),
     ...(reasoningTokens > 0 && { reasoningTokens }),
+    ...(webSearches > 0 && { webSearches }),
   };
 }
 

@@ -138,6 +138,8 @@ export class CompletionReader implements ReplyReader {
     this.#id ??= filled(chunk.id);
     this.#citations.add(chunk.citations);
     this.#citations.add(chunk.search_results);
+    // OpenRouter follows the finish reason "length" with an error that only says the same again.
+    if (this.#finishReason === "length" && this.hasOutput && saysSomething(chunk.error)) return undefined;
     if (saysSomething(chunk.error) || chunk.object === "error" || chunk.type === "error") {
       throw refusal(this.#endpoint, JSON.stringify(chunk));
     }

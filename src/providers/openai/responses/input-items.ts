@@ -63,7 +63,7 @@ function said(text: string, phase?: unknown): WireItem {
 }
 
 function ownItems(part: Part, { item = {}, resultItem, resultField }: Provenance, dialect: Dialect): WireItem[] {
-  if (part.type === "tool_call") return [{ ...item, ...callItem(part, dialect), status: "completed" }];
+  if (part.type === "tool_call") return [{ ...item, ...callItem(part, dialect) }];
   if (item.type === "message" && "text" in part) {
     const { annotations = [], ...rest } = item;
     const content = [{ type: "output_text", text: part.text, annotations }];

@@ -11,7 +11,7 @@ import type {
 } from "../../../core/model.js";
 import type { Usage } from "../../../core/usage.js";
 import { cutReply, refusal, unreadableReply } from "../../http/failures.js";
-import { filled, parseJson } from "../../http/wire-json.js";
+import { filled, parseJson, tokenCount } from "../../http/wire-json.js";
 import { endingOf, isCut, originalName } from "../../mend/index.js";
 import { mergeCalls, type Printed, type PrintedFilter } from "../../printed/index.js";
 import type { Fields } from "../../refusals/index.js";
@@ -122,6 +122,8 @@ export class ResponseReader implements ReplyReader {
     if (status === "queued" || status === "in_progress") throw runsInBackground(endpoint.label);
 
     for (const [slot, item] of this.#output.pair(response.output)) this.#settle(slot, item);
+    const webSearches = searchesIn(response, this.#output.slots);
+    if (this.usage && webSearches > 0) this.usage = { webSearches, ...this.usage };
     this.reportsChangedPrefix =
       Array.isArray(changes) && changes.some((change) => change?.reason === "prefix_mismatch");
     this.#ending = {
@@ -199,6 +201,14 @@ export class ResponseReader implements ReplyReader {
   }
 
   readonly #emit = (delta: ModelDelta): void => this.#listeners.onDelta?.(delta);
+}
+
+/** Where the server gives no count, the items do. To open a page or to look in one is not billed as a search. */
+function searchesIn({ tool_usage: tools }: Fields, slots: readonly Slot[]): number {
+  const counted = isObject(tools) && isObject(tools.web_search) ? tokenCount(tools.web_search.num_requests) : undefined;
+  const isSearch = ({ type, item: { action, status } }: Slot): boolean =>
+    type === "web_search_call" && status !== "failed" && (!isObject(action) || action.type === "search");
+  return counted ?? slots.filter(isSearch).length;
 }
 
 /** If the filter found markup, what it left takes the place of all the text. */
