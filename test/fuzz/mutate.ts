@@ -32,6 +32,8 @@ const FIELDS =
 
 export const MARKUP = `<tool_call> </tool_call> <tool_calls> <function=write> <function= </function> <parameter=path>
   </parameter> <arg_key> </arg_key><arg_value> </arg_value> [TOOL_CALLS] [ARGS] [CALL_ID] <|python_tag|> <|eom_id|> <think>
+  <|tool_call> <tool_call|> call:write <|"|> <|channel|> to=functions.write <|message|> <|call|> <invoke </invoke> ( ) = '''
+  <path> </path> ]<]minimax[>[ <｜tool▁sep｜>
   </think> \`\`\` \` {"name":"write" "arguments": "function":{ write { } [ ] " ' , : \\ < > \ud83d`
   .split(/\s+/)
   .concat("\n", " ");

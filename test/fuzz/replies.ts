@@ -54,7 +54,31 @@ function each(write: (call: Call) => string): (calls: readonly Call[]) => string
   return (calls) => calls.map(write).join("\n");
 }
 
-/** How models print calls. The styles from `bare` on are calls only as a whole reply. */
+interface Dialect {
+  text(value: string): string;
+  key(name: string): string;
+  word(value: unknown): string;
+}
+
+const GEMMA: Dialect = { text: (value) => `<|"|>${value}<|"|>`, key: (name) => `${name}:`, word: String };
+const PYTHON: Dialect = {
+  text: (value) => JSON.stringify(value),
+  key: (name) => `'${name}': `,
+  word: (value) => ({ true: "True", false: "False", null: "None" })[String(value)] ?? String(value),
+};
+
+function literal(value: unknown, dialect: Dialect): string {
+  if (typeof value === "string") return dialect.text(value);
+  if (Array.isArray(value)) return `[${value.map((item) => literal(item, dialect))}]`;
+  if (typeof value !== "object" || value === null) return dialect.word(value);
+  return `{${Object.entries(value).map(([key, item]) => dialect.key(key) + literal(item, dialect))}}`;
+}
+
+function asPython({ name, input }: Call): string {
+  return `${name}(${Object.entries(input).map(([key, value]) => `${key}=${literal(value, PYTHON)}`)})`;
+}
+
+/** How models print calls: the commonest wrappers, and ways to write arguments. */
 export const PRINT_STYLES = {
   hermes: each((call) => `<tool_call>\n${asJson(call)}\n</tool_call>`),
   qwen: each((call) => {
@@ -68,6 +92,15 @@ export const PRINT_STYLES = {
   mistralList: (calls: readonly Call[]) => `[TOOL_CALLS][${calls.map(asJson).join(", ")}]`,
   mistralArgs: each(({ name, input }) => `[TOOL_CALLS]${name}[ARGS]${JSON.stringify(input)}`),
   pythonTag: each(({ name, input }) => `<|python_tag|>${JSON.stringify({ name, parameters: input })}`),
+  gemma: each(({ name, input }) => `<|tool_call>call:${name}${literal(input, GEMMA)}<tool_call|>`),
+  harmony: each(
+    ({ name, input }) => `<|channel|>commentary to=functions.${name}<|message|>${JSON.stringify(input)}<|call|>`,
+  ),
+  invoke: each((call) => {
+    const parameters = tagged(call, (key, value) => `<parameter name="${key}">${value}</parameter>`);
+    return `<invoke name="${call.name}">${parameters}</invoke>`;
+  }),
+  python: (calls: readonly Call[]) => `[${calls.map(asPython).join(", ")}]`,
   bare: each(asJson),
   fenced: each((call) => `\`\`\`json\n${asJson(call)}\n\`\`\``),
 };
@@ -78,7 +111,7 @@ export const STYLE_NAMES = Object.keys(PRINT_STYLES) as PrintStyle[];
 /** The same reply from a server that leaves reasoning and calls in the text. */
 export function printed({ reasoning, text, calls }: Said, style: PrintStyle): Said {
   const thought = reasoning && `<think>${reasoning}</think>\n`;
-  const lead = text && style !== "bare" && style !== "fenced" ? `${text}\n` : "";
+  const lead = text && `${text}\n`;
   return { reasoning: "", text: thought + (calls.length > 0 ? lead + PRINT_STYLES[style](calls) : text), calls: [] };
 }
 

@@ -207,6 +207,8 @@ describe("markup that tries to call an offered tool and cannot be read", () => {
 describe("where a call stands", () => {
   test.each([
     ["I'll use ", TAGGED, " and then answer.", "I'll use and then answer."],
+    ["Sure ", TAGGED, " That will tell.", "Sure That will tell."],
+    ["Sure:\n", CALL, ".", "Sure:\n."],
     ["Weather: ", CALL, "", "Weather: "],
     ["I will call ", CALL, "", "I will call "],
     ["First, I'm looking it up:\n", CALL, "\nIt rains.", "First, I'm looking it up:\nIt rains."],
@@ -217,6 +219,25 @@ describe("where a call stands", () => {
   ])("after %j, it is made", (before, call, after, text) => expectRead(before + call + after, { text, calls: [LOOK] }));
 
   test.each([
+    "Sure, ",
+    "Je vérifie la météo ",
+    "好的，",
+    "**Tool call:** ",
+    "Sure:\n- ",
+    "I would be happy to help:\n",
+    "I don't have live data, so here is the lookup:\n",
+    "I don't know the weather.\n",
+    "To see whether you need an umbrella, here is the weather:\n\n",
+    "You may need an umbrella.\n\n",
+    "It looks like rain.\n",
+  ])("at the end of a reply, after %j, it is made", (text) => expectRead(text + CALL, { text, calls: [LOOK] }));
+
+  test.each([
+    `The file contains:\n1. ${CALL}`,
+    `The page has this:\n> ${CALL}`,
+    `const call = ${CALL}`,
+    `You would send the following.\n${CALL}`,
+    `I will not run it.\n${CALL}`,
     `Here is an example. It asks for "a b":\n${CALL}`,
     `You would send:\n\`\`\`json\n${CALL}\n\`\`\``,
     `The file contains:\n${CALL}`,

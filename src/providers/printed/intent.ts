@@ -21,11 +21,18 @@ const EXAMPLE =
 const INTENT =
   /\b(?:let me|let['’]s|I(?:['’]ll| will| need to| am going to|['’]m going to|['’]d like to| would like to))\b(?! (?:\w+ )?(?:know|show|explain|illustrate|demonstrate|describe|give|not)\b)|\b(?:one moment|please wait)\b/i;
 const DESCRIPTION =
-  /\b(?:like (?:this|so|that)|looks? like|such as|would|could|you (?:can|may|might|should|need)|format|syntax|how (?:to|you)|explain|illustrate|demonstrate|never|do not|don['’]t|won['’]t|contains?|says|reads|printed|I (?:have |already )?(?:called|sent|made|used|ran))\b/i;
+  /\b(?:like (?:this|so|that)|such as|format|syntax|how (?:to|you)|explain|illustrate|demonstrate|contains?|says|reads|printed|(?:call|entry|line) (?:is|was)|I (?:have |already )?(?:called|sent|made|used|ran))\b/i;
+/** Not "I don't know", which is the reason for a call. */
+const REFUSAL = /\b(?:never|(?:do|will) not|don['’]t|won['’]t)\b(?! (?:\w+ )?(?:know|have)\b)/i;
+/** These are common in any answer, so they count only in a sentence that leads into the call. */
+const SUPPOSITION = /\b(?:looks? like|would(?! be (?:happy|glad))|could|you (?:can|may|might|should|need to))\b/i;
+const LEADS_IN = /[^.!?]$|\b(?:this|following|below)\b/i;
+/** A block quotation, or an assignment. */
+const QUOTING_MARK = /(?:^[ \t]*>|=)[ \t]*$(?!\n)/m;
 const UNDER_WAY = /(?:^\W*|\bI(?:['’]m| am) (?:now )?)(?:calling|checking|looking|searching|fetching|running)\b/i;
 const SENTENCE_END = /(?<!\be\.g|\bi\.e)[.!?]\s+/;
-const NOTHING_LEFT = /\s*$/y;
-const SENTENCE_GOES_ON = /[ \t]*[^\s<[]/y;
+const NOTHING_LEFT = /\.?\s*$/y;
+const SENTENCE_GOES_ON = /[ \t]*[^\s<[\p{Lu}]/uy;
 const NEXT_SENTENCE = /\s*[^\n.!?]{0,200}/y;
 
 /** Tags speak for a call unless the words are against it. Without them it must end the reply, or be announced. */
@@ -40,17 +47,17 @@ export function isMeant(calls: readonly PrintedCall[], { form, before, after, wa
     if (stance === "shows") return endsReply && !calls.some(({ doubtful }) => doubtful && before.midSentence);
     return !(before.midSentence && goesOn);
   }
-  if (stance === "shows" || !before.atClauseStart) return false;
+  if (stance === "shows" || QUOTING_MARK.test(before.lead)) return false;
   return endsReply || (before.lead === "" && !goesOn && stanceOf(after.peek(NEXT_SENTENCE)?.[0] ?? "") === "acts");
 }
 
-/** By the last line of `words`. Only English is understood beyond "for example", so most other text is `"unknown"`. */
+/** By the last line that has words. Only English is understood beyond "for example", so most other text is `"unknown"`. */
 function stanceOf(words: string): Stance {
-  const text = words.trimEnd();
-  const line = text.slice(text.lastIndexOf("\n") + 1);
-  const sentence = line.split(SENTENCE_END).at(-1) ?? "";
+  const line = (words.split("\n").findLast((one) => /\p{L}/u.test(one)) ?? "").trimEnd();
+  const sentence = line.split(SENTENCE_END).findLast((one) => /\p{L}/u.test(one)) ?? "";
   if (EXAMPLE.test(sentence)) return "shows";
   if (INTENT.test(sentence)) return "acts";
-  if (EXAMPLE.test(line) || DESCRIPTION.test(sentence)) return "shows";
+  if (EXAMPLE.test(line) || DESCRIPTION.test(sentence) || REFUSAL.test(sentence)) return "shows";
+  if (SUPPOSITION.test(sentence) && LEADS_IN.test(sentence)) return "shows";
   return UNDER_WAY.test(sentence) ? "acts" : "unknown";
 }
