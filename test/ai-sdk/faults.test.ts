@@ -57,6 +57,14 @@ describe.each(Object.keys(STREAMS) as (keyof typeof STREAMS)[])("through %s", (n
     expect(server.requests).toHaveLength(1);
   });
 
+  it("a wait in the body and x-should-retry are honoured", async () => {
+    const error = { code: 429, message: "Slow down", status: "RESOURCE_EXHAUSTED", details: [{ retryDelay: "41s" }] };
+    const server = await mockServer(json({ error }, 429), json({ error }, 500, { "x-should-retry": "false" }));
+    const client = fromAiSdk(models[name](server));
+    expect(await faultOf(client)).toMatchObject({ retryable: true, retryAfterMs: 41_000 });
+    expect(await faultOf(client)).toMatchObject({ retryable: false });
+  });
+
   it("a key that the server quotes is hidden", async () => {
     const server = await mockServer(
       json({ error: { type: "x", code: 401, status: "X", message: `No such ${apiKey} here` } }, 401),

@@ -75,6 +75,19 @@ describe("settings.reasoning", () => {
     expect(doGenerate.mock.calls[0]?.[0].providerOptions).toEqual(expected);
     expect(onWarning).toHaveBeenCalledTimes(expected ? 0 : 1);
   });
+
+  it.each([
+    ["google", "Thinking is not enabled for this model.", sse([geminiChunk([{ text: "ok" }], "STOP")])],
+    ["anthropic", "thinking: Extra inputs are not permitted", anthropicReply(blocks.text("ok"))],
+  ] as const)("is left out, with one warning, if %s says %j", async (name, message, answer) => {
+    const server = await mockServer((response, received) =>
+      (/"thinking(Config)?":/.test(received.text) ? json({ error: { message } }, 400) : answer)(response, received),
+    );
+    const client = fromAiSdk(models[name](server));
+    const onWarning = vi.fn();
+    for (const _ of [1, 2]) await client.generate({ ...question, settings }, { onWarning, onDelta() {} });
+    expect([server.requests.length, onWarning.mock.calls.length]).toEqual([3, 1]);
+  });
 });
 
 it("makes sources of what grounds Gemini's answer", async () => {

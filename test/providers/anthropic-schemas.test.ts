@@ -39,6 +39,7 @@ test("a strict tool keeps optional fields optional, and has in words what a gram
 test.each([
   ["a record", { type: "object", additionalProperties: { type: "string" } }],
   ["any object", { type: "object" }],
+  ["an object that lists no field", { type: "object", properties: {} }],
   ["any value", {}],
   ["itself", { $ref: "#" }],
   ["a tuple", { type: "array", prefixItems: [{ type: "string" }] }],

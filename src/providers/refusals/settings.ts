@@ -40,7 +40,10 @@ const SETTINGS: readonly Setting[] = [
     named: /reasoning.?effort|\beffort\b|thinking.(level|budget)|reasoning is mandatory|only works in thinking mode/i,
   },
   { paths: ["reasoning", "reasoning_effort"], named: field("reasoning") },
-  { paths: ["thinking", "think", "reasoning_effort"], named: either(/\bthink value/, field("think(?:ing)?")) },
+  {
+    paths: ["thinking", "think", "reasoning_effort", "reasoning"],
+    named: either(/\bthink value/, field("think(?:ing)?")),
+  },
   {
     paths: ["max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens"],
     named: /\bmax_?(completion_?|output_?|new_?)?tokens\b/i,
