@@ -1,6 +1,6 @@
 import { BareLoop, tool } from "steadyloop";
 import { openai } from "steadyloop/openai";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import type { Message } from "../../src/core/messages.js";
 import type { ModelSettings } from "../../src/core/model.js";
 import { chunk, completion, DONE } from "../support/chat-completions.js";
@@ -40,6 +40,20 @@ describe("a host", () => {
     const settings = { reasoning: "none", providerOptions: { openai: { chat_template_kwargs: { a: 1 } } } } as const;
     await openai({ model: "m", baseURL: "http://model.test/v1", fetch }).generate(request({ settings }));
     expect(body.chat_template_kwargs).toEqual({ enable_thinking: false, a: 1 });
+  });
+
+  test.each([
+    ["zai-glm-4.7", { content: "<think>\nHm.</think>\n\nFour." }],
+    ["gpt-oss-120b", { content: "Four.", reasoning: "Hm." }],
+  ])("such as Cerebras gets the reasoning of %s back where that model reads it", async (model, expected) => {
+    const thought = {
+      type: "reasoning",
+      text: "Hm.",
+      providerData: { openai: { model, field: "reasoning" } },
+    } as const;
+    const messages = [message("user", "2+2?"), message("assistant", thought, "Four."), message("user", "Sure?")];
+    const body = await bodyAt("api.cerebras.ai", { messages }, model);
+    expect(body.messages).toContainEqual({ role: "assistant", ...expected });
   });
 
   test("that gives no reason for an overflow is still understood", async () => {
@@ -136,6 +150,19 @@ describe("a completion", () => {
     expect(reply).toMatchObject({ finishReason: "length", parts: [{ text: "It is" }], usage: { outputTokens: 2 } });
   });
 
+  test.each<[string, object, object]>([
+    ["in words", { refusal: "No." }, {}],
+    ["in a router's own field", {}, { native_finish_reason: "refusal" }],
+  ])("that refuses %s runs none of its calls", async (_, said, ending) => {
+    const tool_calls = [{ id: "c", type: "function", function: { name: "f", arguments: "{}" } }];
+    const choice = { delta: { ...said, tool_calls }, finish_reason: "tool_calls", ...ending };
+    const { baseURL } = await mockServer(sse([{ choices: [choice] }, DONE]), completion({ content: "Sorry." }));
+    const execute = vi.fn(() => "done");
+    const tools = [tool({ name: "f", input: { type: "object" }, execute })];
+    const run = await new BareLoop({ client: openai({ model: "m", baseURL }), tools }).run("Go");
+    expect([run.text, execute.mock.calls]).toEqual(["Sorry.", []]);
+  });
+
   test("has the calls that Groq ran, with their results", async () => {
     const begun = { index: 0, type: "search", arguments: '{"query":"rain"}' };
     const events = [begun, { ...begun, output: "Wet" }].map((entry) => ({
@@ -162,6 +189,23 @@ describe("Claude behind a router", () => {
   });
   const unmarked = (value: unknown) =>
     JSON.stringify(value, (key, item) => (key === "cache_control" ? undefined : item));
+
+  test.each([{ finish_reason: "pause_turn" }, { finish_reason: "stop", native_finish_reason: "pause_turn" }])(
+    "goes on after %j, though it takes no prefill",
+    async (ending) => {
+      const { baseURL, requests } = await mockServer(
+        sse([{ choices: [{ delta: { content: "Let me search." }, ...ending }] }, DONE]),
+        json({ error: { message: "This model does not support assistant message prefill." } }, 400),
+        completion({ content: "Rain." }),
+      );
+      const loop = new BareLoop({ client: openai({ model, baseURL }) });
+      expect((await loop.run("Oslo?")).text).toBe("Rain.");
+      await loop.run("Sure?");
+      const [accepted = [], next = []] = requests.slice(2).map(({ body }) => body.messages as Body[]);
+      expect(accepted.map(({ role }) => role)).toEqual(["user", "assistant", "user"]);
+      expect(unmarked(next.slice(0, 3))).toBe(unmarked(accepted));
+    },
+  );
 
   /** Signs each thought with all that came before it, and refuses one whose prefix has changed. */
   function binding(turns: number): Responder {

@@ -173,6 +173,20 @@ describe("with no option", () => {
     expect(requests.at(-1)?.body.reasoning).toEqual({ effort: "low" });
   });
 
+  test("options for Responses that Chat refused before the switch are sent after it", async () => {
+    const strictChat: Responder = (outgoing, received) => {
+      const unknown = ["reasoning", "include"].find((field) => field in received.body);
+      return byPath(unknown ? `Unknown parameter: '${unknown}'.` : NEEDS)(outgoing, received);
+    };
+    const { client, requests } = await serving([strictChat], { api: undefined });
+    const own = { reasoning: { summary: "auto" }, include: ["web_search_call.results"] };
+    await client.generate(request({ settings: { reasoning: "low", providerOptions: { openai: own } } }));
+    expect(requests.at(-1)?.body).toMatchObject({
+      reasoning: { effort: "low", summary: "auto" },
+      include: ["reasoning.encrypted_content", "web_search_call.results"],
+    });
+  });
+
   test('a client that is held to "chat" stays there, and says what to change', async () => {
     const { client, requests } = await serving([byPath(NEEDS)], { api: "chat" });
     expect((await failureOf(client.generate(request()))).message).toContain('Remove api: "chat"');

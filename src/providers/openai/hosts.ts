@@ -10,6 +10,8 @@ export interface Host {
   readonly official?: true;
   /** `settings.reasoning` in Chat Completions. The default is `reasoning_effort`. */
   readonly reasoning?: (effort: Effort) => Fields;
+  /** The families of model that read earlier reasoning only in `<think>` tags, though it comes in a field. */
+  readonly thinkTagModels?: RegExp;
   readonly seedField?: string;
   /** It routes to its prompt cache by `prompt_cache_key`. */
   readonly takesCacheKey?: true;
@@ -40,7 +42,7 @@ const HOSTS: readonly (readonly [domains: string, host: Host])[] = [
   ["openai.azure.com", { takesCacheKey: true, runsToolsInResponses: true }],
   ["api.x.ai", { runsToolsInResponses: true }],
   ["mistral.ai", { seedField: "random_seed", takesCacheKey: true }],
-  ["cerebras.ai", { explain: emptyRefusalIsOverflow }],
+  ["cerebras.ai", { explain: emptyRefusalIsOverflow, thinkTagModels: /glm|qwen/i }],
   ["openrouter.ai ai-gateway.vercel.sh snowflakecomputing.com", { reasoning: (effort) => ({ reasoning: { effort } }) }],
   ["deepseek.com moonshot.ai moonshot.cn kimi.com", { reasoning: thinkingWithLevel }],
   ["xiaomimimo.com ant-ling.com", { reasoning: thinking }],

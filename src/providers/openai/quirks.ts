@@ -2,13 +2,18 @@ import type { ContentPart } from "../../core/messages.js";
 import { isImage, namesMistral } from "../mend/index.js";
 import type { Lessons, QuirkRule } from "../refusals/index.js";
 
+/** Chat Completions refuses these as unknown, and may do so before it points to Responses. */
+const RESPONSES_SETTINGS = ["reasoning", "include", "text.verbosity"];
+
 /** What only some servers need, and how each says so when it refuses a request. */
 export const QUIRKS = {
   responsesApi: {
     says: /\bv1\/responses|\bresponses (api|endpoint)|not a chat model|not accessible via the \/chat|chatCompletion operation does not work/i,
+    restores: RESPONSES_SETTINGS,
   },
   toolsOnlyInResponses: {
     says: /supported values are: \W?function\W? and \W?custom|missing.{0,30}tools\[\d+\]\.function\W*$/i,
+    restores: RESPONSES_SETTINGS,
   },
   nineCharacterIds: { says: /tool.?call.?ids?\b.{0,120}(length (of )?9|\b9 char)/i },
   noUserAfterTool: {
@@ -16,6 +21,9 @@ export const QUIRKS = {
   },
   alternatingRoles: {
     says: /must alternate|alternat\w+ (between|user|roles)|(successive|consecutive) \W?(user|assistant)|expected last role|role \W{0,2}(user|assistant)\W{0,2} after role \W{0,2}(user|assistant)/i,
+  },
+  noPrefill: {
+    says: /(message|response) prefill|must end with a user message|final assistant content cannot|assistant messages at the end/i,
   },
   noSystemRole: {
     says: /system (role|messages?) (is |are )?not supported|developer instruction is not enabled|not support \W?system\b/i,

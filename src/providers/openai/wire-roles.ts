@@ -41,13 +41,19 @@ export function itemsAfter(
 
 /** What must follow the last message, for the model to have something to answer. */
 export function closingMessage(last: Message | undefined, quirks: Quirks): Message | undefined {
-  return !last || (last.role === "assistant" && quirks.has("alternatingRoles")) ? USER_FILLER : undefined;
+  return !last || (last.role === "assistant" && needsUserAfterReply(quirks)) ? USER_FILLER : undefined;
+}
+
+/** The message that closed one request stays between the two replies in the next. */
+function needsUserAfterReply(quirks: Quirks): boolean {
+  return quirks.has("alternatingRoles") || quirks.has("noPrefill");
 }
 
 function fillerBetween(before: string | undefined, role: string, quirks: Quirks): Message | undefined {
   // Many templates refuse a history that has no user message, or does not begin with one.
   if (before === undefined) return role === "assistant" ? USER_FILLER : undefined;
   if (before === "tool") return role === "user" && quirks.has("noUserAfterTool") ? ASSISTANT_FILLER : undefined;
-  if (before !== role || !quirks.has("alternatingRoles")) return undefined;
-  return role === "user" ? ASSISTANT_FILLER : USER_FILLER;
+  if (before !== role) return undefined;
+  if (role === "user") return quirks.has("alternatingRoles") ? ASSISTANT_FILLER : undefined;
+  return needsUserAfterReply(quirks) ? USER_FILLER : undefined;
 }

@@ -12,6 +12,8 @@ export interface QuirkRule {
   readonly warning?: string;
   /** The words also occur in refusals of a setting or a schema, so those are tried first. */
   readonly isVague?: true;
+  /** Settings that get another chance once this is known, though they were refused before. */
+  readonly restores?: readonly string[];
 }
 
 /** A request as it is written under some lessons. */
@@ -114,7 +116,7 @@ export class Learner<Quirk extends string = never> {
           ([quirk, { says, isVague = false }]) =>
             isVague === vague && !this.#lessons.has(quirk) && says.test(refusal.words),
         )
-        .map(([quirk, { warning }]) => ({ quirk, warning }));
+        .map(([quirk, { warning, restores }]) => ({ quirk, warning, restores }));
     yield* quirks(false);
     yield* settingLessons(refusal, sent.fields);
     if (refused) yield* schemaLessons(refused, sent.tools, this.#lessons, refused.length > 0 ? "bare" : "portable");

@@ -13,7 +13,7 @@ export type Change = (value: unknown) => unknown;
 
 /** One thing that a refusal teaches. `warning` is what the user is told, once. */
 export type Lesson<Quirk extends string = never> = { readonly warning?: string | undefined } & (
-  | { readonly quirk: Quirk }
+  | { readonly quirk: Quirk; readonly restores?: readonly string[] | undefined }
   | { readonly path: string; readonly change: Change }
   /** Without `tools`, it holds for every tool. */
   | { readonly form: SchemaForm; readonly tools?: readonly string[] | undefined }
@@ -30,7 +30,8 @@ export class Lessons<Quirk extends string = never> {
   }
 
   with(lesson: Lesson<Quirk>): Lessons<Quirk> {
-    return new Lessons([...this.#list, lesson]);
+    const restored = ("quirk" in lesson && lesson.restores) || [];
+    return new Lessons([...this.#list.filter((old) => !("path" in old && restored.includes(old.path))), lesson]);
   }
 
   withoutSchemaForms(): Lessons<Quirk> {

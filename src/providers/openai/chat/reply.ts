@@ -36,6 +36,7 @@ export class CompletionReader implements ReplyReader {
   #extraContent: JsonValue | undefined;
   #finishReason: FinishReason | undefined;
   #refused = false;
+  #paused = false;
   #deltas = 0;
   /** Counts the pieces of text and reasoning that came, shown or not. */
   #pieces = 0;
@@ -113,7 +114,7 @@ export class CompletionReader implements ReplyReader {
     const calls = mergeCalls(this.#calls.build(this.#model), printed?.calls ?? [], this.#wasCut);
     let finishReason = this.#finishReason ?? "other";
     if (finishReason === "stop" && calls.length > 0) finishReason = "tool_calls";
-    if (finishReason === "stop" && this.#refused) finishReason = "content_filter";
+    if (finishReason !== "length" && this.#refused) finishReason = "content_filter";
     const parts = [
       ...this.#reasoning.build(this.#model, !this.#wasCut),
       ...this.#executed.build(this.#id),
@@ -121,7 +122,8 @@ export class CompletionReader implements ReplyReader {
       ...this.#citations.parts,
       ...calls,
     ];
-    return this.usage ? { parts, finishReason, usage: this.usage } : { parts, finishReason };
+    const continues = this.#paused && !isCut(finishReason);
+    return { parts, finishReason, ...(this.usage && { usage: this.usage }), ...(continues && { continues }) };
   }
 
   get #wasCut(): boolean {
@@ -225,6 +227,10 @@ export class CompletionReader implements ReplyReader {
     const reason = finishReasonIn(this.#endpoint, "finish_reason", choice.finish_reason);
     // A gateway's closing "stop" must not hide that the output was cut.
     if (reason && !this.#wasCut) this.#finishReason = reason;
+    // A router has only Chat's words for the ending, and gives Claude's own beside them.
+    const own = choice.native_finish_reason ?? choice.finish_reason;
+    this.#paused ||= own === "pause_turn";
+    this.#refused ||= own === "refusal";
   }
 
   #textParts(text: string): TextPart[] {

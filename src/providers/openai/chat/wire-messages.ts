@@ -45,7 +45,8 @@ function assistantMessage(message: Message, dialect: Dialect, replays: boolean):
   const text = calls.length === 0 && isBlank(said) ? EMPTY : said;
   const wire: WireMessage = { role: "assistant", content: text || (quirks.has("noNullContent") ? "" : null) };
   for (const part of message.parts) {
-    const { field, details, extraContent } = replayed(part);
+    const { field: cameIn, details, extraContent } = replayed(part);
+    const field = cameIn && dialect.thinkTagModels?.test(model) ? "think" : cameIn;
     if (part.type === "text" && extraContent) wire.extra_content = extraContent;
     if (part.type !== "reasoning") continue;
     if (details) wire.reasoning_details = details;
