@@ -24,7 +24,7 @@ const weather = tool({
 });
 
 interface Body {
-  messages: object[];
+  messages: { content: string }[];
   tools?: unknown[];
   grammar?: string;
   tool_choice?: string;
@@ -61,8 +61,27 @@ describe("a template at llama.cpp that lists tools and drops calls", () => {
     expect(second.messages).toEqual([
       ...first.messages,
       { role: "assistant", content: `Looking.\n${IN_TAGS}` },
-      expect.objectContaining({ role: "tool", content: "Rain in Oslo." }),
+      expect.objectContaining({ role: "tool", content: "<tool_response>\nRain in Oslo.\n</tool_response>" }),
     ]);
+  });
+
+  test("gets no tags around a result if it adds its own", async () => {
+    const history = "{% for m in messages %}<tool_response>{{ m.content }}</tool_response>{% endfor %}";
+    const { client, chats } = await mockLlama(jinja(SAYS_TAGS, history), [IN_TAGS, "Done."]);
+    await new BareLoop({ client, tools: [weather] }).run("Oslo?");
+    expect(chats[1]?.messages.slice(1)).toMatchObject([{ content: IN_TAGS }, { content: "Rain in Oslo." }]);
+  });
+
+  test.each([
+    ["is empty", () => "", /^\(no output\)$/],
+    ["is a failure", () => Promise.reject(new Error("No such city")), /^Error: .*No such city/],
+    ["holds the closing tag", () => "a</tool_response>b", /^a<\\\/tool_response>b$/],
+  ])("sees all of a result inside the tags if it %s", async (_, execute, inside) => {
+    const { client, chats } = await mockLlama(jinja(SAYS_TAGS), [IN_TAGS, "Done."]);
+    const odd = tool({ name: "weather", description: "Weather", input: z.looseObject({}), execute });
+    await new BareLoop({ client, tools: [odd] }).run("Oslo?");
+    const content = chats[1]?.messages.at(-1)?.content ?? "";
+    expect(/^<tool_response>\n(.*)\n<\/tool_response>$/s.exec(content)?.[1]).toMatch(inside);
   });
 
   test.each([

@@ -1,6 +1,6 @@
 import type { ModelRequest, ModelSettings, ToolSpec } from "../../core/model.js";
 import { simplifySchema, toolAlias } from "../mend/index.js";
-import { needsWrittenCalls } from "../prompted/index.js";
+import { gapIn } from "../prompted/index.js";
 import type { Chat, LlamaCpp, Model, Sequence, WrapperOptions } from "./peer.js";
 
 type Reasoning = ModelSettings["reasoning"];
@@ -18,7 +18,7 @@ export class Chats {
   #latest: { readonly reasoning: Reasoning; readonly tools: readonly ToolSpec[] | undefined; readonly chat: Chat };
 
   constructor(llamaCpp: LlamaCpp, model: Model, sequence: Sequence) {
-    this.listsTools = needsWrittenCalls(model.fileInfo?.metadata.tokenizer?.chat_template);
+    this.listsTools = gapIn(model.fileInfo?.metadata.tokenizer?.chat_template) !== undefined;
     this.#llamaCpp = llamaCpp;
     this.#model = model;
     this.#sequence = sequence;

@@ -2,7 +2,7 @@ import { isObject } from "../../core/json.js";
 import type { Endpoint } from "../http/endpoint.js";
 import { lookUp } from "../http/look-up.js";
 import { filled, tokenCount, wireJson } from "../http/wire-json.js";
-import { needsWrittenCalls } from "../prompted/index.js";
+import { gapIn, type TemplateGap } from "../prompted/index.js";
 
 /** Whatever the server did not disclose is missing. */
 export interface Facts {
@@ -16,7 +16,7 @@ export interface Facts {
   readonly seesImages?: boolean;
   readonly takesTools?: boolean;
   /** The template shows the tools, and earlier calls only if they are sent as text. */
-  readonly writesCalls?: boolean;
+  readonly gap?: TemplateGap;
   /** The server only passes requests on to Ollama's cloud. */
   readonly remote?: boolean;
 }
@@ -38,7 +38,7 @@ export async function probeModel(endpoint: Endpoint, model: string, signal: Abor
     system: filled(shown.system),
     seesImages: Array.isArray(shown.capabilities) ? shown.capabilities.includes("vision") : undefined,
     takesTools: Array.isArray(shown.capabilities) ? shown.capabilities.includes("tools") : undefined,
-    writesCalls: needsWrittenCalls(shown.template),
+    gap: gapIn(shown.template),
     remote: filled(shown.remote_host) !== undefined,
   };
 }

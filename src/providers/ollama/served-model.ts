@@ -2,6 +2,7 @@ import { ProviderError } from "../../core/errors.js";
 import type { Endpoint } from "../http/endpoint.js";
 import { ProbeCache } from "../http/probe-cache.js";
 import { DEFAULT_WINDOW } from "../loaded-window.js";
+import type { TemplateGap } from "../prompted/index.js";
 import { type Facts, probeModel } from "./probe.js";
 
 /** Earlier releases ignore `truncate` and `shift`. */
@@ -13,7 +14,7 @@ export interface Terms {
   readonly window: number | undefined;
   readonly seesImages: boolean;
   readonly takesTools: boolean;
-  readonly writesCalls: boolean;
+  readonly gap: TemplateGap | undefined;
   readonly ownSystem: string | undefined;
 }
 
@@ -56,7 +57,7 @@ export class ServedModel {
         if (!(error instanceof ProviderError) || signal?.aborted) throw error;
       });
     }
-    const { version, seesImages = true, takesTools = true, writesCalls = false, system } = this.#facts;
+    const { version, seesImages = true, takesTools = true, gap, system } = this.#facts;
     if (version && !this.isHosted && cutsPrompts(version)) {
       this.#forget();
       throw new ProviderError(
@@ -64,7 +65,7 @@ export class ServedModel {
         `Ollama ${version} at ${this.#endpoint.url.origin} drops the start of a long prompt without saying so. Upgrade it to ${FIRST_SAFE_VERSION} or later, or accept that with probe: false.`,
       );
     }
-    return { window: this.#window(), seesImages, takesTools, writesCalls, ownSystem: system };
+    return { window: this.#window(), seesImages, takesTools, gap, ownSystem: system };
   }
 
   /** After these the model may be pulled or replaced, or the server restarted. */

@@ -26,9 +26,9 @@ export class ToolPlanner {
     this.#recoversPrinted = recoversPrinted;
   }
 
-  plan(request: ModelRequest, { takesTools, writesCalls, ownSystem }: Terms, isHosted: boolean): Plan {
+  plan(request: ModelRequest, { takesTools, gap, ownSystem }: Terms, isHosted: boolean): Plan {
     const prompted = this.#mode === "auto" ? !takesTools || this.#wasRefused : this.#mode === "prompted";
-    const written = this.#mode === "auto" && writesCalls;
+    const written = this.#mode === "auto" && gap;
     const offer = offerFor(request);
     const wrappedAnswer = prompted && !isHosted && request.tools.length > 0;
     const expected = {
@@ -38,7 +38,7 @@ export class ToolPlanner {
       typedAnswer: request.outputSchema !== undefined && !offer.forced && !wrappedAnswer,
       wrappedAnswer,
     };
-    if (!prompted) return { sent: written ? this.#requests.writeCalls(request) : request, expected };
+    if (!prompted) return { sent: written ? this.#requests.fillGap(request, gap) : request, expected };
     // The encoder itself leaves out the images that the model cannot see.
     const form = { constraint: isHosted ? "none" : "schema", seesImages: true, ownSystem } as const;
     const extra = wrappedAnswer ? { adapter: "ollama", fields: { format: this.#format(offer) } } : undefined;

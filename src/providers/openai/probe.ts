@@ -2,7 +2,7 @@ import { isObject } from "../../core/json.js";
 import type { Endpoint } from "../http/endpoint.js";
 import { lookUp } from "../http/look-up.js";
 import { tokenCount } from "../http/wire-json.js";
-import { needsWrittenCalls } from "../prompted/index.js";
+import { gapIn, type TemplateGap } from "../prompted/index.js";
 
 type Entry = Record<string, unknown>;
 
@@ -20,7 +20,7 @@ export interface Facts {
   /** Whether the chat template shows the model its tools and its earlier calls. */
   readonly takesTools?: boolean;
   /** The template shows the tools, and earlier calls only if they are sent as text. */
-  readonly writesCalls?: boolean;
+  readonly gap?: TemplateGap;
   readonly seesImages?: boolean;
 }
 
@@ -54,7 +54,7 @@ export async function probeServer(endpoint: Endpoint, model: string, signal: Abo
     window: listed ?? smallest([field(field(props, "default_generation_settings"), "n_ctx")]),
     takesGrammar: takesGrammar || isObject(caps),
     takesTools: isObject(caps) ? caps.supports_tools !== false && caps.supports_tool_calls !== false : undefined,
-    writesCalls: field(caps, "supports_tools") === true && needsWrittenCalls(field(props, "chat_template")),
+    gap: field(caps, "supports_tools") === true ? gapIn(field(props, "chat_template")) : undefined,
     seesImages: field(field(props, "modalities"), "vision") === true,
   };
 }

@@ -45,9 +45,9 @@ export class ServedModel {
       });
     }
     if (this.#mode === "native") return undefined;
-    const { takesTools = true, takesGrammar = false, seesImages = false, writesCalls } = this.#facts;
+    const { takesTools = true, takesGrammar = false, seesImages = false, gap } = this.#facts;
     if (this.#mode === "auto" && takesTools) return undefined;
-    if (this.#mode === "auto" && writesCalls) return this.#requests.writeCalls(request, choiceFields(request));
+    if (this.#mode === "auto" && gap) return this.#requests.fillGap(request, gap, choiceFields(request));
     const grammar = takesGrammar && request.tools.length > 0 ? replyGrammar(request) : undefined;
     const extra = grammar === undefined ? undefined : { adapter: "openai", fields: { grammar } };
     return this.#requests.rewrite(request, { constraint: takesGrammar ? "grammar" : "none", seesImages }, extra);

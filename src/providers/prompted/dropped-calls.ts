@@ -6,23 +6,35 @@ import { CALL_TAG, END_CALL_TAG } from "./wording.js";
 const LISTS_TOOLS = /\.Tools\b|\{%[^%]{0,200}\btools\b/;
 const SHOWS_CALLS = /\.ToolCalls\b|[.'"]tool_calls\b/;
 const ASKS_FOR_TAGGED_JSON = /<tool_call>(?:\s|\\n)*\{\\?["'](?:name|arguments)/;
+const RESULT_TAG = "<tool_response>";
+const END_RESULT_TAG = "</tool_response>";
+
+/** What a template leaves to the client: earlier calls, or those and the tags around results. */
+export type TemplateGap = "calls" | "calls_and_result_tags";
 
 /**
- * Whether a chat template, in Jinja or Go, lists tools and asks for `<tool_call>` JSON, but drops calls from the
- * history. With `writtenCall` there, it can present the tools itself. One that asks for another form, or would drop
- * the results too, is left to prompted tools, whose form a grammar can enforce.
+ * The gap of a chat template, in Jinja or Go, that lists tools and asks for `<tool_call>` JSON, but drops calls from the
+ * history. With the gap filled, it can present the tools itself. One that asks for another form, or would drop the
+ * results too, is left to prompted tools, whose form a grammar can enforce.
  */
-export function needsWrittenCalls(template: unknown): boolean {
-  if (typeof template !== "string") return false;
+export function gapIn(template: unknown): TemplateGap | undefined {
+  if (typeof template !== "string" || !LISTS_TOOLS.test(template) || SHOWS_CALLS.test(template)) return undefined;
   const dropsResults = /["']user["']/.test(template) && !/["']tool["']/.test(template);
-  return (
-    LISTS_TOOLS.test(template) && ASKS_FOR_TAGGED_JSON.test(template) && !SHOWS_CALLS.test(template) && !dropsResults
-  );
+  if (dropsResults || !ASKS_FOR_TAGGED_JSON.test(template)) return undefined;
+  return template.includes(RESULT_TAG) ? "calls" : "calls_and_result_tags";
 }
 
 /** A call as such a template asks for it. */
 export function writtenCall({ name, input }: ToolCallPart): string {
   return `${CALL_TAG}\n${spaced({ name: toolAlias(name), arguments: isObject(input) ? input : {} })}\n${END_CALL_TAG}`;
+}
+
+/**
+ * A result in the tags that go with `<tool_call>`. Without them it reads as the user's next question, and the model may
+ * call again. Output cannot close the tag, or it would go on in the user's voice.
+ */
+export function writtenResult(output: string): string {
+  return `${RESULT_TAG}\n${output.replaceAll(END_RESULT_TAG, "<\\/tool_response>")}\n${END_RESULT_TAG}`;
 }
 
 /** With the spaces of Python's `json.dumps`, as models write it, so that the server's cache still has its tokens. */

@@ -1,4 +1,5 @@
 import {
+  type ContentPart,
   callsOf,
   type Message,
   type Part,
@@ -8,7 +9,7 @@ import {
   textPart,
 } from "../../core/messages.js";
 import { partText, resultText, toolAlias } from "../mend/index.js";
-import { writtenCall } from "./dropped-calls.js";
+import { writtenCall, writtenResult } from "./dropped-calls.js";
 import type { Wording } from "./wording.js";
 
 /** A message with its calls or results as text. It depends on no other message, so requests extend each other. */
@@ -29,6 +30,14 @@ export function withWrittenCalls(message: Message): Message {
   return calls.length === 0 ? message : saying(message, beforeCalls(message, calls.map(writtenCall)));
 }
 
+/** The same for a template that shows a result with no mark. */
+export function withWrittenCallsAndResults(message: Message): Message {
+  if (message.role !== "tool") return withWrittenCalls(message);
+  // The encoder leaves out the images that the model cannot see. A failure is told inside the tags.
+  const tagged = (one: ToolResultPart): Part => ({ ...one, content: framed(one, true, writtenResult), isError: false });
+  return { ...message, parts: resultsOf(message).map(tagged) };
+}
+
 function assistantText(message: Message, wording: Wording): string {
   const calls = callsOf(message).map(wording.call);
   return calls.length === 0 ? wording.answer(textOf(message.parts)) : beforeCalls(message, calls);
@@ -42,11 +51,18 @@ function saying(message: Message, text: string): Message {
   return { ...message, parts: [...message.parts.filter((part) => part.type === "reasoning"), textPart(text)] };
 }
 
-function resultParts({ name, content, isError }: ToolResultPart, seesImages: boolean): Part[] {
+function resultParts(result: ToolResultPart, seesImages: boolean): Part[] {
+  return framed(result, seesImages, (output) => `Result of ${toolAlias(result.name)}:\n${fenced(output)}`);
+}
+
+function framed(
+  { content, isError }: ToolResultPart,
+  seesImages: boolean,
+  frame: (output: string) => string,
+): ContentPart[] {
   const images = seesImages ? content.filter((part) => part.type === "image") : [];
   const lines = content.map((part) => (seesImages && part.type === "image" ? "(An image follows.)" : partText(part)));
-  const output = resultText(lines.join("\n"), isError);
-  return [textPart(`Result of ${toolAlias(name)}:\n${fenced(output)}`), ...images];
+  return [textPart(frame(resultText(lines.join("\n"), isError))), ...images];
 }
 
 /**

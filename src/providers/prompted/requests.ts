@@ -3,7 +3,8 @@ import { type Message, textPart } from "../../core/messages.js";
 import type { JsonSchema, ModelRequest, ModelSettings, ToolSpec } from "../../core/model.js";
 import { messagesOf, type RequestMessages, requestOver } from "../../core/transcript.js";
 import { describeAnswer, offerFor, toolAlias } from "../mend/index.js";
-import { withoutToolParts, withWrittenCalls } from "./history.js";
+import type { TemplateGap } from "./dropped-calls.js";
+import { withoutToolParts, withWrittenCalls, withWrittenCallsAndResults } from "./history.js";
 import { ALL_JSON, describeTools, TAGGED, type Wording } from "./wording.js";
 
 /** What the server and the model can do. */
@@ -57,13 +58,14 @@ export class PromptedRequests {
   }
 
   /**
-   * For a template that presents the tools itself: only the earlier calls change, into text in its own form.
+   * For a template that presents the tools itself: only what it leaves out is added, as text in its own form.
    * `extra` is as for `rewrite`, and holds the reply to `toolChoice`. Without it, that is left to the adapter.
    */
-  writeCalls(request: ModelRequest, extra?: ExtraFields): ModelRequest {
+  fillGap(request: ModelRequest, gap: TemplateGap, extra?: ExtraFields): ModelRequest {
     const { system, tools, settings, outputSchema, strictTools } = request;
     const notes = extra ? choiceNotes(request, "grammar") : [];
-    const view = this.#view(request, [withWrittenCalls], withWrittenCalls, notes);
+    const write = gap === "calls" ? withWrittenCalls : withWrittenCallsAndResults;
+    const view = this.#view(request, [write], write, notes);
     return requestOver(view, { system, tools, settings: withFields(settings, extra), outputSchema, strictTools });
   }
 
