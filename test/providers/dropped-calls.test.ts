@@ -61,7 +61,10 @@ describe("a template at llama.cpp that lists tools and drops calls", () => {
     expect(second.messages).toEqual([
       ...first.messages,
       { role: "assistant", content: `Looking.\n${IN_TAGS}` },
-      expect.objectContaining({ role: "tool", content: "<tool_response>\nRain in Oslo.\n</tool_response>" }),
+      expect.objectContaining({
+        role: "tool",
+        content: "<tool_response>\nResult of weather:\nRain in Oslo.\n</tool_response>",
+      }),
     ]);
   });
 
@@ -81,7 +84,7 @@ describe("a template at llama.cpp that lists tools and drops calls", () => {
     const odd = tool({ name: "weather", description: "Weather", input: z.looseObject({}), execute });
     await new BareLoop({ client, tools: [odd] }).run("Oslo?");
     const content = chats[1]?.messages.at(-1)?.content ?? "";
-    expect(/^<tool_response>\n(.*)\n<\/tool_response>$/s.exec(content)?.[1]).toMatch(inside);
+    expect(/^<tool_response>\nResult of weather:\n(.*)\n<\/tool_response>$/s.exec(content)?.[1]).toMatch(inside);
   });
 
   test.each([

@@ -31,10 +31,12 @@ export function writtenCall({ name, input }: ToolCallPart): string {
 
 /**
  * A result in the tags that go with `<tool_call>`. Without them it reads as the user's next question, and the model may
- * call again. Output cannot close the tag, or it would go on in the user's voice.
+ * call again. Without the tool's name, it more often makes up the next result than calls for it. Output cannot close
+ * the tag, or it would go on in the user's voice.
  */
-export function writtenResult(output: string): string {
-  return `${RESULT_TAG}\n${output.replaceAll(END_RESULT_TAG, "<\\/tool_response>")}\n${END_RESULT_TAG}`;
+export function writtenResult(name: string, output: string): string {
+  const inside = output.replaceAll(END_RESULT_TAG, "<\\/tool_response>");
+  return `${RESULT_TAG}\nResult of ${toolAlias(name)}:\n${inside}\n${END_RESULT_TAG}`;
 }
 
 /** With the spaces of Python's `json.dumps`, as models write it, so that the server's cache still has its tokens. */

@@ -52,17 +52,17 @@ function saying(message: Message, text: string): Message {
 }
 
 function resultParts(result: ToolResultPart, seesImages: boolean): Part[] {
-  return framed(result, seesImages, (output) => `Result of ${toolAlias(result.name)}:\n${fenced(output)}`);
+  return framed(result, seesImages, (name, output) => `Result of ${toolAlias(name)}:\n${fenced(output)}`);
 }
 
 function framed(
-  { content, isError }: ToolResultPart,
+  { name, content, isError }: ToolResultPart,
   seesImages: boolean,
-  frame: (output: string) => string,
+  frame: (name: string, output: string) => string,
 ): ContentPart[] {
   const images = seesImages ? content.filter((part) => part.type === "image") : [];
   const lines = content.map((part) => (seesImages && part.type === "image" ? "(An image follows.)" : partText(part)));
-  return [textPart(frame(resultText(lines.join("\n"), isError))), ...images];
+  return [textPart(frame(name, resultText(lines.join("\n"), isError))), ...images];
 }
 
 /**
