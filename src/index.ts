@@ -1,3 +1,19 @@
+export type { Answers, Approval, ApprovalHandler, HostResult } from "./agent/answers.js";
+export type { Contributor, TurnInfo } from "./agent/contributor.js";
+export { GoalReminder, type GoalReminderOptions } from "./agent/goal-reminder.js";
+export type { BeforeCompact, BeforeTool, Hooks, ToolDecision } from "./agent/hooks.js";
+export { LoopManagers, type ManagerOptions } from "./agent/managers.js";
+export type {
+  LoopOptions,
+  OpenOptions,
+  ResumeConfig,
+  RunConfig,
+  RunInput,
+  StopCondition,
+  TurnMode,
+} from "./agent/options.js";
+export { ConstrainedProfile, FrontierProfile, type Profile } from "./agent/profiles.js";
+export type { RetryOptions } from "./agent/retry.js";
 export type { CompactionRequest, Compactor } from "./context/compactor.js";
 export { ContextManager, type ContextOptions, type PruneOptions } from "./context/context-manager.js";
 export { defaultCompactor } from "./context/default-compactor.js";
@@ -59,30 +75,14 @@ export type { Usage } from "./core/usage.js";
 export { type Budget, type BudgetLimits, createBudget } from "./guards/budget.js";
 export type { DetectionOptions, Detector, Finding } from "./guards/detector.js";
 export type { Price } from "./guards/prices.js";
+export { type AgentToolOptions, agentTool } from "./loop/agent-tool.js";
 export { BareLoop } from "./loop/bare-loop.js";
-export { type AgentToolOptions, agentTool } from "./loop/calls/agent-tool.js";
-export type { Answers, Approval, ApprovalHandler, HostResult } from "./loop/calls/answers.js";
-export { runSubAgent, type SubAgentConfig } from "./loop/calls/sub-agent.js";
-export type { Contributor, TurnInfo } from "./loop/extensions/contributor.js";
-export { GoalReminder, type GoalReminderOptions } from "./loop/extensions/goal-reminder.js";
-export type { BeforeCompact, BeforeTool, Hooks, ToolDecision } from "./loop/extensions/hooks.js";
-export type { CompactionResult } from "./loop/fitting/compaction.js";
-export type { CompactOptions } from "./loop/fitting/manual-compaction.js";
-export type { RunStream } from "./loop/host/event-stream.js";
+export type { CompactionResult } from "./loop/compaction/compact.js";
+export type { CompactOptions } from "./loop/compaction/manual.js";
+export type { RunStream } from "./loop/event-stream.js";
 export type { Loop } from "./loop/loop.js";
-export { LoopManagers, type ManagerOptions } from "./loop/managers.js";
-export type { RetryOptions } from "./loop/model/retry.js";
-export type {
-  LoopOptions,
-  OpenOptions,
-  ResumeConfig,
-  RunConfig,
-  RunInput,
-  StopCondition,
-  TurnMode,
-} from "./loop/options.js";
-export { ConstrainedProfile, FrontierProfile, type Profile } from "./loop/profiles.js";
 export type { Steering } from "./loop/steering.js";
+export { runSubAgent, type SubAgentConfig } from "./loop/sub-agent.js";
 export type { Feed, Outcome } from "./machine/feeds.js";
 export { LoopMachine, type Session } from "./machine/machine.js";
 export type { Snapshot } from "./machine/snapshot.js";
@@ -91,8 +91,8 @@ export type { Policy, Spend, Step } from "./machine/steps.js";
 export { inProcessMemory } from "./memory/in-process.js";
 export type { KeywordMemory, MemoryOptions } from "./memory/keyword-memory.js";
 export { rememberTool } from "./memory/remember-tool.js";
+export { type ForkOptions, forkSession, readSession, type SessionView } from "./session/read.js";
 export { memoryStore } from "./stores/memory-store.js";
-export { type ForkOptions, forkSession, readSession, type SessionView } from "./stores/sessions.js";
 export type { Middleware, ToolCall, ToolOutcome, ToolSession } from "./tools/middleware.js";
 export type {
   BreakerOptions,

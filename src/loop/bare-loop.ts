@@ -1,24 +1,4 @@
-import { clientShape } from "../core/data-shapes.js";
-import { LoopError } from "../core/errors.js";
-import { EVENT_TYPES, type EventType, type LoopEvent, type Observer } from "../core/events.js";
-import { randomId } from "../core/ids.js";
-import type { Message } from "../core/messages.js";
-import type { ModelClient } from "../core/model.js";
-import type { Run, Waiting } from "../core/run.js";
-import type { Schema } from "../core/schema.js";
-import * as s from "../core/shape.js";
-import { LoopMachine, type Session } from "../machine/machine.js";
-import type { MachineState } from "../machine/state.js";
-import { openSession } from "../stores/sessions.js";
-import type { ToolRegistry } from "../tools/registry.js";
-import type { AnyTool } from "../tools/tool.js";
-import { giveUp } from "./finalize.js";
-import type { CompactionResult } from "./fitting/compaction.js";
-import { type CompactOptions, compactNow } from "./fitting/manual-compaction.js";
-import { EventStream, type RunStream } from "./host/event-stream.js";
-import { report } from "./host/report.js";
-import type { Loop } from "./loop.js";
-import type { LoopManagers } from "./managers.js";
+import type { LoopManagers } from "../agent/managers.js";
 import {
   type ConfigArgument,
   type LoopOptions,
@@ -30,9 +10,29 @@ import {
   type RunConfig,
   type RunInput,
   type TurnMode,
-} from "./options.js";
+} from "../agent/options.js";
+import { clientShape } from "../core/data-shapes.js";
+import { LoopError } from "../core/errors.js";
+import { EVENT_TYPES, type EventType, type LoopEvent, type Observer } from "../core/events.js";
+import { randomId } from "../core/ids.js";
+import type { Message } from "../core/messages.js";
+import type { ModelClient } from "../core/model.js";
+import type { Run, Waiting } from "../core/run.js";
+import type { Schema } from "../core/schema.js";
+import * as s from "../core/shape.js";
+import { LoopMachine, type Session } from "../machine/machine.js";
+import type { MachineState } from "../machine/state.js";
+import { openSession } from "../session/read.js";
+import type { ToolRegistry } from "../tools/registry.js";
+import type { AnyTool } from "../tools/tool.js";
+import { report } from "../views/run-result.js";
+import type { CompactionResult } from "./compaction/compact.js";
+import { type CompactOptions, compactNow } from "./compaction/manual.js";
+import { type Origin, Runtime } from "./driver.js";
+import { EventStream, type RunStream } from "./event-stream.js";
+import { giveUp } from "./finalize.js";
+import type { Loop } from "./loop.js";
 import { resumeRun, startRun } from "./run-start.js";
-import { type Origin, Runtime } from "./runtime.js";
 import type { Steering } from "./steering.js";
 
 const machineShape = s.is(

@@ -1,11 +1,11 @@
+import { sameItems, selectTools } from "../agent/toolset.js";
+import { ANSWER_TOOL } from "../agent/typed-output.js";
 import { limitReached, type Step } from "../machine/steps.js";
-import { answerPause, takeAnswers } from "./calls/pause.js";
-import { sameItems, selectTools } from "./calls/toolbox.js";
-import { measure } from "./fitting/fit.js";
-import { resolveWindow } from "./fitting/window.js";
-import { judgeTurn } from "./oversight/judge.js";
-import { ANSWER_TOOL } from "./oversight/typed-output.js";
-import type { RunScope } from "./scope.js";
+import { judgeTurn } from "./answer/judge.js";
+import type { RunScope } from "./flight.js";
+import { measure } from "./model/fit.js";
+import { resolveWindow } from "./model/window.js";
+import { answerPause, takeAnswers } from "./tools/pause.js";
 
 /** What may have to wait between two steps. */
 export async function prepareBoundary(scope: RunScope): Promise<void> {

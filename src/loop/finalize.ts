@@ -3,11 +3,11 @@ import type { CompletedRun, Run, StoppedRun, Waiting } from "../core/run.js";
 import type { Outcome } from "../machine/feeds.js";
 import type { LoopMachine } from "../machine/machine.js";
 import type { RunState } from "../machine/state.js";
-import type { Journal } from "../stores/journal.js";
-import { consolidate } from "./extensions/remembering.js";
-import { report, runSoFar } from "./host/report.js";
-import type { Runtime } from "./runtime.js";
-import type { RunScope } from "./scope.js";
+import type { Journal } from "../session/journal.js";
+import { report, runSoFar } from "../views/run-result.js";
+import type { Runtime } from "./driver.js";
+import type { RunScope } from "./flight.js";
+import { consolidate } from "./memory.js";
 
 /** Tells the machine why the run must stop, and returns the outcome that it has decided on. */
 function stop(machine: LoopMachine, error: unknown): Outcome {

@@ -1,3 +1,5 @@
+import type { LoopManagers } from "../agent/managers.js";
+import type { ConfigArgument, OutputOf, ResumeConfig, RunConfig, RunInput, TurnMode } from "../agent/options.js";
 import type { LoopError } from "../core/errors.js";
 import type { EventType, LoopEvent } from "../core/events.js";
 import type { Message } from "../core/messages.js";
@@ -8,11 +10,9 @@ import type { LoopMachine, Session } from "../machine/machine.js";
 import type { MachineState } from "../machine/state.js";
 import type { ToolRegistry } from "../tools/registry.js";
 import type { AnyTool } from "../tools/tool.js";
-import type { CompactionResult } from "./fitting/compaction.js";
-import type { CompactOptions } from "./fitting/manual-compaction.js";
-import type { RunStream } from "./host/event-stream.js";
-import type { LoopManagers } from "./managers.js";
-import type { ConfigArgument, OutputOf, ResumeConfig, RunConfig, RunInput, TurnMode } from "./options.js";
+import type { CompactionResult } from "./compaction/compact.js";
+import type { CompactOptions } from "./compaction/manual.js";
+import type { RunStream } from "./event-stream.js";
 import type { Steering } from "./steering.js";
 
 /**

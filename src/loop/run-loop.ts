@@ -1,11 +1,11 @@
 import type { Run } from "../core/run.js";
 import type { Step } from "../machine/steps.js";
 import { crossBoundary, prepareBoundary } from "./boundary.js";
-import { handleCompact } from "./compact-handler.js";
+import { handleCompact } from "./compaction/handle-compact.js";
 import { finalize, recordError, suspend } from "./finalize.js";
-import { handleModel } from "./model-handler.js";
-import type { RunScope } from "./scope.js";
-import { handleTools } from "./tools-handler.js";
+import type { RunScope } from "./flight.js";
+import { handleModel } from "./model/handle-model.js";
+import { handleTools } from "./tools/handle-tools.js";
 
 /** The one loop. The machine picks each step, a handler does it, and an error is just another feed. */
 export async function runLoop(scope: RunScope): Promise<Run<unknown>> {

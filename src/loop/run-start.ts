@@ -1,16 +1,22 @@
+import { checkAnswers } from "../agent/answers.js";
+import {
+  type ResumeConfig,
+  type RunConfig,
+  type RunInput,
+  resumeConfigShape,
+  runConfigShape,
+} from "../agent/options.js";
 import { LoopError } from "../core/errors.js";
 import type { Observer } from "../core/events.js";
 import type { Run } from "../core/run.js";
 import * as s from "../core/shape.js";
 import type { Outcome } from "../machine/feeds.js";
-import { checkAnswers } from "./calls/answers.js";
+import { report } from "../views/run-result.js";
+import type { Runtime } from "./driver.js";
 import { announce, giveUp, reject } from "./finalize.js";
-import { toUserMessages } from "./host/input.js";
-import { report } from "./host/report.js";
-import { type ResumeConfig, type RunConfig, type RunInput, resumeConfigShape, runConfigShape } from "./options.js";
+import { RunScope } from "./flight.js";
+import { toUserMessages } from "./input.js";
 import { runLoop } from "./run-loop.js";
-import type { Runtime } from "./runtime.js";
-import { RunScope } from "./scope.js";
 
 export async function startRun(
   runtime: Runtime,

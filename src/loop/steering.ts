@@ -1,6 +1,6 @@
 import { sealed } from "../core/json.js";
 import type { Message, MessageInput } from "../core/messages.js";
-import { toUserMessage } from "./host/input.js";
+import { toUserMessage } from "./input.js";
 
 /** Guidance for a run in flight. The model sees it at the next turn boundary, and it stays in the history. */
 export interface Steering {

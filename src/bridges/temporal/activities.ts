@@ -1,11 +1,11 @@
 import type { Context as ActivityContext } from "@temporalio/activity";
+import type { LoopOptions, RunConfig, StopCondition } from "../../agent/options.js";
 import { type ErrorCode, LoopError } from "../../core/errors.js";
 import type { JsonValue } from "../../core/json.js";
 import { importPeer } from "../../core/optional-peer.js";
 import * as s from "../../core/shape.js";
 import { type SessionStore, sessionIdShape, storeShape } from "../../core/store.js";
 import { BareLoop } from "../../loop/bare-loop.js";
-import type { LoopOptions, RunConfig, StopCondition } from "../../loop/options.js";
 import { watchInterruption } from "./interruption.js";
 import { shortMessage } from "./progress.js";
 import type { SliceRequest, SliceResult } from "./protocol.js";

@@ -1,12 +1,12 @@
 // What passes through Temporal. All of it is bounded in size: the conversation stays in the store.
 
+import type { Answers } from "../../agent/answers.js";
 import type { ErrorCode } from "../../core/errors.js";
 import type { JsonValue } from "../../core/json.js";
 import type { ContentPart } from "../../core/messages.js";
 import type { FinishReason } from "../../core/model.js";
 import type { Waiting } from "../../core/run.js";
 import type { Usage } from "../../core/usage.js";
-import type { Answers } from "../../loop/calls/answers.js";
 
 /** The argument of `agentWorkflow`. Over 1 MB as JSON, it fails the workflow with `invalid_input`. */
 export interface AgentRequest {

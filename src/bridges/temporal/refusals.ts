@@ -1,8 +1,8 @@
 // The workflow's checks of what clients send. They cannot use core/shape.ts, which would enter the workflow bundle.
 
 import { ApplicationFailure } from "@temporalio/workflow";
+import type { Answers } from "../../agent/answers.js";
 import type { ErrorCode } from "../../core/errors.js";
-import type { Answers } from "../../loop/calls/answers.js";
 import type { AgentRequest, WaitingCall } from "./protocol.js";
 
 /** Half of Temporal's limit, which leaves room for the status that travels beside it. */

@@ -1,4 +1,4 @@
-import type { Answers } from "../../loop/calls/answers.js";
+import type { Answers } from "../../agent/answers.js";
 import type { AgentRequest, AgentStatus, Guidance, Progress, SliceRequest, SliceResult } from "./protocol.js";
 import { checkAnswers, checkSize, checkSteering, refuse } from "./refusals.js";
 

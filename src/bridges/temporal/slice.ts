@@ -1,11 +1,11 @@
 // One slice of a run. Temporal may repeat it at any moment, so the store, and never the request, says what is left to do.
 
+import type { Answers } from "../../agent/answers.js";
+import type { RunConfig } from "../../agent/options.js";
 import { LoopError } from "../../core/errors.js";
 import { textPart } from "../../core/messages.js";
 import type { Run, Waiting } from "../../core/run.js";
-import type { Answers } from "../../loop/calls/answers.js";
 import type { Loop } from "../../loop/loop.js";
-import type { RunConfig } from "../../loop/options.js";
 import { progressOf } from "./progress.js";
 import type { SliceRequest, SliceResult } from "./protocol.js";
 import type { SliceStore } from "./slice-store.js";

@@ -18,8 +18,8 @@ import {
   uuid4,
   workflowInfo,
 } from "@temporalio/workflow";
+import type { Answers } from "../../agent/answers.js";
 import type { ErrorCode } from "../../core/errors.js";
-import type { Answers } from "../../loop/calls/answers.js";
 import type { AgentRequest, AgentStatus, SliceActivities } from "./protocol.js";
 import { checkRequest } from "./refusals.js";
 import { type Carried, RunTracker } from "./run-tracker.js";

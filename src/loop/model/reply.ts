@@ -6,9 +6,9 @@ import { excerpt } from "../../core/text.js";
 import { addUsage, NO_USAGE, type Usage } from "../../core/usage.js";
 import type { Feed } from "../../machine/feeds.js";
 import { readArguments } from "../../tools/arguments.js";
-import { isBlank } from "../host/input.js";
-import type { Runtime } from "../runtime.js";
-import type { RunScope } from "../scope.js";
+import type { Runtime } from "../driver.js";
+import type { RunScope } from "../flight.js";
+import { isBlank } from "../input.js";
 
 export type ReplyFeed = Extract<Feed, { type: "reply" }>;
 

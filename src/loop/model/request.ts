@@ -1,10 +1,10 @@
+import { ANSWER_TOOL } from "../../agent/typed-output.js";
 import { LoopError } from "../../core/errors.js";
 import type { Message } from "../../core/messages.js";
 import type { ModelRequest, ToolChoice } from "../../core/model.js";
 import { requestOver } from "../../core/transcript.js";
-import { fitOutputTokens } from "../fitting/fit.js";
-import { ANSWER_TOOL } from "../oversight/typed-output.js";
-import type { RunScope } from "../scope.js";
+import type { RunScope } from "../flight.js";
+import { fitOutputTokens } from "./fit.js";
 
 export function buildRequest(scope: RunScope, turn: number, transients: readonly Message[]): ModelRequest {
   const { log } = scope.machine.view;

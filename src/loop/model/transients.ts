@@ -1,3 +1,5 @@
+import type { Contributor, TurnInfo } from "../../agent/contributor.js";
+import { goalOf } from "../../agent/goal-reminder.js";
 import { Cancellation, withSignal } from "../../core/cancellation.js";
 import { contentShape } from "../../core/data-shapes.js";
 import { messageOf } from "../../core/errors.js";
@@ -6,10 +8,8 @@ import { lazyField } from "../../core/lazy.js";
 import { type Message, textPart } from "../../core/messages.js";
 import * as s from "../../core/shape.js";
 import { isThenable } from "../../core/thenable.js";
-import type { Contributor, TurnInfo } from "../extensions/contributor.js";
-import { goalOf } from "../extensions/goal-reminder.js";
-import { isBlank } from "../host/input.js";
-import type { RunScope } from "../scope.js";
+import type { RunScope } from "../flight.js";
+import { isBlank } from "../input.js";
 
 const CONTRIBUTOR_TIMEOUT_MS = 30_000;
 const LAST_TURN = "This is your last turn, and there is no time for more work. Give your best final answer now.";

@@ -1,7 +1,7 @@
+import type { Approval, HostResult } from "../../../agent/answers.js";
 import { LoopError } from "../../../core/errors.js";
 import { type ContentPart, type MessageInput, textPart } from "../../../core/messages.js";
 import * as s from "../../../core/shape.js";
-import type { Approval, HostResult } from "../../../loop/calls/answers.js";
 import { mediaPart } from "../media.js";
 
 /** What a browser asks for: a run with `input`, or else a resume with the answers. */

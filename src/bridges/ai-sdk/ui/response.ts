@@ -1,7 +1,7 @@
 import { LoopError } from "../../../core/errors.js";
 import type { LoopEvent } from "../../../core/events.js";
 import * as s from "../../../core/shape.js";
-import type { RunStream } from "../../../loop/host/event-stream.js";
+import type { RunStream } from "../../../loop/event-stream.js";
 import { errorTextOf, STALE_TEXT } from "./error-text.js";
 import { Outbox } from "./outbox.js";
 import { STREAM_HEADERS } from "./protocol.js";

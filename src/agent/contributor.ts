@@ -1,0 +1,26 @@
+import type { ContentPart, Message } from "../core/messages.js";
+import * as s from "../core/shape.js";
+
+/** What a contributor knows of the turn that is about to be sent. */
+export interface TurnInfo<Context = unknown> {
+  /** From 1 within the run. */
+  readonly turn: number;
+  /** The run's input, and any steering since. */
+  readonly task: readonly Message[];
+  /** A copy, made when read. */
+  readonly conversation: readonly Message[];
+  readonly context: Context;
+  readonly signal: AbortSignal;
+}
+
+type Contribution = string | readonly ContentPart[] | undefined;
+type Contribute<Context> = (turn: TurnInfo<Context>) => Contribution | PromiseLike<Contribution>;
+
+/** Adds a transient: a message at the end of one request that never enters the history. It has 30 seconds. */
+export type Contributor<Context = unknown> = Contribute<Context> | { readonly contribute: Contribute<Context> };
+
+export const contributorShape = s.is(
+  "a function, or an object with contribute()",
+  (value) =>
+    typeof value === "function" || typeof (value as { contribute?: unknown } | null)?.contribute === "function",
+);

@@ -1,0 +1,41 @@
+import { type Message, textOf } from "../core/messages.js";
+import * as s from "../core/shape.js";
+import { cutMiddle } from "../core/text.js";
+import type { TurnInfo } from "./contributor.js";
+
+/** `maxChars` bounds the task, which is cut in the middle. */
+export interface GoalReminderOptions {
+  /** On turns that are a multiple of this, and never on the first. Default 5. */
+  readonly every?: number | undefined;
+  /** Default 1,200. */
+  readonly maxChars?: number | undefined;
+}
+
+const DEFAULT_MAX_CHARS = 1_200;
+/** It comes last, because a small model takes a message that ends in the task for an order to begin again. */
+const HOW_TO_GO_ON =
+  "Do not start it again. If the results above complete it, give your final answer now. If not, take the next step.";
+
+/** A contributor that repeats the run's input and steering, so that a long run does not drift from its task. */
+export class GoalReminder {
+  readonly #every: number;
+  readonly #maxChars: number;
+
+  constructor(options: GoalReminderOptions = {}) {
+    s.check(options, s.options({}, { every: s.positive, maxChars: s.positive }), "GoalReminder options");
+    this.#every = options.every ?? 5;
+    this.#maxChars = options.maxChars ?? DEFAULT_MAX_CHARS;
+  }
+
+  contribute({ turn, task }: TurnInfo): string | undefined {
+    if (turn === 1 || turn % this.#every !== 0) return undefined;
+    const goal = goalOf(task, this.#maxChars);
+    return goal && `[Your task was: "${goal}"\n${HOW_TO_GO_ON}]`;
+  }
+}
+
+/** The text of a task, bounded in size. */
+export function goalOf(task: readonly Message[], maxChars = DEFAULT_MAX_CHARS): string {
+  const text = task.map((message) => textOf(message.parts)).join("\n");
+  return cutMiddle(text, maxChars, () => " […] ").trim();
+}

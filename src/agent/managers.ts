@@ -1,0 +1,134 @@
+import { ContextManager, type ContextOptions } from "../context/context-manager.js";
+import { clientShape } from "../core/data-shapes.js";
+import type { Observer } from "../core/events.js";
+import type { Memory } from "../core/memory.js";
+import type { ModelClient } from "../core/model.js";
+import * as s from "../core/shape.js";
+import { Budget, type BudgetLimits, limitsShape } from "../guards/budget.js";
+import { type DetectionOptions, detectionShape } from "../guards/detector.js";
+import type { Middleware } from "../tools/middleware.js";
+import { type BreakerOptions, breaker, verifiedPipeline } from "../tools/pipeline/index.js";
+import { type RecoveryOptions, recoveryShape } from "../tools/recovery.js";
+import type { ToolSelector } from "../tools/selector.js";
+import { type Contributor, contributorShape } from "./contributor.js";
+import { GoalReminder } from "./goal-reminder.js";
+import { type Hooks, hooksShape } from "./hooks.js";
+import type { Profile } from "./profiles.js";
+import { type RetryOptions, retryPolicy, retryShape } from "./retry.js";
+
+/** The parts that a loop consults. Each is optional. */
+export interface ManagerOptions<Context = unknown> {
+  readonly observers?: readonly Observer[] | undefined;
+  readonly hooks?: Hooks<Context> | readonly Hooks<Context>[] | undefined;
+  readonly context?: ContextManager | ContextOptions | undefined;
+  readonly contributors?: readonly Contributor<Context>[] | undefined;
+  /** Outermost first. It replaces the profile's verified pipeline, and `[]` means none. */
+  readonly pipeline?: readonly Middleware[] | undefined;
+  /** Rests a tool that keeps failing. Default off. */
+  readonly health?: boolean | BreakerOptions | undefined;
+  readonly recovery?: RecoveryOptions | false | undefined;
+  readonly toolSelector?: ToolSelector | undefined;
+  readonly memory?: Memory | undefined;
+  readonly detection?: DetectionOptions | false | undefined;
+  /** Limits for each run, or one `createBudget()` for all. */
+  readonly budget?: BudgetLimits | Budget | undefined;
+  readonly retry?: RetryOptions | undefined;
+  /** Clients that take over, in order, when the one before has failed for good. Each run begins with the loop's own. */
+  readonly fallback?: readonly ModelClient[] | undefined;
+}
+
+function orFalse(shape: s.Shape): s.Shape {
+  return (value) => (value === false ? undefined : shape(value));
+}
+
+const managersShape = s.options(
+  {},
+  {
+    observers: s.array(s.func),
+    hooks: hooksShape,
+    context: s.anyObject,
+    contributors: s.array(contributorShape),
+    pipeline: s.array(s.func),
+    health: (value) => (typeof value === "boolean" ? undefined : s.anyObject(value)),
+    recovery: orFalse(recoveryShape),
+    toolSelector: s.func,
+    memory: s.object({ recall: s.func }, { consolidate: s.func }),
+    detection: orFalse(detectionShape),
+    budget: (value) => (value instanceof Budget ? undefined : limitsShape(value)),
+    retry: retryShape,
+    fallback: s.array(clientShape),
+  },
+);
+
+/** The parts that a loop consults. A bundle outlives its loop, so the next loop over the same machine can take it. */
+export class LoopManagers<Context = unknown> {
+  readonly hooks: readonly Hooks<Context>[];
+  readonly context: ContextManager;
+  readonly recovery: RecoveryOptions | false;
+  readonly toolSelector: ToolSelector | undefined;
+  readonly memory: Memory | undefined;
+  readonly detection: DetectionOptions | false;
+  readonly budget: BudgetLimits | Budget | undefined;
+  /** @internal The breaker of `health`, which sits inside the pipeline. */
+  readonly breaker: Middleware | undefined;
+  readonly retry: Required<RetryOptions>;
+  readonly fallback: readonly ModelClient[];
+  #observers: readonly Observer[];
+  #contributors: readonly Contributor<Context>[];
+  #pipeline: readonly Middleware[] | undefined;
+  #strictTools = false;
+
+  constructor(options: ManagerOptions<Context> = {}) {
+    s.check(options, managersShape, "managers");
+    this.#observers = [...(options.observers ?? [])];
+    this.hooks = [options.hooks ?? []].flat();
+    this.context = options.context instanceof ContextManager ? options.context : new ContextManager(options.context);
+    this.#contributors = [...(options.contributors ?? [])];
+    this.#pipeline = options.pipeline && [...options.pipeline];
+    this.breaker = options.health ? breaker(options.health === true ? {} : options.health) : undefined;
+    this.recovery = options.recovery ?? {};
+    this.toolSelector = options.toolSelector;
+    this.memory = options.memory;
+    this.detection = options.detection ?? {};
+    this.budget = options.budget;
+    this.retry = retryPolicy(options.retry);
+    this.fallback = [...(options.fallback ?? [])];
+  }
+
+  get observers(): readonly Observer[] {
+    return this.#observers;
+  }
+
+  get contributors(): readonly Contributor<Context>[] {
+    return this.#contributors;
+  }
+
+  get pipeline(): readonly Middleware[] | undefined {
+    return this.#pipeline;
+  }
+
+  /** @internal Whether a profile has asked for strict calls. */
+  get strictTools(): boolean {
+    return this.#strictTools;
+  }
+
+  /** @internal Fills the vacant seams, so doing it twice adds nothing. */
+  wire({ pipeline, goalReminder, strictTools }: Profile): void {
+    if (pipeline) this.#pipeline ??= verifiedPipeline();
+    if (goalReminder && !this.#contributors.some((contributor) => contributor instanceof GoalReminder)) {
+      this.#contributors = [...this.#contributors, new GoalReminder()];
+    }
+    this.#strictTools ||= strictTools;
+  }
+
+  /** Adds an observer, and returns its remover. */
+  observe(observer: Observer): () => void {
+    s.check(observer, s.func, "observer");
+    // Its own function, so that the remover takes out this entry alone when one observer is added twice.
+    const entry: Observer = (event) => observer(event);
+    this.#observers = [...this.#observers, entry];
+    return () => {
+      this.#observers = this.#observers.filter((other) => other !== entry);
+    };
+  }
+}

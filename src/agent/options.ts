@@ -1,0 +1,160 @@
+import type { Clock } from "../core/clock.js";
+import { clientShape, settingsShape } from "../core/data-shapes.js";
+import type { IdSource } from "../core/ids.js";
+import type { ContentPart, MessageInput, ToolCallPart, ToolResultPart } from "../core/messages.js";
+import type { JsonSchema, ModelClient, ModelSettings } from "../core/model.js";
+import { type Infer, type Schema, schemaShape } from "../core/schema.js";
+import * as s from "../core/shape.js";
+import { type SessionStore, sessionIdShape, storeShape } from "../core/store.js";
+import type { Usage } from "../core/usage.js";
+import { ToolRegistry } from "../tools/registry.js";
+import type { AnyTool } from "../tools/tool.js";
+import { type Answers, type ApprovalHandler, answerFields } from "./answers.js";
+import type { LoopManagers, ManagerOptions } from "./managers.js";
+import type { ProfileOption } from "./profiles.js";
+
+/** `nonStreaming` is the same run without deltas. */
+export type TurnMode = "streaming" | "nonStreaming";
+
+/** An unknown or malformed option is an `invalid_input` error that names it. */
+export interface LoopOptions<Context = unknown> {
+  readonly client: ModelClient;
+  readonly system?: string | undefined;
+  readonly tools?: readonly AnyTool<Context>[] | ToolRegistry<Context> | undefined;
+  /** An earlier conversation. A call without a result, or a result without a call, is mended with a warning. */
+  readonly messages?: readonly MessageInput[] | undefined;
+  readonly settings?: ModelSettings | undefined;
+  /** In tokens, for when the client's probe discloses none. Default 200,000. 0 turns off the probe and compaction. */
+  readonly contextWindow?: number | undefined;
+  /** Default `"streaming"`. */
+  readonly turnMode?: TurnMode | undefined;
+  /** Default `ConstrainedProfile`. */
+  readonly profile?: ProfileOption | undefined;
+  /** Answers for calls that need approval. Without it, they pause the run. */
+  readonly onApproval?: ApprovalHandler<Context> | undefined;
+  readonly managers?: LoopManagers<Context> | ManagerOptions<Context> | undefined;
+  readonly clock?: Clock | undefined;
+  readonly ids?: IdSource | undefined;
+  /** From 0 up to 1, for jitter. Default `Math.random`. */
+  readonly random?: (() => number) | undefined;
+}
+
+/** For `BareLoop.open`. Only the conversation and the state of the run are stored, so pass the rest each time. */
+export interface OpenOptions<Context = unknown> extends LoopOptions<Context> {
+  readonly store: SessionStore;
+  /** Default: a new, random one, which `loop.session.id` gives. `messages` only count if the session is new. */
+  readonly sessionId?: string | undefined;
+}
+
+const optionFields = {
+  system: s.string,
+  tools: s.is("an array of tools or a ToolRegistry", (value) => Array.isArray(value) || value instanceof ToolRegistry),
+  messages: s.array(s.anyObject),
+  settings: settingsShape,
+  contextWindow: s.count,
+  turnMode: s.oneOf("streaming", "nonStreaming"),
+  profile: s.anything,
+  onApproval: s.func,
+  managers: s.anyObject,
+  clock: s.object({ now: s.func, schedule: s.func }),
+  ids: s.func,
+  random: s.func,
+};
+
+const OUTPUT_LIMIT = { maxTokens: "settings.maxOutputTokens", maxOutputTokens: "settings.maxOutputTokens" };
+const INSTEAD = {
+  ...OUTPUT_LIMIT,
+  context: "run(input, { context }), or managers.context",
+  model: 'client, as in client: openai({ model }), or fromAiSdk(model) of "steadyloop/ai-sdk"',
+  instructions: "system",
+  ...Object.fromEntries(["maxTurns", "stopWhen", "output", "signal"].map((name) => [name, `run(input, { ${name} })`])),
+  ...Object.fromEntries(
+    ["budget", "hooks", "memory", "observers", "retry", "fallback"].map((name) => [name, `managers.${name}`]),
+  ),
+};
+const needsOpen: s.Shape = () => " is for `await BareLoop.open(options)`";
+
+export const optionsShape = s.options(
+  { client: clientShape },
+  { ...optionFields, store: needsOpen, sessionId: needsOpen },
+  INSTEAD,
+);
+export const openOptionsShape = s.options(
+  { client: clientShape, store: storeShape },
+  { ...optionFields, sessionId: sessionIdShape },
+  INSTEAD,
+);
+
+/** Text, the parts of one user message, or whole user messages. */
+export type RunInput = string | readonly ContentPart[] | MessageInput | readonly MessageInput[];
+
+/** Asked after each turn that had calls. `true` completes the run. */
+export type StopCondition = (turn: {
+  readonly turn: number;
+  readonly text: string;
+  readonly calls: readonly ToolCallPart[];
+  readonly results: readonly ToolResultPart[];
+  /** Of the run so far. */
+  readonly usage: Usage;
+}) => boolean | PromiseLike<boolean>;
+
+/** The type of a completed run's `output`. */
+export type OutputOf<S> = [S] extends [undefined] ? undefined : Infer<S>;
+
+/** For one `run` or `stream`. */
+export interface RunConfig<Context = unknown, S extends Schema | undefined = Schema | undefined> {
+  /** Cancels this run, and no other. */
+  readonly signal?: AbortSignal | undefined;
+  /** Default 200. */
+  readonly maxTurns?: number | undefined;
+  /** Spends the last allowed turn on an answer, with tools off. */
+  readonly answerOnLastTurn?: boolean | undefined;
+  readonly stopWhen?: StopCondition | readonly StopCondition[] | undefined;
+  /** Asked like `stopWhen`, but `true` leaves the run open, as paused with nothing waiting, for a later `resume`. */
+  readonly pauseWhen?: StopCondition | readonly StopCondition[] | undefined;
+  /** The schema of the final answer, which a completed run has as `output`. */
+  readonly output?: S | undefined;
+  /** Needed if `output` is a Standard Schema that gives no JSON Schema. */
+  readonly outputJsonSchema?: JsonSchema | undefined;
+  /** How many calls may run together. Default 8. */
+  readonly concurrency?: number | undefined;
+  /** Laid over the loop's settings. */
+  readonly settings?: ModelSettings | undefined;
+  /** Host data for tools. It is never stored or sent to a model. */
+  readonly context?: Context | undefined;
+}
+
+/** A resumed run keeps the turn limit that it began with. */
+export type ResumeConfig<Context = unknown, S extends Schema | undefined = Schema | undefined> = Omit<
+  RunConfig<Context, S>,
+  "maxTurns"
+> &
+  Answers;
+
+/** The config is optional unless the loop has a context type. */
+export type ConfigArgument<Config, Context> = undefined extends Context
+  ? [config?: Config]
+  : [config: Config & { readonly context: Context }];
+
+const conditions: s.Shape = (value) => (Array.isArray(value) ? s.array(s.func) : s.func)(value);
+
+const configFields = {
+  signal: s.object({ addEventListener: s.func, aborted: s.boolean }),
+  maxTurns: s.is("a whole number above 0, or Infinity", (value) => value === Infinity || !s.positive(value)),
+  answerOnLastTurn: s.boolean,
+  stopWhen: conditions,
+  pauseWhen: conditions,
+  output: schemaShape,
+  outputJsonSchema: s.anyObject,
+  concurrency: s.positive,
+  settings: settingsShape,
+  context: s.anything,
+};
+
+/** A signal has no fields of its own, so it would pass as an empty config and cancel nothing. */
+const notASignal: s.Shape = (value) =>
+  value instanceof AbortSignal ? " is an AbortSignal. Pass it as { signal }" : undefined;
+
+export const runConfigShape = s.all(notASignal, s.options({}, configFields, OUTPUT_LIMIT));
+// It takes maxTurns and ignores it, so that one config can serve a run and its resumes.
+export const resumeConfigShape = s.all(notASignal, s.options({}, { ...configFields, ...answerFields }, OUTPUT_LIMIT));

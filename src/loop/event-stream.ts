@@ -1,0 +1,107 @@
+import type { LoopEvent } from "../core/events.js";
+
+/** A run as events. A failure is thrown after `run_end`, and leaving the iteration early cancels the run. */
+export interface RunStream<Result> extends AsyncIterable<LoopEvent> {
+  /** Settles whether or not the events are read. */
+  readonly result: Promise<Result>;
+}
+
+/** Past this many unread events, deltas are merged and only a call's latest progress is kept. */
+const BACKLOG = 1_024;
+const DONE: IteratorReturnResult<undefined> = { done: true, value: undefined };
+
+export class EventStream<Result> implements RunStream<Result>, AsyncIterator<LoopEvent> {
+  readonly result: Promise<Result>;
+  readonly #cancel: () => void;
+  #events: LoopEvent[] = [];
+  #read = 0;
+  /** Held back until the loop is free, so that its reader can start the next run. */
+  #runEnd: LoopEvent | undefined;
+  /** Where each call's unread progress stands in `#events`. */
+  readonly #progress = new Map<string, number>();
+  readonly #readers: ((next: IteratorResult<LoopEvent> | Promise<IteratorResult<LoopEvent>>) => void)[] = [];
+  #state: "running" | "ended" | "closed" = "running";
+
+  /** `cancel` is only called while the run that `start` began is still going. */
+  constructor(start: (sink: (event: LoopEvent) => void) => Promise<Result>, cancel: () => void) {
+    this.#cancel = cancel;
+    this.result = start((event) => this.#push(event));
+    const end = (): void => {
+      if (this.#state === "running") {
+        this.#state = "ended";
+        if (this.#runEnd) this.#events.push(this.#runEnd);
+      }
+      for (const reader of this.#readers.splice(0)) reader(this.next());
+    };
+    this.result.then(end, end);
+  }
+
+  [Symbol.asyncIterator](): AsyncIterator<LoopEvent> {
+    return this;
+  }
+
+  next(): Promise<IteratorResult<LoopEvent>> {
+    const value = this.#events[this.#read];
+    if (value) {
+      if (++this.#read === this.#events.length || this.#read > Math.max(BACKLOG, this.#events.length / 2))
+        this.#dropRead();
+      return Promise.resolve({ done: false, value });
+    }
+    if (this.#state === "running") return new Promise((resolve) => this.#readers.push(resolve));
+    if (this.#state === "closed") return Promise.resolve(DONE);
+    this.#state = "closed";
+    return this.result.then(() => DONE);
+  }
+
+  /** Waits for the run to settle, so that the loop is free when the `for await` is left. */
+  async return(): Promise<IteratorResult<LoopEvent>> {
+    const wasRunning = this.#state === "running";
+    this.#state = "closed";
+    this.#read = this.#events.length;
+    this.#dropRead();
+    if (wasRunning) this.#cancel();
+    await this.result.catch(() => undefined);
+    return DONE;
+  }
+
+  #dropRead(): void {
+    this.#events = this.#events.slice(this.#read);
+    this.#read = 0;
+    if (this.#progress.size > 0) this.#progress.clear();
+  }
+
+  #push(event: LoopEvent): void {
+    if (this.#state !== "running") return;
+    if (event.type === "run_end" && event.parentCallId === undefined) {
+      this.#runEnd = event;
+      return;
+    }
+    const reader = this.#readers.length > 0 && this.#readers.shift();
+    if (reader) reader({ done: false, value: event });
+    else if (this.#events.length - this.#read < BACKLOG || !this.#merge(event)) this.#events.push(event);
+  }
+
+  #merge(event: LoopEvent): boolean {
+    const end = this.#events.length;
+    if (event.type === "tool_progress") {
+      const place = this.#progress.get(event.callId) ?? -1;
+      if (place >= this.#read) this.#events[place] = event;
+      else this.#progress.set(event.callId, end);
+      return place >= this.#read;
+    }
+    const last = this.#events[end - 1];
+    if (!last || !isDelta(event) || !isDelta(last) || laneOf(last) !== laneOf(event)) return false;
+    this.#events[end - 1] = { ...last, text: last.text + event.text };
+    return true;
+  }
+}
+
+type Delta = LoopEvent<"text_delta" | "reasoning_delta" | "tool_input_delta">;
+
+function isDelta(event: LoopEvent): event is Delta {
+  return event.type.endsWith("_delta");
+}
+
+function laneOf(delta: Delta): string {
+  return `${delta.runId} ${delta.type === "tool_input_delta" ? delta.callId : delta.type}`;
+}

@@ -1,0 +1,97 @@
+import { Cancellation, withSignal } from "../../core/cancellation.js";
+import { ProviderError } from "../../core/errors.js";
+import type { GenerateOptions, ModelDelta, ModelReply, ModelRequest } from "../../core/model.js";
+import type { RunScope } from "../flight.js";
+import { CallIds, type ReplyFeed, readReply } from "./reply.js";
+
+/** One request to the client: its deadlines, its deltas, and its reply as a feed. */
+export class Attempt {
+  showedDeltas = false;
+  shownChars = 0;
+  readonly #scope: RunScope;
+  readonly #cancellation = new Cancellation();
+  readonly #callIds: CallIds;
+  #over = false;
+  #lastOutputAt: number | undefined;
+  #stopTimer: (() => void) | undefined;
+
+  constructor(scope: RunScope) {
+    this.#scope = scope;
+    this.#callIds = new CallIds(scope.runtime);
+  }
+
+  async make(request: ModelRequest): Promise<ReplyFeed> {
+    const { runtime, client, cancellation } = this.#scope;
+    const release = cancellation.onCancel((reason) => this.#cancellation.cancel(reason));
+    let reply: ModelReply;
+    try {
+      this.#watch(runtime.managers.retry.firstTokenTimeoutMs);
+      reply = await this.#cancellation.race(() => client.generate(request, this.#options()));
+    } finally {
+      this.#over = true;
+      this.#stopTimer?.();
+      release();
+    }
+    const feed = await readReply(reply, this.#scope, this.#callIds);
+    // A reader of deltas must see the whole answer, also from a client that cannot stream.
+    if (runtime.turnMode === "streaming" && !this.showedDeltas) {
+      for (const part of feed.message.parts) if (part.type === "text" || part.type === "reasoning") this.#show(part);
+    }
+    return feed;
+  }
+
+  #options(): GenerateOptions {
+    const streaming = this.#scope.runtime.turnMode === "streaming";
+    const listeners: GenerateOptions = {
+      onDelta: streaming ? (delta) => this.#noteOutput() && this.#show(delta) : undefined,
+      onWarning: (message) => this.#scope.runtime.events.warn("request_adapted", message),
+      onProgress: streaming ? () => this.#noteOutput() : undefined,
+    };
+    return withSignal(listeners, this.#cancellation);
+  }
+
+  #show(delta: ModelDelta): void {
+    const { events } = this.#scope.runtime;
+    if (delta.type === "reset") {
+      if (this.showedDeltas) events.emit({ type: "attempt_reset", turn: this.#scope.run.record.turns.length + 1 });
+      this.showedDeltas = false;
+      return;
+    }
+    if (delta.type === "tool_input") {
+      const callId = this.#callIds.at(delta.index, delta.callId);
+      events.emit({ type: "tool_input_delta", callId, name: delta.name, text: delta.text });
+    } else if (delta.text === "") return;
+    else events.emit({ type: delta.type === "text" ? "text_delta" : "reasoning_delta", text: delta.text });
+    this.showedDeltas = true;
+    this.shownChars += delta.text.length;
+  }
+
+  /** Returns whether the attempt still counts: a client may ignore its signal and go on. */
+  #noteOutput(): boolean {
+    if (this.#over || this.#cancellation.cancelled) return false;
+    this.#lastOutputAt = this.#scope.runtime.clock.now();
+    return true;
+  }
+
+  /** One timer serves both deadlines. It never sleeps longer than a silence may last, and then looks at what came. */
+  #watch(leftMs: number): void {
+    const { clock, managers } = this.#scope.runtime;
+    const { firstTokenTimeoutMs, idleTimeoutMs } = managers.retry;
+    const delayMs = Math.min(leftMs, idleTimeoutMs);
+    if (delayMs === Infinity) return;
+    this.#stopTimer = clock.schedule(() => {
+      const last = this.#lastOutputAt;
+      const stillMs = last === undefined ? leftMs - delayMs : last + idleTimeoutMs - clock.now();
+      if (stillMs > 0) this.#watch(stillMs);
+      else if (last === undefined)
+        this.#timeOut(`No reply began within ${firstTokenTimeoutMs} ms`, "firstTokenTimeoutMs");
+      else this.#timeOut(`The reply stalled for ${idleTimeoutMs} ms`, "idleTimeoutMs");
+    }, delayMs);
+  }
+
+  #timeOut(what: string, option: string): void {
+    this.#cancellation.cancel(
+      new ProviderError("timeout", `${what}. If the model is just slow, raise managers.retry.${option}.`),
+    );
+  }
+}

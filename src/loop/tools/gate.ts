@@ -1,0 +1,122 @@
+import { type ToolDecision, toolDecisionShape } from "../../agent/hooks.js";
+import { messageOf } from "../../core/errors.js";
+import { type JsonValue, toJson } from "../../core/json.js";
+import { errorResult, interruptedResult, type ToolResult } from "../../core/messages.js";
+import * as s from "../../core/shape.js";
+import type { Hold } from "../../machine/feeds.js";
+import type { Slot } from "../../machine/state.js";
+import type { ValidCall } from "../../tools/invoke.js";
+import { type CompiledTool, compile } from "../../tools/tool.js";
+import { validateCall } from "../../tools/validate.js";
+import type { RunScope } from "../flight.js";
+
+/** A call runs, or has its result without running, or waits for the host. */
+type Admission =
+  | { readonly type: "run"; readonly call: ValidCall }
+  | { readonly type: "answer"; readonly result: ToolResult }
+  | { readonly type: "hold"; readonly hold: Hold };
+
+/** The registry stands in when a resumed run no longer has the request's own tools. */
+export function toolOf({ toolset, runtime }: RunScope, name: string): CompiledTool | undefined {
+  const offered = toolset.byName.get(name);
+  const registered = offered ? undefined : runtime.registry.get(name);
+  return registered ? compile(registered) : offered;
+}
+
+/** Decides whether a call may run. `announce` is off when it only looks ahead, and will decide again. */
+export async function admit(scope: RunScope, slot: Slot, announce = true): Promise<Admission> {
+  scope.cancellation.throwIfCancelled();
+  if (slot.preresolved) return answer(errorResult(slot.preresolved));
+  const compiled = toolOf(scope, slot.name);
+  const repeatable = compiled?.tool.readOnly || compiled?.tool.idempotent || slot.records;
+  if (slot.started && !repeatable) return answer(interruptedResult(slot.readOnly === true));
+  if (!compiled) return answer(errorResult(`The tool "${slot.name}" is no longer available, so the call did not run.`));
+  let call = await validateCall(compiled, slot.input, scope.cancellation, scope.runtime.clock);
+  let asks = false;
+  // What was approved or has started is final: hooks get no second say on it.
+  const cleared = slot.approved || slot.started || compiled === scope.output?.tool;
+  if ("tool" in call && !cleared && (scope.runtime.managers.hooks.length > 0 || call.tool.needsApproval)) {
+    const report = (decision: GateDecision, reason?: string): void => {
+      if (announce || decision === "ask")
+        scope.emit({
+          type: "gate",
+          gate: "tool",
+          callId: slot.callId,
+          name: slot.name,
+          decision,
+          ...(reason && { reason }),
+        });
+    };
+    ({ call, asks } = await passGates(scope, slot, compiled, call, report));
+  }
+  if (!("tool" in call)) return answer(slot.started ? interruptedResult(slot.readOnly === true) : call);
+  if (!asks && call.tool.execute) return { type: "run", call };
+  const readOnly = call.tool.readOnly === true;
+  return {
+    type: "hold",
+    hold: { kind: asks ? "approval" : "result", callId: slot.callId, input: call.input, readOnly },
+  };
+}
+
+type GateDecision = "allow" | "block" | "rewrite" | "ask";
+
+/** A hook or a `needsApproval` that throws blocks the call: a broken guard must not be an open door. */
+async function passGates(
+  scope: RunScope,
+  { callId, name }: Slot,
+  compiled: CompiledTool,
+  first: ValidCall,
+  report: (decision: GateDecision, reason?: string) => void,
+): Promise<{ call: ValidCall | ToolResult; asks: boolean }> {
+  const { cancellation, runtime } = scope;
+  const { context } = scope.config;
+  const block = (reason: string): { call: ToolResult; asks: false } => {
+    report("block", reason);
+    return { call: errorResult(`The call was blocked, and did not run: ${reason}`), asks: false };
+  };
+  let call = first;
+  let asks = false;
+  try {
+    for (const hooks of runtime.managers.hooks) {
+      if (!hooks.beforeTool) continue;
+      const info = {
+        callId,
+        name,
+        input: call.input,
+        value: call.value,
+        tool: call.tool,
+        context,
+        signal: cancellation.signal,
+      };
+      const decision: ToolDecision = (await cancellation.race(() => hooks.beforeTool?.(info))) ?? {};
+      s.check(decision, toolDecisionShape, "The hook's decision");
+      if (decision.block !== undefined) return block(decision.block);
+      if (decision.input !== undefined) {
+        report("rewrite");
+        const rewritten = await validateCall(
+          compiled,
+          toJson(decision.input) as JsonValue,
+          cancellation,
+          runtime.clock,
+        );
+        if (!("tool" in rewritten)) return { call: rewritten, asks: false };
+        call = rewritten;
+      } else if (!decision.ask) report("allow");
+      asks ||= decision.ask === true;
+    }
+    const { needsApproval = false } = call.tool;
+    asks ||=
+      typeof needsApproval === "boolean"
+        ? needsApproval
+        : Boolean(await cancellation.race(() => needsApproval(call.value, { callId, context })));
+  } catch (error) {
+    cancellation.throwIfCancelled();
+    return block(`its check failed (${messageOf(error)})`);
+  }
+  if (asks) report("ask");
+  return { call, asks };
+}
+
+function answer(result: ToolResult): Admission {
+  return { type: "answer", result };
+}

@@ -1,0 +1,71 @@
+import type { Slot } from "../../machine/state.js";
+import type { RunScope } from "../flight.js";
+import { dispatch, settle } from "./dispatch.js";
+import { admit, toolOf } from "./gate.js";
+import { hold } from "./pause.js";
+
+const DEFAULT_CONCURRENCY = 8;
+
+/** Runs the open calls in the model's order. The machine builds the results message when the last one settles. */
+export async function handleTools(scope: RunScope, calls: readonly Slot[]): Promise<void> {
+  const running = new Running();
+  const concurrency = scope.config.concurrency ?? DEFAULT_CONCURRENCY;
+  try {
+    for (const slot of calls) {
+      if (slot.waitingFor) break;
+      const alone = calls.length === 1 || !mayShare(scope, slot);
+      if (!running.isIdle) await running.atMost(alone ? 0 : concurrency - 1);
+      // A sub-agent before this call has paused.
+      if (scope.machine.state === "paused") break;
+      const admission = await admit(scope, slot);
+      if (admission.type === "hold") {
+        await running.atMost(0);
+        return await hold(scope, [admission.hold]);
+      }
+      const call =
+        admission.type === "run" ? dispatch(scope, slot, admission.call) : settle(scope, slot, () => admission.result);
+      if (alone) await call;
+      else running.add(call);
+    }
+    if (!running.isIdle) await running.atMost(0);
+  } finally {
+    // Whatever went wrong, no call is left behind with its result unrecorded.
+    if (!running.isIdle) await running.settled();
+  }
+}
+
+function mayShare(scope: RunScope, slot: Slot): boolean {
+  const tool = toolOf(scope, slot.name)?.tool;
+  return !tool || slot.preresolved !== undefined || tool.readOnly === true || tool.parallel === true;
+}
+
+class Running {
+  readonly #calls = new Set<Promise<void>>();
+  readonly #errors: unknown[] = [];
+
+  /** With nothing to wait for and nothing to throw, an await would only cost time. */
+  get isIdle(): boolean {
+    return this.#calls.size === 0 && this.#errors.length === 0;
+  }
+
+  add(call: Promise<void>): void {
+    const tracked: Promise<void> = call.then(
+      () => void this.#calls.delete(tracked),
+      (error) => {
+        this.#calls.delete(tracked);
+        this.#errors.push(error);
+      },
+    );
+    this.#calls.add(tracked);
+  }
+
+  /** Throws if a call has ended the run, so that no further one starts. */
+  async atMost(count: number): Promise<void> {
+    while (this.#calls.size > count) await Promise.race(this.#calls);
+    if (this.#errors.length > 0) throw this.#errors[0];
+  }
+
+  async settled(): Promise<void> {
+    await Promise.all(this.#calls);
+  }
+}
