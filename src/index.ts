@@ -85,13 +85,23 @@ export type { Steering } from "./loop/steering.js";
 export { runSubAgent, type SubAgentConfig } from "./loop/sub-agent.js";
 export type { Feed, Outcome } from "./machine/feeds.js";
 export { LoopMachine, type Session } from "./machine/machine.js";
+export type { TurnRecord } from "./machine/run-history.js";
 export type { Snapshot } from "./machine/snapshot.js";
-export type { MachineState, Slot, TurnRecord } from "./machine/state.js";
+export type { MachineState, Slot } from "./machine/state.js";
 export type { Policy, Spend, Step } from "./machine/steps.js";
 export { inProcessMemory } from "./memory/in-process.js";
 export type { KeywordMemory, MemoryOptions } from "./memory/keyword-memory.js";
 export { rememberTool } from "./memory/remember-tool.js";
-export { type ForkOptions, forkSession, readSession, type SessionView } from "./session/read.js";
+export { type ForkOptions, forkSession } from "./session/fork.js";
+export { type ListOptions, listSessions, type SessionList, type SessionSummary } from "./session/list.js";
+export {
+  readRequest,
+  readSession,
+  readTranscript,
+  type SessionTranscript,
+  type SessionView,
+  type TranscriptOptions,
+} from "./session/read.js";
 export { memoryStore } from "./stores/memory-store.js";
 export type { Middleware, ToolCall, ToolOutcome, ToolSession } from "./tools/middleware.js";
 export type {
@@ -115,3 +125,4 @@ export { ToolRegistry } from "./tools/registry.js";
 export { type SearchSelectorOptions, searchSelector } from "./tools/search-selector.js";
 export type { SelectionInfo, ToolSelector } from "./tools/selector.js";
 export { type AnyTool, type Tool, type ToolContext, ToolError, tool } from "./tools/tool.js";
+export type { RecordedRequest } from "./views/request.js";

@@ -9,6 +9,8 @@ const LAYERS = [
   ["bridges", "toolkits", "testing"],
   ["index.ts"],
   ["loop"],
+  ["agent"],
+  ["session", "views"],
   ["providers", "stores", "context", "tools", "guards", "memory"],
   ["machine"],
   ["core"],
@@ -92,6 +94,22 @@ describe("the layers", () => {
     expect(importsOf("index.ts")).toContain("loop/bare-loop.ts");
     const pointsUp = (target: string, file: string) => folderOf(file) !== "cli" && layerOf(target) < layerOf(file);
     expect(importsWhere(files, importsOf, pointsUp)).toEqual([]);
+  });
+
+  it("have no cycle, not even of types", () => {
+    const acyclic = new Set<string>();
+    const cyclesFrom = (file: string, path: string[]): string[] => {
+      if (path.includes(file)) return [[...path.slice(path.indexOf(file)), file].join(" > ")];
+      if (acyclic.has(file)) return [];
+      const cycles = importsOf(file).flatMap((target) => cyclesFrom(target, [...path, file]));
+      acyclic.add(file);
+      return cycles;
+    };
+    expect(files.flatMap((file) => cyclesFrom(file, []))).toEqual([]);
+  });
+
+  it("keep the machine's live state from the bridges and the command line", () => {
+    expect(usesOf(/\bmachine\??\.view\b|\bview \} = \S*machine\b/g, filesIn("bridges", "cli", "toolkits"))).toEqual([]);
   });
 
   it("leave the command line nothing but the public entry points", () => {

@@ -1,4 +1,4 @@
-import { BareLoop, type ModelClient, readSession, type SessionStore } from "steadyloop";
+import { BareLoop, type ModelClient, readTranscript, type SessionStore } from "steadyloop";
 import { fromUIMessages, toUIMessageStreamResponse, toUIMessages } from "steadyloop/ai-sdk";
 import { refund, system } from "./agent.js";
 
@@ -19,5 +19,5 @@ export async function postChat(request: Request, { client, store }: Backend): Pr
 }
 
 export async function getChat(id: string, { client, store }: Backend): Promise<Response> {
-  return Response.json({ model: client.model, messages: toUIMessages(await readSession(store, id)) });
+  return Response.json({ model: client.model, messages: toUIMessages(await readTranscript(store, id)) });
 }

@@ -1,10 +1,7 @@
-// What the host may say about a call that waits, and whether that fits the pause.
+// What the host may say about a call that waits.
 
-import { LoopError } from "../core/errors.js";
 import type { Waiting } from "../core/run.js";
 import * as s from "../core/shape.js";
-import type { State } from "../machine/state.js";
-import { waitingIn } from "../machine/steps.js";
 
 /** `false` and `{ deny }` refuse the call, and the model is told the reason. */
 export type Approval = boolean | { readonly deny: string };
@@ -34,31 +31,3 @@ const hostResultShape = s.all(
   s.is("either { output } or { error }", (value) => Object.keys(value as object).length === 1),
 );
 export const answerFields = { approvals: s.record(approvalShape), results: s.record(hostResultShape) };
-
-/** An answer that comes twice is harmless. One that fits no pause is refused, before any is taken. */
-export function checkAnswers({ run, usedIds }: Readonly<State>, { approvals = {}, results = {} }: Answers): void {
-  const waiting = run?.batch ? waitingIn(run.batch) : [];
-  for (const [kind, answers] of [
-    ["approval", approvals],
-    ["result", results],
-  ] as const) {
-    for (const callId of Object.keys(answers)) {
-      const outerId = callId.split("/", 1)[0] as string;
-      const slot = run?.batch?.slots.find((candidate) => candidate.callId === outerId);
-      // Only the sub-agent knows which of its calls have been answered before.
-      const answered = slot
-        ? slot.result || (outerId === callId ? kind === "approval" && slot.approved : slot.records)
-        : usedIds.has(outerId);
-      if (kind === "approval" && approvals[callId] !== true && slot?.approved && !slot.result && outerId === callId) {
-        throw new LoopError("invalid_input", `The call "${callId}" is approved already. To stop it, cancel the run.`);
-      }
-      const awaited = waiting.find((call) => call.callId === callId);
-      // An approval may come again after its call has gone on to wait for a result, but not the other way round.
-      if (awaited?.kind === kind || (answered && awaited?.kind !== "approval")) continue;
-      throw new LoopError(
-        "invalid_input",
-        `No call "${callId}" is waiting for ${kind === "approval" ? "an approval" : "a result"}. See the paused run's \`waiting\`.`,
-      );
-    }
-  }
-}

@@ -1,6 +1,7 @@
 import type { Clock } from "../core/clock.js";
 import { clientShape, settingsShape } from "../core/data-shapes.js";
 import type { IdSource } from "../core/ids.js";
+import type { JsonObject } from "../core/json.js";
 import type { ContentPart, MessageInput, ToolCallPart, ToolResultPart } from "../core/messages.js";
 import type { JsonSchema, ModelClient, ModelSettings } from "../core/model.js";
 import { type Infer, type Schema, schemaShape } from "../core/schema.js";
@@ -44,6 +45,12 @@ export interface OpenOptions<Context = unknown> extends LoopOptions<Context> {
   readonly store: SessionStore;
   /** Default: a new, random one, which `loop.session.id` gives. `messages` only count if the session is new. */
   readonly sessionId?: string | undefined;
+  /** The host's JSON about the session. It only counts if the session has none yet: `loop.setMetadata` changes it. */
+  readonly metadata?: JsonObject | undefined;
+  /** How long a write may take, retries included. Default 30,000. Opening may take ten times as long. */
+  readonly storeTimeoutMs?: number | undefined;
+  /** Times that deadline and those retries. Default: the real clock, whatever `clock` is. */
+  readonly storeClock?: Clock | undefined;
 }
 
 const optionFields = {
@@ -76,12 +83,25 @@ const needsOpen: s.Shape = () => " is for `await BareLoop.open(options)`";
 
 export const optionsShape = s.options(
   { client: clientShape },
-  { ...optionFields, store: needsOpen, sessionId: needsOpen },
+  {
+    ...optionFields,
+    store: needsOpen,
+    sessionId: needsOpen,
+    metadata: needsOpen,
+    storeTimeoutMs: needsOpen,
+    storeClock: needsOpen,
+  },
   INSTEAD,
 );
 export const openOptionsShape = s.options(
   { client: clientShape, store: storeShape },
-  { ...optionFields, sessionId: sessionIdShape },
+  {
+    ...optionFields,
+    sessionId: sessionIdShape,
+    metadata: s.anyObject,
+    storeTimeoutMs: s.limit,
+    storeClock: optionFields.clock,
+  },
   INSTEAD,
 );
 
@@ -103,6 +123,8 @@ export type OutputOf<S> = [S] extends [undefined] ? undefined : Infer<S>;
 
 /** For one `run` or `stream`. */
 export interface RunConfig<Context = unknown, S extends Schema | undefined = Schema | undefined> {
+  /** The host's name for the run. A second run with it adds no input: it gives the first one's result, or goes on with it. */
+  readonly key?: string | undefined;
   /** Cancels this run, and no other. */
   readonly signal?: AbortSignal | undefined;
   /** Default 200. */
@@ -124,10 +146,10 @@ export interface RunConfig<Context = unknown, S extends Schema | undefined = Sch
   readonly context?: Context | undefined;
 }
 
-/** A resumed run keeps the turn limit that it began with. */
+/** A resumed run keeps its turn limit, and whatever else is left out here but for `signal`, `pauseWhen` and `output`. */
 export type ResumeConfig<Context = unknown, S extends Schema | undefined = Schema | undefined> = Omit<
   RunConfig<Context, S>,
-  "maxTurns"
+  "maxTurns" | "key"
 > &
   Answers;
 
@@ -136,9 +158,14 @@ export type ConfigArgument<Config, Context> = undefined extends Context
   ? [config?: Config]
   : [config: Config & { readonly context: Context }];
 
+const MAX_KEY_CHARS = 512;
 const conditions: s.Shape = (value) => (Array.isArray(value) ? s.array(s.func) : s.func)(value);
 
 const configFields = {
+  key: s.is(
+    `a string of 1 to ${MAX_KEY_CHARS} characters`,
+    (value) => typeof value === "string" && value !== "" && value.length <= MAX_KEY_CHARS && value.isWellFormed(),
+  ),
   signal: s.object({ addEventListener: s.func, aborted: s.boolean }),
   maxTurns: s.is("a whole number above 0, or Infinity", (value) => value === Infinity || !s.positive(value)),
   answerOnLastTurn: s.boolean,
@@ -156,5 +183,5 @@ const notASignal: s.Shape = (value) =>
   value instanceof AbortSignal ? " is an AbortSignal. Pass it as { signal }" : undefined;
 
 export const runConfigShape = s.all(notASignal, s.options({}, configFields, OUTPUT_LIMIT));
-// It takes maxTurns and ignores it, so that one config can serve a run and its resumes.
+// It takes maxTurns and key and ignores them, so that one config can serve a run and its resumes.
 export const resumeConfigShape = s.all(notASignal, s.options({}, { ...configFields, ...answerFields }, OUTPUT_LIMIT));

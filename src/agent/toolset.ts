@@ -1,9 +1,5 @@
 import { LoopError } from "../core/errors.js";
-import { callsOf } from "../core/messages.js";
 import type { JsonSchema, ModelClient, ToolSpec } from "../core/model.js";
-import * as s from "../core/shape.js";
-import type { RunScope } from "../loop/flight.js";
-import type { ToolSelector } from "../tools/selector.js";
 import { type AnyTool, type CompiledTool, compile } from "../tools/tool.js";
 import { ANSWER_TOOL, type TypedOutput } from "./typed-output.js";
 
@@ -25,11 +21,6 @@ export class Toolbox {
 
   constructor(builtIn: readonly AnyTool[]) {
     this.#builtIn = builtIn;
-  }
-
-  /** The best guess between runs. What a selector will choose is not known, so its last choice stands in. */
-  between(tools: readonly AnyTool[], client: ModelClient, selector: ToolSelector | undefined): Toolset {
-    return this.toolsetOf(selector ? (this.#last?.chosen ?? []) : tools, client);
   }
 
   toolsetOf(chosen: readonly AnyTool[], client: ModelClient, output?: TypedOutput): Toolset {
@@ -56,26 +47,4 @@ export class Toolbox {
 
 export function sameItems<T>(a: readonly T[], b: readonly T[]): boolean {
   return a === b || (a.length === b.length && a.every((item, index) => item === b[index]));
-}
-
-export async function selectTools(
-  scope: RunScope,
-  selector: ToolSelector,
-  tools: readonly AnyTool[],
-): Promise<readonly AnyTool[]> {
-  const { run, cancellation } = scope;
-  const lastReply = run.added.findLast((message) => message.role === "assistant");
-  const chosen = await cancellation.race(() =>
-    selector({
-      tools,
-      offered: scope.machine.view.offered,
-      task: scope.task,
-      turn: run.record.turns.length + 1,
-      calls: lastReply ? callsOf(lastReply) : [],
-      context: scope.config.context,
-      signal: cancellation.signal,
-    }),
-  );
-  s.check(chosen, s.array(s.anyObject), "What managers.toolSelector returns");
-  return chosen;
 }

@@ -1,5 +1,5 @@
 import { isObject } from "../core/json.js";
-import { callsOf, type Message, type MessageInput, textOf, textPart } from "../core/messages.js";
+import { callsOf, type Message, type MessageInput, sourceOf, textOf, textPart } from "../core/messages.js";
 import { excerpt } from "../core/text.js";
 import type { CompactionRequest } from "./compactor.js";
 import { shortenText } from "./shorten.js";
@@ -12,7 +12,7 @@ const LAST_CALLS = 3;
 export function defaultCompactor(request: CompactionRequest): readonly MessageInput[] {
   const { messages, targetTokens, count } = request;
   // A summary cost a model call and stands for much, so it outlives the turns after it.
-  const summary = messages.findLast((message) => message.metadata?.source === "summary");
+  const summary = messages.findLast((message) => sourceOf(message) === "summary");
   const carried = summary && {
     ...summary,
     parts: [textPart(shortenText(textOf(summary.parts), targetTokens / 4, count))],
@@ -31,8 +31,8 @@ function noteOn(dropped: readonly Message[], detailed: boolean): Omit<Message, "
     calls.set(name, (calls.get(name) ?? 0) + (Number(times) || 0));
   let removed = 0;
   for (const message of dropped) {
-    if (message.metadata?.source === "summary") continue;
-    const earlier = message.metadata?.source === "compaction" ? message.metadata : undefined;
+    if (sourceOf(message) === "summary") continue;
+    const earlier = sourceOf(message) === "compaction" ? message.metadata : undefined;
     removed += Number(earlier?.removed) || 1;
     for (const [name, times] of Object.entries(isObject(earlier?.calls) ? earlier.calls : {})) tally(name, times);
     for (const { name } of callsOf(message)) tally(name, 1);

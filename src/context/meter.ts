@@ -1,20 +1,15 @@
 import type { Message } from "../core/messages.js";
 import type { ModelRequest } from "../core/model.js";
+import type { Calibration, Estimate } from "../machine/calibration.js";
 import type { ContextManager } from "./context-manager.js";
 
 type Overhead = Pick<ModelRequest, "system" | "tools" | "outputSchema">;
 
-const MIN_SCALE = 0.25;
-const MAX_SCALE = 4;
-/** Up to this much of the first report's surplus is taken for the chat template's own text, and not scaled. */
-const MAX_TEMPLATE_TOKENS = 300;
-/** Pulls the scale towards 1 while the sample is as small as this. */
-const PRIOR_TOKENS = 100;
 const TOOL_TOKENS = 10;
 
 /**
- * The size of one loop's next request, kept as running totals. "Raw" counts are the counter's own. The figure is in
- * the provider's tokens, as far as its reports have revealed them.
+ * The size of a request, kept as running totals so that each message is counted once. "Raw" counts are the counter's
+ * own. The figure is in the provider's tokens, by the calibration that the meter was given. It learns nothing itself.
  */
 export class Meter {
   readonly #manager: ContextManager;
@@ -23,31 +18,28 @@ export class Meter {
   #rawConversation = 0;
   #overhead: Overhead = { tools: [] };
   #rawOverhead: { readonly system: number; readonly tools: number } | undefined;
-  #scale = 1;
-  #templateTokens: number | undefined;
-  /** A size that the provider reported, and the raw count of that same conversation. */
-  #anchor: { readonly tokens: number; readonly raw: number } | undefined;
+  #calibration: Calibration | undefined;
 
   constructor(manager: ContextManager) {
     this.#manager = manager;
   }
 
-  /** Counts what is new since the last call. A new log or overhead drops the anchor. */
-  follow(log: readonly Message[], overhead: Overhead): void {
-    if (log !== this.#log) {
-      this.#log = log;
-      this.#counted = 0;
-      this.#rawConversation = 0;
-      this.dropAnchor();
-    }
+  /** Counts what is new since the last call. */
+  follow(log: readonly Message[], overhead: Overhead, calibration: Calibration | undefined): this {
+    if (log !== this.#log) [this.#log, this.#counted, this.#rawConversation] = [log, 0, 0];
     for (; this.#counted < log.length; this.#counted++) {
       this.#rawConversation += this.#manager.count(log[this.#counted] as Message);
     }
     const { system, tools, outputSchema } = this.#overhead;
-    if (overhead.system === system && overhead.tools === tools && overhead.outputSchema === outputSchema) return;
-    this.#overhead = overhead;
-    this.#rawOverhead = undefined;
-    this.dropAnchor();
+    if (overhead.system !== system || overhead.tools !== tools || overhead.outputSchema !== outputSchema) {
+      [this.#overhead, this.#rawOverhead] = [overhead, undefined];
+    }
+    return this.calibratedBy(calibration);
+  }
+
+  calibratedBy(calibration: Calibration | undefined): this {
+    this.#calibration = calibration;
+    return this;
   }
 
   get rawOverhead(): { readonly system: number; readonly tools: number } {
@@ -66,46 +58,41 @@ export class Meter {
 
   /** The system prompt, the tools and the template. */
   get overheadTokens(): number {
-    return (this.#templateTokens ?? 0) + this.scaled(this.rawOverhead.system + this.rawOverhead.tools);
+    return (this.#calibration?.templateTokens ?? 0) + this.scaled(this.rawOverhead.system + this.rawOverhead.tools);
   }
 
-  /** The next request, without its transients. */
+  /** The next request, without its transients. A report anchors it only if that request had the same overhead. */
   get figure(): number {
-    if (this.#anchor) return this.#anchor.tokens + this.scaled(this.#rawConversation - this.#anchor.raw);
-    return this.overheadTokens + this.scaled(this.#rawConversation);
+    const anchor = this.#calibration?.anchor;
+    const { system, tools } = this.rawOverhead;
+    if (anchor?.overhead !== system + tools) return this.figureFor(this.#rawConversation);
+    return anchor.tokens + this.scaled(Math.max(0, this.#rawConversation - anchor.conversation));
+  }
+
+  /** The figure for a conversation of this raw size that no provider has counted. */
+  figureFor(rawConversation: number): number {
+    return this.overheadTokens + this.scaled(rawConversation);
   }
 
   scaled(raw: number): number {
-    return Math.ceil(raw * this.#scale);
+    return Math.ceil(raw * (this.#calibration?.scale ?? 1));
   }
 
   unscaled(tokens: number): number {
-    return Math.max(0, Math.floor(tokens / this.#scale));
+    return Math.max(0, Math.floor(tokens / (this.#calibration?.scale ?? 1)));
   }
 
   rawOf(messages: readonly Message[]): number {
     return messages.reduce((sum, message) => sum + this.#manager.count(message), 0);
   }
 
-  /** Learns from the provider's count of the conversation that was last followed, sent with these transients. */
-  report(inputTokens: number, transients: readonly Message[]): void {
-    if (!(inputTokens > 0)) return;
-    const rawTransients = this.rawOf(transients);
-    const raw = this.rawOverhead.system + this.rawOverhead.tools + this.#rawConversation + rawTransients;
-    this.#templateTokens ??= Math.max(0, Math.min(MAX_TEMPLATE_TOKENS, Math.round(inputTokens - raw)));
-    const scale = (inputTokens - this.#templateTokens + PRIOR_TOKENS) / (raw + PRIOR_TOKENS);
-    this.#scale = Math.max(MIN_SCALE, Math.min(MAX_SCALE, scale));
-    this.#anchor = { tokens: Math.max(0, inputTokens - this.scaled(rawTransients)), raw: this.#rawConversation };
+  tokensOf(messages: readonly Message[]): number {
+    return this.scaled(this.rawOf(messages));
   }
 
-  dropAnchor(): void {
-    this.#anchor = undefined;
-  }
-
-  /** Another model has another tokenizer. */
-  resetCalibration(): void {
-    this.#scale = 1;
-    this.#templateTokens = undefined;
-    this.dropAnchor();
+  /** The raw size of the next request, if it carries these transients. */
+  estimate(transients: readonly Message[]): Estimate {
+    const { system, tools } = this.rawOverhead;
+    return { overhead: system + tools, conversation: this.#rawConversation, transients: this.rawOf(transients) };
   }
 }

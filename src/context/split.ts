@@ -1,4 +1,4 @@
-import type { Message } from "../core/messages.js";
+import { type Message, sourceOf } from "../core/messages.js";
 import type { CompactionRequest } from "./compactor.js";
 import { shortenResults } from "./shorten.js";
 
@@ -49,7 +49,7 @@ export function split(request: CompactionRequest, reserveTokens: number): Split 
 
 /** The part of a task that always stays: the input and the last guidance. */
 export function coreOf(task: readonly Message[]): Message[] {
-  return task.filter((message, index) => message.metadata?.source !== "steering" || index === task.length - 1);
+  return task.filter((message, index) => sourceOf(message) !== "steering" || index === task.length - 1);
 }
 
 /** Earlier guidance stays too, newest first, while it takes less than half of the room that the core leaves. */

@@ -27,7 +27,7 @@ const source = s.object({}, { url: s.string, title: s.string, providerData });
 const said = { ...content, reasoning: text, provider_tool: providerTool, source };
 
 function messageWith(parts: s.Shape): s.Shape {
-  return s.object({ id: s.name, parts }, { metadata: s.anyObject });
+  return s.object({ id: s.name, parts }, { metadata: s.anyObject, fromHost: s.boolean });
 }
 
 const roles = {

@@ -10,6 +10,12 @@ type Call = { readonly callId: string; readonly name: string };
 /** What each type of event carries. `turn` counts from 1 within a run. */
 interface EventFields {
   run_start: { readonly sessionId: string; readonly resumed: boolean };
+  /** The user's messages that a run begins with. It follows `run_start`, except in a resume or a retry. */
+  input: { readonly messages: readonly Message[] };
+  /** What `loop.append` added. */
+  appended: { readonly messages: readonly Message[] };
+  /** The history was cut to `length` messages. */
+  rewound: { readonly length: number; readonly removed: number };
   turn_start: { readonly turn: number; readonly model: string };
   text_delta: { readonly text: string };
   reasoning_delta: { readonly text: string };
@@ -74,7 +80,10 @@ interface EventFields {
     readonly status: "completed" | "paused" | "cancelled" | "failed";
     readonly text: string;
     readonly turns: number;
+    /** Of the whole run so far. */
     readonly usage: Usage;
+    /** The share of `usage` that no earlier `run_end` had. Add these up for a bill. */
+    readonly ownUsage: Usage;
     readonly finishReason?: FinishReason;
     readonly waiting?: readonly Waiting[];
     readonly error?: { readonly code: ErrorCode; readonly message: string };
@@ -96,6 +105,7 @@ export type WarningCode =
   | "recovery_failed"
   | "detection_failed"
   | "memory_failed"
+  | "config_missing"
   | "request_adapted";
 
 /** The `type` of a `LoopEvent`. */
@@ -108,6 +118,8 @@ export type EventBody = { [Type in EventType]: { readonly type: Type } & EventFi
 export type LoopEvent<Type extends EventType = EventType> = Extract<EventBody, { type: Type }> & {
   /** Empty for an event that comes between runs. */
   readonly runId: string;
+  /** The number of the journal record that it comes from. A delta, progress or a warning has that of the event before it. */
+  readonly position: number;
   /** On a sub-agent's events: the call that runs it. Their call ids begin with this one and a slash. */
   readonly parentCallId?: string;
 };
@@ -117,6 +129,9 @@ export type Observer = (event: LoopEvent) => unknown;
 
 export const EVENT_TYPES = Object.keys({
   run_start: 0,
+  input: 0,
+  appended: 0,
+  rewound: 0,
   turn_start: 0,
   text_delta: 0,
   reasoning_delta: 0,

@@ -1,12 +1,7 @@
 import { LoopError } from "./errors.js";
+import type { JsonObject, JsonValue } from "./json-value.js";
 
-/** What survives `JSON.stringify`. The runtime freezes the values that it keeps. */
-export type JsonValue = null | boolean | number | string | readonly JsonValue[] | JsonObject;
-
-/** A JSON object, to any depth. */
-export interface JsonObject {
-  readonly [key: string]: JsonValue;
-}
+export type { JsonObject, JsonValue };
 
 /** How deeply a tool's input or output may nest. */
 export const MAX_JSON_DEPTH = 128;

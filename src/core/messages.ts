@@ -1,4 +1,4 @@
-import type { JsonObject, JsonValue } from "./json.js";
+import type { JsonObject, JsonValue } from "./json-value.js";
 
 type PartBase = {
   /** What an adapter needs to send this part back, such as a signature, under that adapter's name. */
@@ -80,6 +80,23 @@ export interface Message {
   readonly parts: readonly Part[];
   /** Never sent to a model. The runtime marks the user messages that it adds with `source`. */
   readonly metadata?: JsonObject;
+  /** Set on a host's message whose own `metadata.source` reads like one of the runtime's marks, and is none. */
+  readonly fromHost?: true;
+}
+
+const SOURCES = ["steering", "correction", "note", "compaction", "summary", "transient"] as const;
+
+/** Why the runtime added a message, if it did. */
+export function sourceOf(
+  message: Pick<Message, "metadata" | "fromHost"> | undefined,
+): (typeof SOURCES)[number] | undefined {
+  const source = message?.fromHost ? undefined : message?.metadata?.source;
+  return source === undefined ? undefined : SOURCES.find((known) => known === source);
+}
+
+/** Whether the host said this, and not the model or the runtime. */
+export function isTask(message: Message): boolean {
+  return message.role === "user" && (sourceOf(message) ?? "steering") === "steering";
 }
 
 /** A message as a host writes it: the id is optional, and `content` is short for one text part. */

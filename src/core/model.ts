@@ -1,4 +1,4 @@
-import type { JsonObject, JsonValue } from "./json.js";
+import type { JsonObject, JsonValue } from "./json-value.js";
 import type { ContentPart, Message, ProviderToolPart, ReasoningPart, SourcePart } from "./messages.js";
 import type { Usage } from "./usage.js";
 

@@ -1,4 +1,4 @@
-import type { JsonValue } from "./json.js";
+import type { JsonValue } from "./json-value.js";
 import type { Message, SourcePart } from "./messages.js";
 import type { FinishReason } from "./model.js";
 import type { Usage } from "./usage.js";

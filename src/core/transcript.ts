@@ -1,5 +1,5 @@
 import { lazy, lazyField } from "./lazy.js";
-import type { Message } from "./messages.js";
+import { type Message, sourceOf } from "./messages.js";
 import type { ModelRequest } from "./model.js";
 
 /**
@@ -33,6 +33,6 @@ export function requestOver(view: RequestMessages, fields: Omit<ModelRequest, "m
 export function messagesOf(request: ModelRequest): RequestMessages {
   const view = views.get(request);
   if (view) return view;
-  const length = request.messages.findLastIndex((message) => message.metadata?.source !== "transient") + 1;
+  const length = request.messages.findLastIndex((message) => sourceOf(message) !== "transient") + 1;
   return { log: request.messages.slice(0, length), length, transients: request.messages.slice(length) };
 }

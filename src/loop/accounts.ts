@@ -6,7 +6,7 @@ import { type Pricer, pricerFor, publishedPricer } from "../guards/prices.js";
 import type { Feed } from "../machine/feeds.js";
 import { openRun } from "../machine/state.js";
 import { exhausted, type Policy, type Spend, spendOf } from "../machine/steps.js";
-import type { Runtime } from "./driver.js";
+import type { Session } from "../session/session.js";
 
 /** A hair under 80%, so that rounding cannot move a spend of exactly 80% to either side. */
 const WARN_AT = 0.8 - 1e-12;
@@ -14,7 +14,7 @@ const NOTHING: Spend = { tokens: 0, durationMs: 0, usd: 0 };
 
 /** Prices what a loop uses, and keeps the books that the machine's budget gate reads. */
 export class Accounts {
-  readonly #runtime: Runtime;
+  readonly #session: Session;
   readonly #limits: BudgetLimits | undefined;
   readonly #shared: Budget | undefined;
   readonly #parent: Accounts | undefined;
@@ -22,11 +22,10 @@ export class Accounts {
   #countedTo = 0;
 
   /** A sub-agent's spend is its parent's too, and must fit both budgets. */
-  constructor(runtime: Runtime, parent: Accounts | undefined) {
-    const own = runtime.managers.budget;
+  constructor(session: Session, own: BudgetLimits | Budget | undefined, parent: Accounts | undefined) {
     const budget = own instanceof Budget && parent && parent.#charges(own) ? undefined : own;
     this.#parent = parent;
-    this.#runtime = runtime;
+    this.#session = session;
     this.#shared = budget instanceof Budget ? budget : undefined;
     this.#limits = budget instanceof Budget ? budget.limits : budget;
     for (const [model, price] of Object.entries(this.#limits?.prices ?? {})) this.#pricers.set(model, pricerFor(price));
@@ -42,7 +41,7 @@ export class Accounts {
   }
 
   get #spent(): Spend {
-    const run = openRun(this.#runtime.machine.view);
+    const run = openRun(this.#session.state);
     return this.#shared?.spent ?? (run ? spendOf(run) : NOTHING);
   }
 
@@ -69,25 +68,24 @@ export class Accounts {
   /** Records a cost that came with no turn. */
   spend(usage: Usage): void {
     if (usage.inputTokens + usage.outputTokens === 0 && !usage.usd) return;
-    if (this.#runtime.machine.hasOpenRun) this.#runtime.machine.apply({ type: "spend", usage });
-    else this.#shared?.charge(spendIn(usage, 0));
+    void this.#session.record({ type: "spend", usage });
   }
 
   /** Time before this moment is not the run's. */
   startClock(): void {
-    this.#countedTo = this.#runtime.clock.now();
+    this.#countedTo = this.#session.clock.now();
   }
 
   countTime(): void {
     if (this.#limits?.durationMs === undefined) return;
     const from = this.#countedTo;
     this.startClock();
-    if (this.#countedTo > from) this.#runtime.machine.apply({ type: "spend", durationMs: this.#countedTo - from });
+    if (this.#countedTo > from) void this.#session.record({ type: "spend", durationMs: this.#countedTo - from });
   }
 
   /** The gate, for a request that does not pass the machine. */
   assertWithinBudget(): void {
-    if (this.#runtime.machine.hasOpenRun) this.countTime();
+    if (this.#session.machine.hasOpenRun) this.countTime();
     const message = this.#limits && exhausted(this.#limits, this.#spent);
     if (message) throw new LoopError("budget_exhausted", message);
     this.assertParentWithinBudget();
@@ -109,7 +107,7 @@ export class Accounts {
     const line = (kind: keyof Spend): number => (limits[kind] ?? Infinity) * WARN_AT;
     const kind = SPEND_KINDS.find((candidate) => spent[candidate] >= line(candidate));
     if (!kind || SPEND_KINDS.some((other) => spent[other] - added[other] >= line(other))) return;
-    this.#runtime.events.emit({ type: "budget_warning", kind, spent: spent[kind], limit: limits[kind] as number });
+    void this.#session.record({ type: "budget_warning", kind, spent: spent[kind], limit: limits[kind] as number });
   }
 }
 

@@ -15,25 +15,28 @@ import { clientShape } from "../core/data-shapes.js";
 import { LoopError } from "../core/errors.js";
 import { EVENT_TYPES, type EventType, type LoopEvent, type Observer } from "../core/events.js";
 import { randomId } from "../core/ids.js";
-import type { Message } from "../core/messages.js";
+import type { JsonObject, JsonValue } from "../core/json.js";
+import type { Message, MessageInput } from "../core/messages.js";
 import type { ModelClient } from "../core/model.js";
 import type { Run, Waiting } from "../core/run.js";
 import type { Schema } from "../core/schema.js";
 import * as s from "../core/shape.js";
 import { LoopMachine, type Session } from "../machine/machine.js";
 import type { MachineState } from "../machine/state.js";
-import { openSession } from "../session/read.js";
+import { openSession } from "../session/open.js";
+import { DEFAULT_PATIENCE } from "../session/pages.js";
 import type { ToolRegistry } from "../tools/registry.js";
 import type { AnyTool } from "../tools/tool.js";
-import { report } from "../views/run-result.js";
+import { resultOf } from "../views/run-result.js";
+import { append, rewind, setMetadata } from "./between-runs.js";
 import type { CompactionResult } from "./compaction/compact.js";
 import { type CompactOptions, compactNow } from "./compaction/manual.js";
-import { type Origin, Runtime } from "./driver.js";
+import { Driver, type Origin } from "./driver.js";
+import { resume, retry, run } from "./entry.js";
 import { EventStream, type RunStream } from "./event-stream.js";
 import { giveUp } from "./finalize.js";
 import type { Loop } from "./loop.js";
-import { resumeRun, startRun } from "./run-start.js";
-import type { Steering } from "./steering.js";
+import { type Steering, steeringOf } from "./steering.js";
 
 const machineShape = s.is(
   "a LoopMachine (LoopMachine.fromJSON makes one of a snapshot)",
@@ -43,7 +46,8 @@ const eventTypeShape = s.oneOf("*", ...EVENT_TYPES);
 
 /** Drives a `LoopMachine` with a model and tools. `Loop` describes each member. */
 export class BareLoop<Context = unknown> implements Loop<Context> {
-  readonly #runtime: Runtime;
+  readonly #driver: Driver;
+  readonly #steering: Steering;
 
   /** Throws `invalid_input` for a bad option. */
   constructor(options: LoopOptions<Context>);
@@ -51,7 +55,8 @@ export class BareLoop<Context = unknown> implements Loop<Context> {
   constructor(options: LoopOptions<Context>, origin: Origin);
   constructor(options: LoopOptions<Context>, origin: Origin = {}) {
     s.check(options, optionsShape, "options");
-    this.#runtime = new Runtime(options as LoopOptions, origin);
+    this.#driver = new Driver(options as LoopOptions, origin);
+    this.#steering = steeringOf(this.#driver);
   }
 
   /** Goes on with a machine. The observers of its last loop are gone unless `options.managers` is that loop's bundle. */
@@ -63,11 +68,23 @@ export class BareLoop<Context = unknown> implements Loop<Context> {
   /** Opens or creates a stored session, and holds its lock until `close`. Rejects with `session_locked` or `corrupt_session`. */
   static async open<Context = unknown>(options: OpenOptions<Context>): Promise<BareLoop<Context>> {
     s.check(options, openOptionsShape, "options");
-    const { store, sessionId = (options.ids ?? randomId)("session"), ...rest } = options;
-    const origin = await openSession(store, sessionId);
+    const {
+      store,
+      sessionId = (options.ids ?? randomId)("session"),
+      metadata,
+      storeClock,
+      storeTimeoutMs,
+      ...rest
+    } = options;
+    const patience = {
+      clock: storeClock ?? DEFAULT_PATIENCE.clock,
+      timeoutMs: storeTimeoutMs ?? DEFAULT_PATIENCE.timeoutMs,
+    };
+    const origin = await openSession(store, sessionId, patience);
     try {
       const loop = new BareLoop(rest, origin);
-      await origin.journal.flush();
+      const { session } = loop.#driver;
+      await (metadata && !session.state.metadata ? setMetadata(session, metadata) : session.flush());
       return loop;
     } catch (error) {
       await origin.journal.close().catch(() => undefined);
@@ -79,26 +96,32 @@ export class BareLoop<Context = unknown> implements Loop<Context> {
     input: RunInput,
     ...[config]: ConfigArgument<RunConfig<Context, S>, Context>
   ): Promise<Run<OutputOf<S>>> {
-    return startRun(this.#runtime, input, config) as Promise<Run<OutputOf<S>>>;
+    return run(this.#driver, input, config) as Promise<Run<OutputOf<S>>>;
   }
 
   resume<S extends Schema | undefined = undefined>(
     ...[config]: ConfigArgument<ResumeConfig<Context, S>, Context>
   ): Promise<Run<OutputOf<S>>> {
-    return resumeRun(this.#runtime, config) as Promise<Run<OutputOf<S>>>;
+    return resume(this.#driver, config) as Promise<Run<OutputOf<S>>>;
+  }
+
+  retry<S extends Schema | undefined = undefined>(
+    ...[config]: ConfigArgument<RunConfig<Context, S>, Context>
+  ): Promise<Run<OutputOf<S>>> {
+    return retry(this.#driver, config) as Promise<Run<OutputOf<S>>>;
   }
 
   stream<S extends Schema | undefined = undefined>(
     input: RunInput,
     ...[config]: ConfigArgument<RunConfig<Context, S>, Context>
   ): RunStream<Run<OutputOf<S>>> {
-    return this.#asStream((sink) => startRun(this.#runtime, input, config, sink)) as RunStream<Run<OutputOf<S>>>;
+    return this.#asStream((sink) => run(this.#driver, input, config, sink)) as RunStream<Run<OutputOf<S>>>;
   }
 
   resumeStream<S extends Schema | undefined = undefined>(
     ...[config]: ConfigArgument<ResumeConfig<Context, S>, Context>
   ): RunStream<Run<OutputOf<S>>> {
-    return this.#asStream((sink) => resumeRun(this.#runtime, config, sink)) as RunStream<Run<OutputOf<S>>>;
+    return this.#asStream((sink) => resume(this.#driver, config, sink)) as RunStream<Run<OutputOf<S>>>;
   }
 
   #asStream(start: (sink: Observer) => Promise<Run<unknown>>): RunStream<Run<unknown>> {
@@ -108,53 +131,58 @@ export class BareLoop<Context = unknown> implements Loop<Context> {
       return start(sink);
     };
     // A stream that was refused as busy has no run, and must not cancel the one that is in flight.
-    return new EventStream(begin, () => this.#runtime.events.run?.sink === own && this.cancel());
+    return new EventStream(begin, () => this.#driver.session.events.sink === own && this.cancel());
   }
 
   cancel(): void {
-    const runtime = this.#runtime;
-    const why = runtime.closedBy
-      ? "The loop was closed in mid-run. To let a run finish, await it first."
-      : "The run was cancelled.";
-    if (runtime.busy) (runtime.scope ?? runtime.cancellation).cancel(new DOMException(why, "AbortError"));
-    else if (!runtime.closedBy) giveUp(runtime);
+    this.#stop(undefined);
   }
 
   async finalize(error?: unknown): Promise<void> {
-    const runtime = this.#runtime;
-    runtime.assertOpen("finalize a run");
-    const { scope } = runtime;
-    if (scope) {
-      if (!scope.cancellation.cancelled && !scope.outcomeFixed) scope.failure = error;
-      this.cancel();
-      await runtime.busy;
+    const driver = this.#driver;
+    driver.assertOpen("finalize a run");
+    if (driver.flight.phase !== "grounded") {
+      this.#stop(error);
+      await driver.busy;
     }
     // A run that was about to pause when this came is open now. One that has begun since is not this call's to end.
-    if (!runtime.busy && !runtime.closedBy) giveUp(runtime, error);
-    await runtime.journal?.flush();
+    if (!driver.busy) this.#stop(error);
+    await driver.session.flush();
+  }
+
+  #stop(failure: unknown): void {
+    const driver = this.#driver;
+    const why = driver.closedBy
+      ? "The loop was closed in mid-run. To let a run finish, await it first."
+      : "The run was cancelled.";
+    if (driver.busy) driver.flight.cancel(new DOMException(why, "AbortError"), failure);
+    else if (!driver.closedBy) giveUp(driver, failure);
+  }
+
+  append(messages: MessageInput | readonly MessageInput[]): Promise<void> {
+    return append(this.#driver, messages);
+  }
+
+  async setMetadata(patch: Readonly<Record<string, JsonValue | undefined>>): Promise<void> {
+    this.#driver.assertOpen("set metadata");
+    await setMetadata(this.#driver.session, patch);
   }
 
   compact(options?: CompactOptions): Promise<CompactionResult> {
-    return compactNow(this.#runtime, options);
+    return compactNow(this.#driver, options);
   }
 
   switchModel(client: ModelClient): void {
-    const runtime = this.#runtime;
-    runtime.assertOpen("switch models");
+    const driver = this.#driver;
+    driver.assertOpen("switch models");
     s.check(client, clientShape, "client");
-    const from = runtime.client.model;
-    runtime.client = client;
-    if (runtime.scope) runtime.scope.nextClient = { client, reason: "host" };
-    else runtime.events.emit({ type: "model_switched", from, to: client.model, reason: "host" });
+    const from = driver.client.model;
+    driver.agent = { ...driver.agent, client };
+    void driver.session.record({ type: "switch", from, to: client.model, reason: "host" });
   }
 
   rewindHistoryTo(length: number): number {
-    const { machine } = this.#runtime;
-    this.#runtime.assertNoOpenRun("rewind");
-    s.check(length === Infinity ? 0 : length, s.count, "length");
-    const before = machine.view.log.length;
-    if (length < before) machine.apply({ type: "rewind", length });
-    return before - machine.view.log.length;
+    return rewind(this.#driver, length);
   }
 
   on<Type extends EventType>(type: Type | "*", listener: (event: LoopEvent<Type>) => unknown): () => void {
@@ -166,20 +194,20 @@ export class BareLoop<Context = unknown> implements Loop<Context> {
   }
 
   intoMachine(): LoopMachine {
-    const runtime = this.#runtime;
-    runtime.assertIdle("hand over its machine");
-    runtime.closedBy = "intoMachine()";
+    const driver = this.#driver;
+    driver.assertIdle("hand over its machine");
+    driver.closedBy = "intoMachine()";
     // A failed write is for `close()` to report, to a host that asks.
-    runtime.release().catch(() => undefined);
-    return runtime.machine;
+    driver.session.close().catch(() => undefined);
+    return driver.session.machine;
   }
 
   async close(): Promise<void> {
-    const runtime = this.#runtime;
-    runtime.closedBy ??= "close()";
+    const driver = this.#driver;
+    driver.closedBy ??= "close()";
     this.cancel();
-    await runtime.busy;
-    await runtime.release();
+    await driver.busy;
+    await driver.session.close();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -194,48 +222,52 @@ export class BareLoop<Context = unknown> implements Loop<Context> {
     return this.machine.session;
   }
 
+  get metadata(): JsonObject {
+    return this.machine.metadata;
+  }
+
   get waiting(): readonly Waiting[] {
     return this.machine.waiting;
   }
 
   get contextUsage(): { readonly tokens: number; readonly window: number } {
-    return { tokens: this.#runtime.currentMeter().figure, window: this.#runtime.window };
+    return { tokens: this.#driver.meter.figure, window: this.#driver.window };
   }
 
   get runConfig(): RunConfig<Context> | undefined {
-    return this.#runtime.lastConfig as RunConfig<Context> | undefined;
+    return this.#driver.lastConfig as RunConfig<Context> | undefined;
   }
 
   get tools(): readonly AnyTool<Context>[] {
-    return this.#runtime.registry.list();
+    return this.#driver.agent.registry.list();
   }
 
   get toolRegistry(): ToolRegistry<Context> {
-    return this.#runtime.registry as ToolRegistry<Context>;
+    return this.#driver.agent.registry as ToolRegistry<Context>;
   }
 
   get managers(): LoopManagers<Context> {
-    return this.#runtime.managers;
+    return this.#driver.agent.managers;
   }
 
   get machine(): LoopMachine {
-    return this.#runtime.machine;
+    return this.#driver.session.machine;
   }
 
   get steering(): Steering {
-    return this.#runtime.steering;
+    return this.#steering;
   }
 
   get cancelSignal(): AbortSignal {
-    return this.#runtime.cancellation.signal;
+    return this.#driver.flight.cancellation.signal;
   }
 
   get isCancelled(): boolean {
-    return this.#runtime.cancellation.cancelled;
+    return this.#driver.flight.cancellation.cancelled;
   }
 
   get turnMode(): TurnMode {
-    return this.#runtime.turnMode;
+    return this.#driver.agent.turnMode;
   }
 
   get state(): MachineState {
@@ -247,9 +279,9 @@ export class BareLoop<Context = unknown> implements Loop<Context> {
   }
 
   get stopReason(): LoopError | undefined {
-    const { run } = this.machine.view;
+    const { run } = this.#driver.session.state;
     // A machine that came from another loop brings its ending, though not the error object.
-    const last = this.#runtime.lastError ?? (run?.record.ending && report(run, run.record.ending));
+    const last = this.#driver.lastError ?? (run?.record.ending && resultOf(run, run.record.ending));
     return last instanceof LoopError ? last : undefined;
   }
 }

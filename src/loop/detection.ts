@@ -1,5 +1,5 @@
-import { LoopError, messageOf } from "../core/errors.js";
-import { callsOf, type Message, resultsOf, type ToolResultPart } from "../core/messages.js";
+import { messageOf } from "../core/errors.js";
+import { callsOf, type Message, resultsOf, type ToolResultPart, textOf } from "../core/messages.js";
 import * as s from "../core/shape.js";
 import {
   type DetectionOptions,
@@ -8,67 +8,65 @@ import {
   findingShape,
   RepeatDetector,
 } from "../guards/detector.js";
-import type { Emitter } from "../session/publisher.js";
+import type { RunState } from "../machine/state.js";
+import type { Session } from "../session/session.js";
 
 /** How far back a resumed run is read again. */
 const REREAD_MESSAGES = 200;
+const REREAD_REPLIES = 8;
 
-/** Shows a run's calls and replies to the detector, and acts on what it finds. */
+/** Shows a run's calls and replies to the detector, and records what it finds. */
 export class Detection {
-  readonly #events: Emitter;
+  readonly #session: Session;
   #detector: Detector | undefined;
   #readTo = 0;
-  #warning: string | undefined;
-  #stop: string | undefined;
+  /** The built-in detector compares replies across runs, so it must see those from before this loop. */
+  #lacksReplies: boolean;
 
-  constructor(options: DetectionOptions | false, events: Emitter) {
-    this.#events = events;
+  constructor(session: Session, options: DetectionOptions | false) {
+    this.#session = session;
     this.#detector = options === false ? undefined : (options.detector ?? new RepeatDetector(options));
+    this.#lacksReplies = options !== false && !options.detector;
   }
 
-  startRun(added: readonly Message[]): void {
+  /** Reads again what has been judged. The results of the last turn may not have been. */
+  startFlight({ added, findings, batch }: Readonly<RunState>): void {
+    if (this.#lacksReplies) this.#readEarlierReplies();
     this.#ask((detector) => detector.startRun?.(), s.anything);
-    this.clear();
     this.#readTo = Math.max(0, added.length - REREAD_MESSAGES);
-    this.#read(added, () => {});
+    this.#read(added, findings || batch ? added.length : added.findLastIndex(({ role }) => role === "assistant"));
   }
 
   /** Reads the results that have come in since the last time. */
-  inspectCalls(added: readonly Message[]): void {
-    this.#read(added, (finding) =>
-      this.#events.emit({ type: "loop_detected", action: finding.action, message: finding.message }),
-    );
+  inspectCalls({ added }: Readonly<RunState>): void {
+    const findings = this.#read(added, added.length);
+    if (findings.length > 0) void this.#session.record({ type: "findings", findings });
   }
 
+  /** No request follows a final reply, so this finding is only for the host. */
   inspectReply(text: string): void {
     const finding = this.#ask((detector) => detector.onReply?.(text));
-    if (finding) this.#events.emit({ type: "loop_detected", action: "warn", message: finding.message });
+    if (finding) this.#session.events.emit({ type: "loop_detected", action: "warn", message: finding.message });
   }
 
-  /** Before a request: throws if the run must stop, and else returns any warning for the model. */
-  verdict(): string | undefined {
-    if (this.#stop !== undefined) throw new LoopError("loop_detected", this.#stop);
-    return this.#warning;
+  #readEarlierReplies(): void {
+    this.#lacksReplies = false;
+    const recent = this.#session.state.log.slice(-REREAD_MESSAGES);
+    const replies = recent.filter((message) => message.role === "assistant" && callsOf(message).length === 0);
+    for (const { parts } of replies.slice(-REREAD_REPLIES)) this.#detector?.onReply?.(textOf(parts));
   }
 
-  clear(): void {
-    this.#warning = undefined;
-    this.#stop = undefined;
-  }
-
-  #read(added: readonly Message[], announce: (finding: Finding) => void): void {
-    for (; this.#detector && this.#readTo < added.length; this.#readTo++) {
+  #read(added: readonly Message[], end: number): Finding[] {
+    const findings: Finding[] = [];
+    for (; this.#detector && this.#readTo < end; this.#readTo++) {
       const results = resultsOf(added[this.#readTo] as Message);
       if (results.length === 0) continue;
-      this.#warning = undefined;
       for (const [index, call] of callsOf(added[this.#readTo - 1] as Message).entries()) {
         const finding = this.#ask((detector) => detector.onCall?.(call, results[index] as ToolResultPart));
-        if (!finding) continue;
-        if (finding.action === "stop") this.#stop = finding.message;
-        else this.#warning = finding.message;
-        announce(finding);
+        if (finding) findings.push({ action: finding.action, message: finding.message });
       }
     }
+    return this.#detector ? findings : [];
   }
 
   #ask(question: (detector: Detector) => unknown, shape = findingShape): Finding | undefined {
@@ -83,8 +81,7 @@ export class Detection {
       return answer as Finding;
     } catch (error) {
       this.#detector = undefined;
-      this.clear();
-      this.#events.warn(
+      this.#session.events.warn(
         "detection_failed",
         `Loop detection is off for this loop, because its detector failed: ${messageOf(error)}`,
       );

@@ -1,35 +1,25 @@
-import { TempDir } from "#temp-dir";
-import type { ApprovalHandler } from "../agent/answers.js";
-import type { Contributor } from "../agent/contributor.js";
-import { LoopManagers } from "../agent/managers.js";
-import type { LoopOptions, RunConfig, TurnMode } from "../agent/options.js";
-import { ConstrainedProfile, toProfile } from "../agent/profiles.js";
-import { Toolbox } from "../agent/toolset.js";
-import { Meter } from "../context/meter.js";
-import { Pruner } from "../context/pruner.js";
+import { type Agent, createAgent, windowOf } from "../agent/agent.js";
+import type { LoopOptions, RunConfig } from "../agent/options.js";
+import type { Toolset } from "../agent/toolset.js";
+import type { Meter } from "../context/meter.js";
 import { Cancellation } from "../core/cancellation.js";
-import { type Clock, systemClock } from "../core/clock.js";
+import { systemClock } from "../core/clock.js";
 import { LoopError } from "../core/errors.js";
 import type { WarningCode } from "../core/events.js";
 import { randomId } from "../core/ids.js";
-import { sealed } from "../core/json.js";
 import type { Message, MessageInput } from "../core/messages.js";
-import type { ModelClient, ModelSettings } from "../core/model.js";
-import type { OutputStore } from "../core/output-store.js";
+import type { ModelClient } from "../core/model.js";
+import type { Feed } from "../machine/feeds.js";
 import { LoopMachine } from "../machine/machine.js";
-import { mint, SessionIds } from "../session/ids.js";
+import { openRun, type RunState } from "../machine/state.js";
+import { mint } from "../session/ids.js";
 import type { Journal } from "../session/journal.js";
-import { Emitter } from "../session/publisher.js";
-import type { Middleware, ToolSession } from "../tools/middleware.js";
-import { ToolRegistry } from "../tools/registry.js";
+import { Session } from "../session/session.js";
+import type { ToolSession } from "../tools/middleware.js";
 import { Accounts } from "./accounts.js";
 import { Detection } from "./detection.js";
-import type { RunScope } from "./flight.js";
-import { recallContributor } from "./memory.js";
+import { Flight } from "./flight.js";
 import { mendHistory } from "./mend.js";
-import { SteeringSlot } from "./steering.js";
-
-const DEFAULT_WINDOW = 200_000;
 
 /** What a loop is made over, if not a new machine. */
 export interface Origin {
@@ -37,150 +27,132 @@ export interface Origin {
   readonly journal?: Journal;
   readonly warnings?: readonly string[];
   /** For a sub-agent. */
-  readonly parent?: Runtime;
+  readonly parent?: Driver;
 }
 
-/** What a loop holds from one run to the next. */
-export class Runtime {
-  readonly machine: LoopMachine;
-  readonly ids: SessionIds;
-  readonly managers: LoopManagers;
-  readonly registry: ToolRegistry;
-  readonly toolbox: Toolbox;
-  readonly system: string | undefined;
-  readonly settings: ModelSettings;
-  readonly turnMode: TurnMode;
-  readonly clock: Clock;
-  readonly random: () => number;
-  readonly events: Emitter;
-  readonly steering = new SteeringSlot(() => this.ids.next("message"));
-  readonly journal: Journal | undefined;
-  /** What came up while the loop was made. It is told at the first run, when the host has had time to listen. */
-  readonly earlyWarnings: [WarningCode, string][];
-  readonly onApproval: ApprovalHandler | undefined;
-  readonly strictTools: boolean;
-  readonly pipeline: { readonly middleware: readonly Middleware[]; readonly session: ToolSession };
-  readonly contributors: readonly Contributor[];
+/** Joins a session to the agent that serves it and the flight that moves it. What a run needs to go on is in the session. */
+export class Driver {
+  readonly session: Session;
   readonly accounts: Accounts;
   readonly detection: Detection;
-  readonly meter: Meter;
-  readonly pruner: Pruner;
   /** How many loops this one is a sub-agent of. */
   readonly depth: number;
-  readonly declaredWindow: number;
-  /** In tokens. 0 means that nothing is measured. */
-  window = 0;
-  client: ModelClient;
-  cancellation = new Cancellation();
-  /** The run in flight. */
-  scope: RunScope | undefined;
+  agent: Agent;
+  /** Between runs it is a blank one, which holds the cancel signal of the next. */
+  flight = new Flight(new Cancellation());
   /** Work that keeps the loop busy. It never rejects. */
   busy: Promise<unknown> | undefined;
+  closedBy: "close()" | "intoMachine()" | undefined;
+  /** What the host is told when it asks, or at the first run, when it has had time to listen. */
+  readonly leftovers: Message[] = [];
+  readonly earlyWarnings: [WarningCode, string][];
   lastConfig: RunConfig | undefined;
   lastError: LoopError | undefined;
-  closedBy: "close()" | "intoMachine()" | undefined;
-  /** The client that the meter is calibrated for. */
-  #metered: ModelClient | undefined;
-  #turns = 0;
-  #released: Promise<void> | undefined;
-  readonly #tempDir = new TempDir();
-  readonly #detach: () => void;
+  #abandonedCalls = 0;
 
   constructor(options: LoopOptions, { machine, journal, warnings = [], parent }: Origin) {
-    this.depth = parent ? parent.depth + 1 : 0;
-    this.journal = journal;
-    this.earlyWarnings = warnings.map((text) => ["store_warning", text]);
-    const { managers, tools, messages, ids = randomId } = options;
-    this.client = options.client;
-    this.system = options.system?.toWellFormed();
-    this.settings = sealed(options.settings ?? {});
-    this.turnMode = options.turnMode ?? "streaming";
-    this.clock = options.clock ?? systemClock;
-    this.random = options.random ?? Math.random;
-    this.managers = managers instanceof LoopManagers ? managers : new LoopManagers(managers);
-    this.events = new Emitter(this.managers);
-    this.registry = tools instanceof ToolRegistry ? tools : new ToolRegistry(tools);
-    this.meter = new Meter(this.managers.context);
-    this.pruner = new Pruner(this.managers.context, (name) => this.registry.get(name)?.retention);
-    this.declaredWindow = options.contextWindow ?? DEFAULT_WINDOW;
-    this.useModel(this.client, undefined);
-    this.machine = machine ?? new LoopMachine(mint(ids, "session"));
-    this.ids = new SessionIds(ids, this.machine);
-    const wiresByDefault = this.machine.state === "start" || journal !== undefined;
-    const profile = options.profile || wiresByDefault ? toProfile(options.profile ?? ConstrainedProfile) : undefined;
-    if (profile) this.managers.wire(profile);
-    const { pipeline = [], breaker, contributors, memory, detection, strictTools } = this.managers;
-    this.strictTools = profile?.strictTools ?? strictTools;
-    this.onApproval = options.onApproval;
-    this.pipeline = { middleware: pipeline.concat(breaker ?? []), session: this.#toolSession() };
-    this.toolbox = new Toolbox(pipeline.flatMap((middleware) => middleware.tools?.(this.pipeline.session) ?? []));
-    this.contributors = memory ? [recallContributor(this, memory), ...contributors] : contributors;
-    this.accounts = new Accounts(this, parent?.accounts);
-    this.detection = new Detection(detection, this.events);
-    const history = messages?.length ? this.#historyFrom(messages) : undefined;
-    this.#detach = this.machine.attach((feed) => {
-      if (feed.type === "reply") this.#turns++;
-      journal?.add(feed);
-      this.accounts.onFeed(feed);
-    });
-    if (history) this.machine.apply({ type: "history", messages: history });
-  }
-
-  #historyFrom(messages: readonly MessageInput[]): Message[] | undefined {
-    if (this.machine.state === "start" && this.machine.view.log.length === 0) {
-      const warn = (text: string): unknown => this.earlyWarnings.push(["history_mended", text]);
-      return mendHistory(messages, () => this.ids.next("message"), warn);
+    const { ids = randomId, messages } = options;
+    const own = machine ?? new LoopMachine(mint(ids, "session"));
+    const hasDefaultProfile = own.state === "start" || journal !== undefined;
+    if (messages?.length && !journal && !isEmpty(own)) {
+      throw new LoopError(
+        "invalid_input",
+        "options.messages cannot be added to a machine that has a conversation. Leave them out.",
+      );
     }
+    this.agent = createAgent(options, this.#toolSession(options), hasDefaultProfile);
+    const { managers, clock } = this.agent;
+    this.depth = parent ? parent.depth + 1 : 0;
+    this.earlyWarnings = warnings.map((text) => ["store_warning", text]);
+    this.session = new Session({ machine: own, journal, clock, ids, subscribers: managers, parent: parent?.session });
+    this.accounts = new Accounts(this.session, managers.budget, parent?.accounts);
+    this.detection = new Detection(this.session, managers.detection);
+    this.session.onFeed = (feed) => this.#follow(feed);
+    this.session.onFailure = (error) => this.busy && this.flight.cancel(error, error);
+    managers.context.syncWindow(this.window);
     // A program opens its session with the same options every time, and only the first time is it new.
-    if (this.journal) return undefined;
-    throw new LoopError(
-      "invalid_input",
-      "options.messages cannot be added to a machine that has a conversation. Leave them out.",
-    );
+    if (messages?.length && isEmpty(own)) this.#begin(messages);
   }
 
-  #toolSession(): ToolSession {
-    const runtime = this;
-    const writer = this.journal?.writer;
-    const outputs = writer?.saveOutput && writer.loadOutput ? (writer as OutputStore) : this.#tempDir;
+  #follow(feed: Feed): void {
+    this.accounts.onFeed(feed);
+    if (feed.type === "model" || feed.type === "overflow") this.agent.managers.context.syncWindow(this.window);
+    if (feed.type === "finalize") this.#abandonedCalls += this.run.cancelledCalls.length;
+  }
+
+  #begin(messages: readonly MessageInput[]): void {
+    const { session } = this;
+    const warn = (text: string): unknown => this.earlyWarnings.push(["history_mended", text]);
+    try {
+      void session.record({
+        type: "history",
+        messages: mendHistory(messages, () => session.ids.next("message"), warn),
+      });
+    } catch (error) {
+      session.detach();
+      throw error;
+    }
+  }
+
+  #toolSession({ clock = systemClock }: LoopOptions): ToolSession {
+    const driver = this;
     return {
-      clock: this.clock,
+      clock,
       outputs: {
-        saveOutput: async (callId, text) => (this.busy ? outputs.saveOutput(callId, text) : undefined),
-        loadOutput: (callId) => outputs.loadOutput(callId),
+        saveOutput: async (callId, text) => (this.busy ? this.session.outputs.saveOutput(callId, text) : undefined),
+        loadOutput: (callId) => this.session.outputs.loadOutput(callId),
       },
+      // A middleware may ask while the agent is still being made.
       get window() {
-        return runtime.window;
+        return driver.session ? driver.window : 0;
+      },
+      get abandonedCalls() {
+        return driver.#abandonedCalls;
       },
       get turn() {
-        return runtime.#turns;
+        return driver.session?.state.turns ?? 0;
       },
     };
   }
 
-  /** Sets the window to what this client's server disclosed, or else to the declared one. */
-  useModel(client: ModelClient, disclosedWindow: number | undefined): void {
-    if (client !== this.#metered) this.meter.resetCalibration();
-    this.#metered = client;
-    this.window = Math.min(
-      disclosedWindow ?? Infinity,
-      this.managers.context.ownWindow ?? disclosedWindow ?? this.declaredWindow,
-    );
-    this.managers.context.syncWindow(this.window);
+  /** The open run, or else the last. */
+  get run(): Readonly<RunState> {
+    return this.session.state.run as RunState;
   }
 
-  /** The meter, brought up to the request that would go out now. */
-  currentMeter(): Meter {
-    const { specs, outputSchema } =
-      this.scope?.toolset ?? this.toolbox.between(this.registry.list(), this.client, this.managers.toolSelector);
-    this.meter.follow(this.machine.view.log, { system: this.system, tools: specs, outputSchema });
-    return this.meter;
+  get client(): ModelClient {
+    const run = openRun(this.session.state);
+    return (run?.onFallback && this.agent.managers.fallback[run.fallbacks - 1]) || this.agent.client;
+  }
+
+  /** As last resolved. */
+  get window(): number {
+    return windowOf(this.agent, this.session.state.model?.disclosed);
+  }
+
+  /** Until a flight has chosen its own, a guess: what a selector will choose is not known, so its last choice stands in. */
+  get toolset(): Toolset {
+    if (this.flight.tools) return this.flight.tools.toolset;
+    const { toolbox, registry, managers } = this.agent;
+    const { offered } = this.session.state;
+    const all = registry.list();
+    return toolbox.toolsetOf(
+      managers.toolSelector ? all.filter(({ name }) => offered.includes(name)) : all,
+      this.client,
+    );
+  }
+
+  /** Brought up to the request that would go out now. */
+  get meter(): Meter {
+    const { log, calibration } = this.session.state;
+    const { specs, outputSchema } = this.toolset;
+    return this.agent.meter.follow(log, { system: this.agent.system, tools: specs, outputSchema }, calibration);
   }
 
   get tempDir(): string {
     // A tool that outlives its loop must not make a directory that nothing would remove.
     if (!this.busy) this.assertOpen("use its temp directory");
-    return this.#tempDir.path;
+    return this.session.tempDir.path;
   }
 
   assertOpen(action: string): void {
@@ -197,39 +169,44 @@ export class Runtime {
   /** After a failed write the machine is ahead of its store, and must do no more. */
   assertReady(action: string): void {
     this.assertIdle(action);
-    this.journal?.assertSound();
+    this.session.journal?.assertSound();
   }
 
   assertNoOpenRun(action: string): void {
     this.assertReady(action);
-    if (this.machine.hasOpenRun) {
+    if (this.session.machine.hasOpenRun) {
       throw new LoopError("busy", `The loop cannot ${action} while a run is open. Resume the run, or cancel it.`);
     }
   }
 
   /** Makes the loop busy from now until the work ends, then re-arms the cancel signal. */
-  async occupy<T>(work: () => Promise<T>): Promise<T> {
+  async occupy<T>(flight: Flight, work: () => Promise<T>): Promise<T> {
+    const {
+      cancellation,
+      hurry,
+      config: { signal },
+    } = flight;
+    const sink = this.session.journal?.sink;
+    const onAbort = (): void => flight.cancel(signal?.reason);
     let release = (): void => {};
+    this.flight = flight;
     this.busy = new Promise<void>((resolve) => {
       release = resolve;
     });
+    signal?.addEventListener("abort", onAbort);
+    hurry.onCancel(() => sink?.setUrgent?.(true));
     try {
       return await work();
     } finally {
-      if (this.cancellation.cancelled) this.cancellation = new Cancellation();
-      this.scope = undefined;
-      this.events.run = undefined;
+      signal?.removeEventListener("abort", onAbort);
+      if (hurry.cancelled && !this.closedBy) sink?.setUrgent?.(false);
+      this.flight = new Flight(cancellation.cancelled ? new Cancellation() : cancellation);
       this.busy = undefined;
       release();
     }
   }
+}
 
-  /** The machine is free at once. The promise is for the store's lock. */
-  release(): Promise<void> {
-    if (this.#released) return this.#released;
-    this.#detach();
-    this.#tempDir.remove();
-    this.#released = this.journal?.close() ?? Promise.resolve();
-    return this.#released;
-  }
+function isEmpty(machine: LoopMachine): boolean {
+  return machine.state === "start" && machine.view.log.length === 0;
 }

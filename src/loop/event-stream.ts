@@ -17,8 +17,8 @@ export class EventStream<Result> implements RunStream<Result>, AsyncIterator<Loo
   #read = 0;
   /** Held back until the loop is free, so that its reader can start the next run. */
   #runEnd: LoopEvent | undefined;
-  /** Where each call's unread progress stands in `#events`. */
-  readonly #progress = new Map<string, number>();
+  /** Where each call's unread progress, and each run's last delta, stand in `#events`. */
+  readonly #places = new Map<string, number>();
   readonly #readers: ((next: IteratorResult<LoopEvent> | Promise<IteratorResult<LoopEvent>>) => void)[] = [];
   #state: "running" | "ended" | "closed" = "running";
 
@@ -48,7 +48,7 @@ export class EventStream<Result> implements RunStream<Result>, AsyncIterator<Loo
       return Promise.resolve({ done: false, value });
     }
     if (this.#state === "running") return new Promise((resolve) => this.#readers.push(resolve));
-    if (this.#state === "closed") return Promise.resolve(DONE);
+    if (this.#state === "closed") return this.result.catch(() => undefined).then(() => DONE);
     this.#state = "closed";
     return this.result.then(() => DONE);
   }
@@ -67,7 +67,7 @@ export class EventStream<Result> implements RunStream<Result>, AsyncIterator<Loo
   #dropRead(): void {
     this.#events = this.#events.slice(this.#read);
     this.#read = 0;
-    if (this.#progress.size > 0) this.#progress.clear();
+    if (this.#places.size > 0) this.#places.clear();
   }
 
   #push(event: LoopEvent): void {
@@ -78,21 +78,25 @@ export class EventStream<Result> implements RunStream<Result>, AsyncIterator<Loo
     }
     const reader = this.#readers.length > 0 && this.#readers.shift();
     if (reader) reader({ done: false, value: event });
-    else if (this.#events.length - this.#read < BACKLOG || !this.#merge(event)) this.#events.push(event);
+    else if (this.#events.length - this.#read < BACKLOG) {
+      this.#events.push(event);
+      if (this.#places.size > 0) this.#places.clear();
+    } else if (!this.#merge(event)) this.#events.push(event);
   }
 
+  /** Deltas of one lane merge until their run has another event, whatever sub-agents send in between. */
   #merge(event: LoopEvent): boolean {
-    const end = this.#events.length;
-    if (event.type === "tool_progress") {
-      const place = this.#progress.get(event.callId) ?? -1;
-      if (place >= this.#read) this.#events[place] = event;
-      else this.#progress.set(event.callId, end);
-      return place >= this.#read;
+    const slot = isDelta(event) ? event.runId : event.type === "tool_progress" ? `call ${event.callId}` : undefined;
+    if (slot === undefined) {
+      this.#places.delete(event.runId);
+      return false;
     }
-    const last = this.#events[end - 1];
-    if (!last || !isDelta(event) || !isDelta(last) || laneOf(last) !== laneOf(event)) return false;
-    this.#events[end - 1] = { ...last, text: last.text + event.text };
-    return true;
+    const place = this.#places.get(slot) ?? -1;
+    const earlier = place >= this.#read ? this.#events[place] : undefined;
+    const merged = earlier && (isDelta(event) ? joined(earlier as Delta, event) : event);
+    if (merged) this.#events[place] = merged;
+    else this.#places.set(slot, this.#events.length);
+    return merged !== undefined;
   }
 }
 
@@ -102,6 +106,7 @@ function isDelta(event: LoopEvent): event is Delta {
   return event.type.endsWith("_delta");
 }
 
-function laneOf(delta: Delta): string {
-  return `${delta.runId} ${delta.type === "tool_input_delta" ? delta.callId : delta.type}`;
+function joined(first: Delta, second: Delta): Delta | undefined {
+  const laneOf = (delta: Delta): string => (delta.type === "tool_input_delta" ? delta.callId : delta.type);
+  return laneOf(first) === laneOf(second) ? { ...first, text: first.text + second.text } : undefined;
 }

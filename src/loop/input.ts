@@ -2,7 +2,7 @@ import type { RunInput } from "../agent/options.js";
 import { messageShape, userMessageShape } from "../core/data-shapes.js";
 import { LoopError } from "../core/errors.js";
 import { isObject, sealed } from "../core/json.js";
-import { type Message, type MessageInput, textPart } from "../core/messages.js";
+import { callsOf, type Message, type MessageInput, sourceOf, textPart } from "../core/messages.js";
 import * as s from "../core/shape.js";
 
 /** Checks a host's message, and makes a frozen copy in the full form. */
@@ -17,8 +17,14 @@ export function toMessage(
     throw new LoopError("invalid_input", `${name} is a system message. Pass its text as the \`system\` option.`);
   }
   const { id = newId(), role, metadata } = input;
-  const { parts, content } = input as { parts?: Message["parts"]; content?: string };
-  const message = { id, role, parts: parts ?? (content === undefined ? undefined : [textPart(content)]), metadata };
+  const { parts, content, fromHost } = input as Partial<Message> & { content?: string };
+  const message = {
+    id,
+    role,
+    parts: parts ?? (content === undefined ? undefined : [textPart(content)]),
+    metadata,
+    fromHost,
+  };
   s.check(message, shape, name);
   return sealed(message as Message);
 }
@@ -31,7 +37,29 @@ export function toUserMessage(input: string | MessageInput, name: string, newId:
   const draft = typeof input === "string" ? ({ role: "user", content: input } as const) : input;
   const message = toMessage(draft, name, newId, userMessageShape);
   if (isBlank(message)) throw new LoopError("invalid_input", `${name} is empty. Give it some text or a file.`);
-  return message;
+  return fromHost(message);
+}
+
+/** What the host puts in `metadata` is its own, even if it reads like one of the runtime's marks. */
+function fromHost(message: Message): Message {
+  return sourceOf(message) ? Object.freeze({ ...message, fromHost: true }) : message;
+}
+
+export function toAppended(given: MessageInput | readonly MessageInput[], newId: () => string): Message[] {
+  const inputs = [given].flat();
+  s.check(inputs, s.array(s.anyObject), "messages");
+  return inputs.map((input, index) => {
+    const name = `messages[${index}]`;
+    const message = toMessage(input, name, newId);
+    if (message.role === "tool" || callsOf(message).length > 0) {
+      throw new LoopError(
+        "invalid_input",
+        `${name} has a tool call or result. Only what a user or an assistant said can be appended.`,
+      );
+    }
+    if (isBlank(message)) throw new LoopError("invalid_input", `${name} is empty. Give it some text or a file.`);
+    return fromHost(message);
+  });
 }
 
 const inputShape = s.is(

@@ -2,7 +2,8 @@ import type { LoopManagers } from "../agent/managers.js";
 import type { ConfigArgument, OutputOf, ResumeConfig, RunConfig, RunInput, TurnMode } from "../agent/options.js";
 import type { LoopError } from "../core/errors.js";
 import type { EventType, LoopEvent } from "../core/events.js";
-import type { Message } from "../core/messages.js";
+import type { JsonObject, JsonValue } from "../core/json.js";
+import type { Message, MessageInput } from "../core/messages.js";
 import type { ModelClient } from "../core/model.js";
 import type { Run, Waiting } from "../core/run.js";
 import type { Schema } from "../core/schema.js";
@@ -29,6 +30,10 @@ export interface Loop<Context = unknown> extends AsyncDisposable {
   resume<S extends Schema | undefined = undefined>(
     ...config: ConfigArgument<ResumeConfig<Context, S>, Context>
   ): Promise<Run<OutputOf<S>>>;
+  /** A new run with no new input, from where the last one stopped. The conversation must not end in a reply. */
+  retry<S extends Schema | undefined = undefined>(
+    ...config: ConfigArgument<RunConfig<Context, S>, Context>
+  ): Promise<Run<OutputOf<S>>>;
   stream<S extends Schema | undefined = undefined>(
     input: RunInput,
     ...config: ConfigArgument<RunConfig<Context, S>, Context>
@@ -43,6 +48,10 @@ export interface Loop<Context = unknown> extends AsyncDisposable {
   finalize(error?: unknown): Promise<void>;
   /** Compacts the history now, between runs. */
   compact(options?: CompactOptions): Promise<CompactionResult>;
+  /** Adds user or assistant messages between runs, with no request. Resolves when they are stored. */
+  append(messages: MessageInput | readonly MessageInput[]): Promise<void>;
+  /** Lays these fields over `metadata`, and removes those that are `undefined`. Resolves when that is stored. */
+  setMetadata(patch: Readonly<Record<string, JsonValue | undefined>>): Promise<void>;
   /** Holds for later runs too. A run in flight switches at its next turn boundary. */
   switchModel(client: ModelClient): void;
   /** Cuts the history to this many messages, or one fewer to keep a call with its result. Returns how many went. */
@@ -57,6 +66,8 @@ export interface Loop<Context = unknown> extends AsyncDisposable {
   /** A copy of the messages as they now stand, those of an open run included. */
   readonly conversation: readonly Message[];
   readonly session: Session;
+  /** The host's JSON about the session. */
+  readonly metadata: JsonObject;
   /** The calls that a paused run waits on, also after `open`. Answer them with `resume`. */
   readonly waiting: readonly Waiting[];
   /** The size of the next request without its transients, and the window as last resolved. */

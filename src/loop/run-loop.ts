@@ -2,36 +2,36 @@ import type { Run } from "../core/run.js";
 import type { Step } from "../machine/steps.js";
 import { crossBoundary, prepareBoundary } from "./boundary.js";
 import { handleCompact } from "./compaction/handle-compact.js";
+import type { Driver } from "./driver.js";
 import { finalize, recordError, suspend } from "./finalize.js";
-import type { RunScope } from "./flight.js";
 import { handleModel } from "./model/handle-model.js";
 import { handleTools } from "./tools/handle-tools.js";
 
 /** The one loop. The machine picks each step, a handler does it, and an error is just another feed. */
-export async function runLoop(scope: RunScope): Promise<Run<unknown>> {
+export async function runLoop(driver: Driver): Promise<Run<unknown>> {
   for (;;) {
     try {
-      await prepareBoundary(scope);
-      const step: Step = crossBoundary(scope);
+      await prepareBoundary(driver);
+      const step: Step = crossBoundary(driver);
       switch (step.type) {
         case "call_llm":
-          await handleModel(scope, step.turn);
+          await handleModel(driver, step.turn);
           break;
         case "call_tools":
-          await handleTools(scope, step.calls);
+          await handleTools(driver, step.calls);
           break;
         case "compact":
-          await handleCompact(scope, step);
+          await handleCompact(driver, step);
           break;
         case "pause":
-          return suspend(scope, step.waiting);
+          return suspend(driver, step.waiting);
         case "done":
-          return finalize(scope, step.outcome);
+          return finalize(driver, step.outcome);
         default:
           step satisfies never;
       }
     } catch (error) {
-      return finalize(scope, recordError(scope, error));
+      return finalize(driver, recordError(driver, error));
     }
   }
 }

@@ -1,105 +1,136 @@
-import { checkAnswers } from "../agent/answers.js";
-import {
-  type ResumeConfig,
-  type RunConfig,
-  type RunInput,
-  resumeConfigShape,
-  runConfigShape,
-} from "../agent/options.js";
+// The three ways into a run: with new input, with none, and where an open one stands.
+import { overlay, windowOf } from "../agent/agent.js";
+import type { ResumeConfig, RunConfig } from "../agent/options.js";
 import { LoopError } from "../core/errors.js";
 import type { Observer } from "../core/events.js";
+import { sealed } from "../core/json.js";
+import type { Message } from "../core/messages.js";
 import type { Run } from "../core/run.js";
-import * as s from "../core/shape.js";
-import type { Outcome } from "../machine/feeds.js";
-import { report } from "../views/run-result.js";
-import type { Runtime } from "./driver.js";
-import { announce, giveUp, reject } from "./finalize.js";
-import { RunScope } from "./flight.js";
-import { toUserMessages } from "./input.js";
+import type { Feed, StoredConfig } from "../machine/feeds.js";
+import { DEFAULT_MAX_TURNS } from "../machine/runs.js";
+import { recallMessages } from "../session/past-runs.js";
+import { checkAnswers } from "./check-answers.js";
+import type { Driver } from "./driver.js";
+import { giveUp } from "./finalize.js";
+import { Flight } from "./flight.js";
+import { hopelessError } from "./model/fit.js";
+import { probe } from "./model/window.js";
+import { assertSameOutput, retell } from "./retell.js";
 import { runLoop } from "./run-loop.js";
 
-export async function startRun(
-  runtime: Runtime,
-  input: RunInput,
-  config: RunConfig = {},
+/** An input of more tokens than this is measured against the window before it is stored. */
+const LARGE_INPUT_TOKENS = 25_000;
+
+/** Without messages, the model answers the conversation as it stands. */
+export function beginRun(
+  driver: Driver,
+  given: readonly Message[],
+  config: RunConfig,
   sink?: Observer,
 ): Promise<Run<unknown>> {
-  runtime.assertReady("start a run");
-  s.check(config, runConfigShape, "config");
-  const messages = runtime.ids.freed(toUserMessages(input, () => runtime.ids.next("message")));
-  refuseIfAborted(config);
-  const runId = runtime.ids.next("run", new Set(messages.map((message) => message.id)));
-  const scope = new RunScope(runtime, config, 1);
-  giveUp(runtime);
-  const maxTurns = config.maxTurns && Math.min(config.maxTurns, Number.MAX_SAFE_INTEGER);
-  runtime.machine.apply({ type: "input", runId, messages, maxTurns, typed: scope.output && true });
-  return fly(scope, false, sink);
+  const { session } = driver;
+  const stored = storedPart(config);
+  const flight = flightFor(driver, config, 1);
+  return driver.occupy(flight, async () => {
+    if (session.isStored && driver.agent.meter.rawOf(given) > LARGE_INPUT_TOKENS) await refuseTooLarge(driver, given);
+    giveUp(driver);
+    const messages = session.ids.freed(given);
+    const runId = session.ids.next("run", new Set(messages.map(({ id }) => id)));
+    const maxTurns = config.maxTurns && Math.min(config.maxTurns, Number.MAX_SAFE_INTEGER);
+    const typed = flight.output && true;
+    return fly(
+      driver,
+      runId,
+      { type: "input", runId, messages, maxTurns, typed, key: config.key, config: stored },
+      sink,
+    );
+  });
 }
 
-export async function resumeRun(runtime: Runtime, config: ResumeConfig = {}, sink?: Observer): Promise<Run<unknown>> {
-  runtime.assertReady("resume");
-  s.check(config, resumeConfigShape, "config");
-  const { run } = runtime.machine.view;
+export function resumeRun(driver: Driver, given: ResumeConfig, sink?: Observer): Promise<Run<unknown>> {
+  const { session, lastConfig } = driver;
+  const { run } = session.state;
   if (!run) throw new LoopError("invalid_input", "There is no run to resume. Start one with run().");
-  if (run.typed !== (config.output !== undefined)) {
-    const message = run.typed
-      ? "The run has an output schema. Pass the same one as config.output."
-      : "The run began without an output schema, so config.output cannot be added now.";
-    throw new LoopError("invalid_input", message);
+  assertSameOutput(run, given);
+  checkAnswers(session.state, given);
+  if (run.record.ending) return retell(driver, run, given, sink);
+  // What cannot be stored holds for as long as the loop lives.
+  const { context = lastConfig?.context, stopWhen = lastConfig?.stopWhen } = given;
+  const settings = overlay(
+    { providerOptions: lastConfig?.settings?.providerOptions, ...run.config.settings },
+    definedIn(given.settings),
+  );
+  const { answerOnLastTurn = run.config.answerOnLastTurn, concurrency = run.config.concurrency } = given;
+  const kept = definedIn({
+    context,
+    stopWhen,
+    answerOnLastTurn,
+    concurrency,
+    settings: isEmpty(definedIn(settings)) ? undefined : definedIn(settings),
+  });
+  const config = { ...given, ...kept };
+  const stored = storedPart(config) ?? {};
+  if (run.config.hasStopWhen && !stopWhen) {
+    driver.earlyWarnings.push([
+      "config_missing",
+      "The run began with a stopWhen, which cannot be stored. Pass it to resume() too.",
+    ]);
   }
-  checkAnswers(runtime.machine.view, config);
-  refuseIfAborted(config);
-  const scope = new RunScope(runtime, config, run.record.turns.length + 1);
-  if (run.record.ending) return retell(scope, run.record.ending, sink);
-  if (runtime.machine.state === "awaiting_model") runtime.machine.apply({ type: "refit" });
-  return fly(scope, true, sink);
-}
-
-/** With nothing to continue, a resume tells the last ending again, and records nothing. */
-function retell(scope: RunScope, ending: Outcome, sink: Observer | undefined): Promise<Run<unknown>> {
-  const { runtime, machine, run } = scope;
-  return runtime.occupy(async () => {
-    const last = await lastEnding(scope, ending);
-    runtime.events.run = { id: run.record.id, sink };
-    scope.emit({ type: "run_start", sessionId: machine.view.sessionId, resumed: true });
-    return last instanceof LoopError ? reject(scope, last) : announce(scope, last);
+  const changed = JSON.stringify(stored) === JSON.stringify(run.config) ? undefined : stored;
+  return driver.occupy(flightFor(driver, config, run.turns + 1), async () => {
+    if (run.forgotten) await recallMessages(session);
+    return fly(driver, run.record.id, { type: "resume", config: changed }, sink);
   });
 }
 
-async function lastEnding({ run, output, runtime }: RunScope, ending: Outcome): Promise<Run<unknown> | LoopError> {
-  // A `cancel()` of an open run cannot wait for its own write.
-  if (runtime.journal) await runtime.journal.flush();
-  const last = report(run, ending);
-  if (last instanceof LoopError) return last;
-  const parsed = await output?.parse(run.answer ?? null);
-  if (parsed?.ok === false)
-    throw new LoopError("invalid_output", `The run's answer does not fit this output schema:\n${parsed.problems}`);
-  return { ...last, output: parsed?.value };
-}
-
-function refuseIfAborted({ signal }: ResumeConfig): void {
-  if (signal?.aborted)
-    throw new LoopError("cancelled", "The signal was aborted before the run began.", { cause: signal.reason });
-}
-
-function fly(scope: RunScope, resumed: boolean, sink: Observer | undefined): Promise<Run<unknown>> {
-  const { runtime, machine, config } = scope;
-  const onAbort = (): void => scope.cancel(config.signal?.reason);
-  return runtime.occupy(async () => {
-    runtime.scope = scope;
-    runtime.lastConfig = Object.freeze({ ...config, maxTurns: scope.run.maxTurns });
-    runtime.lastError = undefined;
-    runtime.events.run = { id: scope.run.record.id, sink };
-    runtime.steering.open();
-    config.signal?.addEventListener("abort", onAbort);
-    try {
-      scope.emit({ type: "run_start", sessionId: machine.view.sessionId, resumed });
-      runtime.accounts.startClock();
-      runtime.detection.startRun(scope.run.added);
-      for (const [code, message] of runtime.earlyWarnings.splice(0)) runtime.events.warn(code, message);
-      return await runLoop(scope);
-    } finally {
-      config.signal?.removeEventListener("abort", onAbort);
-    }
+function storedPart({ settings: all, answerOnLastTurn, concurrency, stopWhen }: RunConfig): StoredConfig | undefined {
+  const { providerOptions: _, ...settings } = definedIn(all);
+  const stored = definedIn({
+    settings: isEmpty(settings) ? undefined : settings,
+    answerOnLastTurn,
+    concurrency,
+    hasStopWhen: stopWhen && true,
   });
+  return isEmpty(stored) ? undefined : stored;
+}
+
+function definedIn<T extends object>(fields: T | undefined): Partial<T> {
+  return Object.fromEntries(Object.entries(fields ?? {}).filter(([, value]) => value !== undefined)) as Partial<T>;
+}
+
+function isEmpty(fields: object): boolean {
+  return Object.keys(fields).length === 0;
+}
+
+function flightFor({ agent, flight }: Driver, config: ResumeConfig, firstTurn: number): Flight {
+  return new Flight(flight.cancellation, config, overlay(agent.settings, sealed(config.settings ?? {})), firstTurn);
+}
+
+async function refuseTooLarge(driver: Driver, messages: readonly Message[]): Promise<void> {
+  const disclosed = await probe(driver).catch((cause) => {
+    throw new LoopError("cancelled", "The run was cancelled before it began.", { cause });
+  });
+  const window = windowOf(driver.agent, disclosed);
+  const error = window > 0 && hopelessError(driver.meter, window, messages);
+  if (error) throw new LoopError(error.code, error.message, { discarded: messages });
+}
+
+async function fly(driver: Driver, runId: string, first: Feed, sink: Observer | undefined): Promise<Run<unknown>> {
+  const { session, flight } = driver;
+  const maxTurns = first.type === "input" ? (first.maxTurns ?? DEFAULT_MAX_TURNS) : driver.run.maxTurns;
+  driver.lastConfig = Object.freeze({ ...flight.config, maxTurns });
+  driver.lastError = undefined;
+  session.events.beginRun(runId, sink);
+  flight.phase = "flying";
+  try {
+    void session.record(first);
+    driver.accounts.startClock();
+    driver.detection.startFlight(driver.run);
+    for (const [code, message] of driver.earlyWarnings.splice(0)) session.events.warn(code, message);
+    return await runLoop(driver);
+  } finally {
+    // What a listener has just recorded comes before `run_end`, which must not outlast the run.
+    while (session.journal?.writing) await session.journal.writing;
+    session.events.endRun();
+  }
 }

@@ -1,48 +1,34 @@
 import { sealed } from "../core/json.js";
 import type { Message, MessageInput } from "../core/messages.js";
+import { openRun } from "../machine/state.js";
+import type { Driver } from "./driver.js";
 import { toUserMessage } from "./input.js";
 
 /** Guidance for a run in flight. The model sees it at the next turn boundary, and it stays in the history. */
 export interface Steering {
-  /** Returns false, and keeps nothing, if no run is in flight. */
+  /** Returns false, and keeps nothing, if no run is in flight. Accepted guidance lasts through a pause. */
   push(message: string | MessageInput): boolean;
-  /** Guidance that was accepted and whose run ended before delivering it. No later run sends it. */
+  /** Takes back guidance whose run ended or paused before delivering it. No later run or resume sends it. */
   takeLeftovers(): Message[];
 }
 
-export class SteeringSlot implements Steering {
-  readonly #newId: () => string;
-  #waiting: Message[] | undefined;
-  #leftovers: Message[] = [];
-
-  constructor(newId: () => string) {
-    this.#newId = newId;
-  }
-
-  push(message: string | MessageInput): boolean {
-    const checked = toUserMessage(message, "The steering message", this.#newId);
-    const marked = sealed({ ...checked, metadata: { ...checked.metadata, source: "steering" } });
-    return this.#waiting?.push(marked) !== undefined;
-  }
-
-  takeLeftovers(): Message[] {
-    return this.#leftovers.splice(0);
-  }
-
-  get hasWaiting(): boolean {
-    return Boolean(this.#waiting?.length);
-  }
-
-  open(): void {
-    this.#waiting = [];
-  }
-
-  takeNext(): Message | undefined {
-    return this.#waiting?.shift();
-  }
-
-  close(): void {
-    for (const message of this.#waiting ?? []) this.#leftovers.push(message);
-    this.#waiting = undefined;
-  }
+export function steeringOf(driver: Driver): Steering {
+  const { session } = driver;
+  return {
+    push(given) {
+      const { id, role, parts, metadata } = toUserMessage(given, "The steering message", () =>
+        session.ids.next("message"),
+      );
+      const marked = sealed({ id, role, parts, metadata: { ...metadata, source: "steering" } });
+      if (driver.flight.phase !== "flying") return false;
+      for (const message of session.ids.freed([marked])) void session.record({ type: "steer", message });
+      return true;
+    },
+    takeLeftovers() {
+      const isPaused = driver.flight.phase !== "flying" && !driver.closedBy;
+      const waiting = isPaused ? [...(openRun(session.state)?.guidance ?? [])] : [];
+      if (waiting.length > 0) void session.record({ type: "withdraw" });
+      return driver.leftovers.splice(0).concat(waiting);
+    },
+  };
 }

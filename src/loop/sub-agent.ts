@@ -5,13 +5,13 @@ import type { LoopEvent } from "../core/events.js";
 import type { CompletedRun } from "../core/run.js";
 import type { Schema } from "../core/schema.js";
 import * as s from "../core/shape.js";
-import type { SessionWriter } from "../core/store.js";
 import { innerId } from "../machine/steps.js";
-import { takeOver } from "../session/read.js";
+import { innerJournal, replayInner } from "../session/inner.js";
 import { CALL_HOST, Suspension } from "../tools/invoke.js";
 import type { ToolContext } from "../tools/tool.js";
-import { Runtime } from "./driver.js";
-import { resumeRun, startRun } from "./run-start.js";
+import { asksToPause } from "./answer/judge.js";
+import { Driver } from "./driver.js";
+import { resume, run } from "./entry.js";
 import type { CallHost } from "./tools/dispatch.js";
 
 /** The records of a sub-agent nest inside its parent's, and JSON has a depth limit. */
@@ -20,7 +20,7 @@ const MAX_DEPTH = 4;
 /** A sub-agent's signal and context are those of the call that runs it. */
 export type SubAgentConfig<S extends Schema | undefined = undefined> = Omit<
   RunConfig<unknown, S>,
-  "signal" | "context"
+  "signal" | "context" | "key"
 >;
 
 /**
@@ -37,7 +37,7 @@ export async function runSubAgent<Context, S extends Schema | undefined = undefi
   const host = (call as { [CALL_HOST]?: CallHost })[CALL_HOST];
   if (!host) throw new LoopError("invalid_input", "A sub-agent needs the context of a call that a loop made.");
   if (host.child) throw new LoopError("invalid_input", "One call can run one sub-agent. Give each its own call.");
-  if (host.scope.runtime.depth === MAX_DEPTH) {
+  if (host.driver.depth === MAX_DEPTH) {
     throw new LoopError("invalid_input", `Sub-agents nest at most ${MAX_DEPTH} deep. Do this task without another.`);
   }
   s.check(options, optionsShape, "The sub-agent's options");
@@ -53,47 +53,34 @@ async function drive(
   input: RunInput,
   config: RunConfig,
 ): Promise<CompletedRun<unknown>> {
-  const { scope, callId } = host;
-  const parent = scope.runtime;
-  const { records = [], answers } = scope.run.batch?.slots.find((slot) => slot.callId === callId) ?? {};
-  const sessionId = `${scope.machine.view.sessionId}:${callId}`;
-  const origin = await takeOver(sessionId, writerIn(host, records));
+  const { driver: parent, callId } = host;
+  const { session, agent } = parent;
+  const { records = [], answers } = parent.run.batch?.slots.find((slot) => slot.callId === callId) ?? {};
+  const replay = replayInner(session.state.sessionId, callId, records);
+  const journal = innerJournal(session, callId, replay, agent.pipeline.session.outputs);
   const own = {
     ...options,
-    clock: options.clock ?? parent.clock,
-    ids: options.ids ?? ((kind) => parent.ids.next(kind)),
-    random: options.random ?? parent.random,
-    onApproval: options.onApproval ?? askingParent(parent.onApproval, callId),
+    clock: options.clock ?? agent.clock,
+    ids: options.ids ?? ((kind) => session.ids.next(kind)),
+    random: options.random ?? agent.random,
+    onApproval: options.onApproval ?? askingParent(agent.onApproval, callId),
   } satisfies LoopOptions;
-  const runtime = new Runtime(own, { ...origin, parent });
-  const forward = (event: LoopEvent): void => parent.events.forward(seenFromParent(event, callId));
+  const driver = new Driver(own, { machine: replay.machine, journal, parent });
+  const forward = (event: LoopEvent): void => session.events.forward(seenFromParent(event, callId));
+  const pauseWhen = parent.flight.config.pauseWhen
+    ? [config.pauseWhen ?? [], () => asksToPause(parent)].flat()
+    : config.pauseWhen;
   try {
-    const fresh = runtime.machine.state === "start";
-    const run = await (fresh
-      ? startRun(runtime, input, config, forward)
-      : resumeRun(runtime, { ...config, ...(answers as Answers) }, forward));
-    if (run.status === "completed") return run;
-    host.waiting = run.waiting;
+    const result = await (replay.machine.state === "start"
+      ? run(driver, input, { ...config, pauseWhen }, forward)
+      : resume(driver, { ...config, pauseWhen, ...(answers as Answers) }, forward));
+    if (result.status === "completed") return result;
+    host.waiting = result.waiting;
     throw new Suspension();
   } finally {
-    runtime.closedBy = "close()";
-    await runtime.release();
+    driver.closedBy = "close()";
+    await driver.session.close();
   }
-}
-
-/** The sub-agent's store is its call's slot in the parent, so it lasts through whatever the parent lasts through. */
-function writerIn({ scope, callId }: CallHost, records: readonly unknown[]): SessionWriter {
-  const { outputs } = scope.runtime.pipeline.session;
-  return {
-    records: records.map((record) => JSON.stringify(record)),
-    async append(_, more) {
-      scope.machine.apply({ type: "agent_records", callId, records: more.map((record) => JSON.parse(record)) });
-      await scope.runtime.journal?.flush();
-    },
-    saveOutput: (id, text) => outputs.saveOutput(innerId(callId, id), text),
-    loadOutput: (id) => outputs.loadOutput(innerId(callId, id)),
-    async close() {},
-  };
 }
 
 function askingParent(onApproval: ApprovalHandler | undefined, callId: string): ApprovalHandler | undefined {

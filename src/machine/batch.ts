@@ -29,7 +29,7 @@ export function openBatch(
   return { reply, slots };
 }
 
-function unknownTool(name: string, offered: readonly string[]): string {
+export function unknownTool(name: string, offered: readonly string[]): string {
   const missing = `There is no tool named "${excerpt(name, 80)}" among those offered, so the call did not run.`;
   if (offered.length === 0) return `${missing} No tools are offered now, so answer in text.`;
   const list = offered.length > 1 && offered.length <= MAX_LISTED_TOOLS ? ` The tools are: ${offered.join(", ")}.` : "";
@@ -51,10 +51,10 @@ export function runningSlot(batch: Batch, callId: string): Slot {
 
 /** Lets a paused sub-agent's call run again. The answers stay until it pauses anew, so a crash cannot lose them. */
 export function answerAgent(batch: Batch, slot: Slot, given: AgentAnswers): void {
-  if (!slot.inner) refuse(`the call "${slot.callId}" has no paused sub-agent`);
+  if (!slot.inner && !slot.records) refuse(`the call "${slot.callId}" has no paused sub-agent`);
   const approvals = { ...slot.answers?.approvals, ...given.approvals };
   const results = { ...slot.answers?.results, ...given.results };
-  const inner = slot.inner.filter(
+  const inner = (slot.inner ?? []).filter(
     ({ kind, callId }) => !Object.hasOwn(kind === "approval" ? approvals : results, callId),
   );
   updateSlot(batch, slot, { inner, answers: { approvals, results } });

@@ -1,18 +1,10 @@
-import {
-  assistantMessageShape,
-  finishReasonShape,
-  messageShape,
-  toolResultShape,
-  usageShape,
-  userMessageShape,
-} from "../core/data-shapes.js";
-import type { ErrorCode } from "../core/errors.js";
+import type { ErrorCode, ProviderErrorKind } from "../core/errors.js";
 import type { JsonObject, JsonValue } from "../core/json.js";
-import type { Message, ToolResult } from "../core/messages.js";
-import type { FinishReason } from "../core/model.js";
+import type { ContentPart, Message, ToolResult } from "../core/messages.js";
+import type { FinishReason, ModelSettings } from "../core/model.js";
 import type { Waiting } from "../core/run.js";
-import * as s from "../core/shape.js";
 import type { Usage } from "../core/usage.js";
+import type { Estimate } from "./calibration.js";
 
 /** How a run ended, as the machine records it. */
 export type Outcome =
@@ -34,17 +26,96 @@ export interface AgentAnswers {
   readonly results: JsonObject;
 }
 
+/** The part of a run's config that is stored, and so holds for every resume. */
+export interface StoredConfig {
+  readonly settings?: Omit<ModelSettings, "providerOptions"> | undefined;
+  readonly answerOnLastTurn?: boolean | undefined;
+  readonly concurrency?: number | undefined;
+  /** The run has a `stopWhen`, which a new loop must be given again. */
+  readonly hasStopWhen?: boolean | undefined;
+}
+
+/** All of a request but its messages. The texts are the keys of `define` feeds. */
+export interface RequestHead {
+  readonly system?: string | undefined;
+  readonly tools: string;
+  readonly outputSchema?: string | undefined;
+  readonly strictTools?: boolean | undefined;
+  readonly settings: Omit<ModelSettings, "providerOptions">;
+}
+
+/** Where a rewind cuts the transcript: from one message on, or after one. With neither, it cuts nothing there. */
+export interface Cut {
+  readonly from?: string | undefined;
+  /** Empty if nothing stays. */
+  readonly after?: string | undefined;
+}
+
+export type FeedOf<Type extends Feed["type"]> = Extract<Feed, { type: Type }>;
+
 /** The only way that a machine changes. Plain JSON, so a list of feeds is a session. */
 export type Feed =
   /** An earlier conversation, before the first run. */
   | { readonly type: "history"; readonly messages: readonly Message[] }
-  /** Starts a run. `typed` says that it must end in an answer that fits a schema. */
+  /** Messages that the host adds between runs. */
+  | { readonly type: "append"; readonly messages: readonly Message[] }
+  /** Replaces the host's JSON about the session. */
+  | { readonly type: "metadata"; readonly metadata: JsonObject }
+  /** The records from here on have this format version. */
+  | { readonly type: "upgrade"; readonly version: number }
+  /** Starts a run. `typed` says that it must end in an answer that fits a schema. A retry has no messages. */
   | {
       readonly type: "input";
       readonly runId: string;
       readonly messages: readonly Message[];
       readonly maxTurns?: number;
       readonly typed?: boolean;
+      readonly key?: string;
+      readonly config?: StoredConfig;
+    }
+  /** The open run is in flight again, with another config if there is one. */
+  | { readonly type: "resume"; readonly config?: StoredConfig }
+  /** The model that serves the run, and its window. `disclosed` is the window that its server named. */
+  | { readonly type: "model"; readonly model: string; readonly window: number; readonly disclosed?: number }
+  /** The next fallback client takes over, or the one that the host chose. */
+  | { readonly type: "switch"; readonly from: string; readonly to: string; readonly reason: "fallback" | "host" }
+  /** A system prompt, a list of tools or an output schema, stored once for the requests that name its key. */
+  | { readonly type: "define"; readonly key: string; readonly value: JsonValue }
+  /** What memory gave for the run's task. */
+  | { readonly type: "recall"; readonly text: string }
+  /** The transients of the coming turn. A number repeats the one at that place in the run's last such feed. */
+  | { readonly type: "transients"; readonly messages: readonly (number | readonly ContentPart[])[] }
+  /** A request goes out. Without `head`, it has that of the request before it. */
+  | { readonly type: "request"; readonly head?: RequestHead }
+  /** An attempt failed, and is made again: at the turn, or with `callId` at a call. `empty` is how a reply with no answer ended. */
+  | {
+      readonly type: "retry";
+      readonly attempt: number;
+      readonly delayMs: number;
+      readonly kind: ProviderErrorKind | "tool";
+      readonly message: string;
+      readonly callId?: string;
+      readonly empty?: FinishReason;
+    }
+  /** What a hook or a tool's `needsApproval` decided about a call, or a hook about a compaction. */
+  | {
+      readonly type: "gate";
+      readonly gate: "tool" | "compaction";
+      readonly decision: "allow" | "block" | "rewrite" | "ask";
+      readonly callId?: string;
+      readonly name?: string;
+      readonly reason?: string;
+    }
+  /** What loop detection found in the last turn. */
+  | {
+      readonly type: "findings";
+      readonly findings: readonly { readonly action: "warn" | "stop"; readonly message: string }[];
+    }
+  | {
+      readonly type: "budget_warning";
+      readonly kind: "tokens" | "durationMs" | "usd";
+      readonly spent: number;
+      readonly limit: number;
     }
   /** The tools that the model may call from now on. */
   | { readonly type: "offer"; readonly tools: readonly string[] }
@@ -58,12 +129,17 @@ export type Feed =
       /** The model goes on from this reply, though it has no calls. */
       readonly continues?: boolean;
       readonly usage?: Usage;
+      /** Of the request, if the provider counted its tokens. */
+      readonly estimate?: Estimate;
       readonly unreadable?: readonly { readonly callId: string; readonly error: string }[];
     }
   /** `input` is there if a hook rewrote it. */
   | { readonly type: "tool_started"; readonly callId: string; readonly readOnly: boolean; readonly input?: JsonValue }
   | { readonly type: "tool_settled"; readonly callId: string; readonly result: ToolResult }
-  | { readonly type: "pause"; readonly holds: readonly Hold[] }
+  /** These calls wait for the host. With `suspends`, the run is no longer in flight, and stays open. */
+  | { readonly type: "pause"; readonly holds: readonly Hold[]; readonly suspends?: boolean }
+  /** The host has given this call's result, which now passes the pipeline. */
+  | { readonly type: "supply"; readonly callId: string }
   | { readonly type: "approve"; readonly callId: string }
   /** More of the journal of the sub-agent that this call runs. */
   | { readonly type: "agent_records"; readonly callId: string; readonly records: readonly JsonValue[] }
@@ -76,76 +152,44 @@ export type Feed =
   | { readonly type: "measure"; readonly tokens: number }
   /** Puts the turn off until there is room for its transients too. */
   | { readonly type: "defer"; readonly reserveTokens: number }
-  /** The provider refused the request as too large. */
-  | { readonly type: "overflow"; readonly targetTokens: number; readonly message: string }
+  /** The provider refused the request as too large. With `outputTokens`, a shorter reply is asked for, and nothing is compacted. */
+  | {
+      readonly type: "overflow";
+      readonly targetTokens: number;
+      readonly message: string;
+      readonly outputTokens?: number;
+      /** A smaller window, which the refusal named. */
+      readonly window?: number;
+      /** The provider's count of the request, and the estimate of it. */
+      readonly counted?: { readonly tokens: number; readonly estimate: Estimate };
+    }
   /** Forgets what was tried to make the turn fit, because the model or its window may have changed. */
   | { readonly type: "refit" }
   /** The new conversation, with messages that stay named by id. Without `messages`: a pass that freed nothing. */
-  | { readonly type: "compact"; readonly messages?: readonly (string | Message)[] }
-  | { readonly type: "prune"; readonly results: readonly { readonly messageId: string; readonly callId: string }[] }
+  | {
+      readonly type: "compact";
+      readonly messages?: readonly (string | Message)[];
+      readonly report?: {
+        readonly reason: "threshold" | "full" | "overflow" | "manual";
+        readonly tokensBefore: number;
+        readonly tokensAfter: number;
+        readonly removed: number;
+      };
+    }
+  | {
+      readonly type: "prune";
+      readonly results: readonly { readonly messageId: string; readonly callId: string }[];
+      readonly report?: { readonly tokensBefore: number; readonly tokensAfter: number };
+    }
+  /** Guidance is accepted, and waits for the next turn boundary, where an `inject` delivers it. */
+  | { readonly type: "steer"; readonly message: Message }
+  /** The host takes back the guidance that waits. */
+  | { readonly type: "withdraw" }
   /** A user message in mid-run. After a final reply it earns another turn. */
   | { readonly type: "inject"; readonly message: Message }
-  /** Completes the run without another reply, or records its typed answer. */
-  | { readonly type: "finish"; readonly answer?: JsonValue }
-  | { readonly type: "rewind"; readonly length: number }
+  /** Completes the run without another reply, or records its typed answer. After `stopped`, guidance earns no more turns. */
+  | { readonly type: "finish"; readonly answer?: JsonValue; readonly stopped?: boolean }
+  | { readonly type: "rewind"; readonly length: number; readonly cut?: Cut }
   | { readonly type: "cancel" }
   | { readonly type: "fail"; readonly code: ErrorCode; readonly message: string }
   | { readonly type: "finalize"; readonly outcome: Outcome };
-
-const failure = s.object({ code: s.name, message: s.string });
-
-export const outcomeShape = s.tagged("type", {
-  completed: s.anything,
-  max_turns: s.anything,
-  cancelled: s.anything,
-  failed: failure,
-});
-
-const holdKindShape = s.oneOf("approval", "result");
-export const waitingShape = s.array(s.object({ kind: holdKindShape, callId: s.name, name: s.name, input: s.present }));
-export const agentAnswersShape = s.object({ approvals: s.anyObject, results: s.anyObject });
-const notEmpty = s.is("a list that is not empty", (value) => (value as unknown[]).length > 0);
-
-export const feedShape = s.tagged("type", {
-  history: s.object({ messages: s.array(messageShape) }),
-  input: s.object(
-    { runId: s.name, messages: s.all(s.array(userMessageShape), notEmpty) },
-    { maxTurns: s.positive, typed: s.boolean },
-  ),
-  offer: s.object({ tools: s.array(s.name) }),
-  reply: s.object(
-    { message: assistantMessageShape, finishReason: finishReasonShape },
-    {
-      model: s.string,
-      finishDetails: s.anyObject,
-      continues: s.boolean,
-      usage: usageShape,
-      unreadable: s.array(s.object({ callId: s.name, error: s.name })),
-    },
-  ),
-  tool_started: s.object({ callId: s.name, readOnly: s.boolean }),
-  tool_settled: s.object({ callId: s.name, result: toolResultShape }),
-  pause: s.object({
-    holds: s.array(s.object({ kind: holdKindShape, callId: s.name, input: s.present, readOnly: s.boolean })),
-  }),
-  approve: s.object({ callId: s.name }),
-  agent_records: s.object({ callId: s.name, records: s.array(s.anyObject) }),
-  agent_pause: s.object({ callId: s.name, waiting: waitingShape }),
-  agent_answers: s.object({ callId: s.name, answers: agentAnswersShape }),
-  spend: s.object({}, { usage: usageShape, durationMs: s.amount }),
-  measure: s.object({ tokens: s.amount }),
-  defer: s.object({ reserveTokens: s.amount }),
-  overflow: s.object({ targetTokens: s.amount, message: s.string }),
-  refit: s.anything,
-  compact: s.object(
-    {},
-    { messages: s.array((value) => (typeof value === "string" ? undefined : messageShape(value))) },
-  ),
-  prune: s.object({ results: s.array(s.object({ messageId: s.name, callId: s.name })) }),
-  inject: s.object({ message: userMessageShape }),
-  finish: s.anything,
-  rewind: s.object({ length: s.count }),
-  cancel: s.anything,
-  fail: failure,
-  finalize: s.object({ outcome: outcomeShape }),
-} satisfies Record<Feed["type"], s.Shape>);

@@ -1,27 +1,36 @@
 import { type ErrorCode, LoopError } from "../core/errors.js";
-import { sealed } from "../core/json.js";
+import { type JsonObject, type JsonValue, sealed } from "../core/json.js";
+import { lazy, lazyField } from "../core/lazy.js";
 import type { Message } from "../core/messages.js";
 import type { Waiting } from "../core/run.js";
 import * as s from "../core/shape.js";
 import { addUsage, NO_USAGE, type Usage } from "../core/usage.js";
-import { type Feed, feedShape, type Outcome } from "./feeds.js";
+import { feedShape } from "./feed-shapes.js";
+import type { Feed, Outcome } from "./feeds.js";
+import type { TurnRecord } from "./run-history.js";
 import { fromSnapshot, type Snapshot, toSnapshot } from "./snapshot.js";
-import { initialState, type MachineState, openRun, type State, stateName, type TurnRecord } from "./state.js";
+import { initialState, type MachineState, openRun, type Slot, type State, stateName, uncommitted } from "./state.js";
 import { nextStep, type Policy, type Step, waitingIn } from "./steps.js";
 import { transition } from "./transitions.js";
 
 /** Every run and turn of a session. Compaction and rewind leave it as it is. */
 export interface Session {
   readonly id: string;
+  /** Of all runs, and of summaries that were written between them. */
   readonly usage: Usage;
+  /** Built when it is read. */
   readonly runs: readonly {
     readonly id: string;
+    readonly key?: string;
     readonly turns: readonly TurnRecord[];
     readonly usage: Usage;
     /** Missing while the run is open. */
     readonly ending?: Outcome;
   }[];
 }
+
+const withRuns = lazyField("runs", (read: () => Session["runs"]) => read());
+const NO_METADATA: JsonObject = Object.freeze({});
 
 /** Picks each step of a run. It does no I/O, reads no clock, and changes only by `apply`. */
 export class LoopMachine {
@@ -35,8 +44,13 @@ export class LoopMachine {
 
   /** Takes what `JSON.stringify(machine)` made, as text or parsed. Throws `corrupt_session` if it is damaged or newer. */
   static fromJSON(snapshot: unknown): LoopMachine {
+    return LoopMachine.over(fromSnapshot(snapshot));
+  }
+
+  /** @internal */
+  static over(state: State): LoopMachine {
     const machine = new LoopMachine();
-    machine.#state = fromSnapshot(snapshot);
+    machine.#state = state;
     return machine;
   }
 
@@ -62,7 +76,7 @@ export class LoopMachine {
   /** What the open run has added since the last commit. It may end in a reply whose calls are not answered yet. */
   get pending(): readonly Message[] {
     const run = openRun(this.#state);
-    return run ? run.added.slice(run.addedAtCommit).concat(run.batch?.reply ?? []) : [];
+    return run ? uncommitted(run).concat(run.batch?.reply ?? []) : [];
   }
 
   /** The conversation as it now stands, committed or not. */
@@ -81,13 +95,32 @@ export class LoopMachine {
     return this.#state.figure;
   }
 
+  /** The calls of the last reply and how far each has got, until all have their results. */
+  get openCalls(): readonly Slot[] {
+    return this.#state.run?.batch?.slots.map(({ records: _r, inner: _i, answers: _a, ...slot }) => slot) ?? [];
+  }
+
+  /** The open run, or else the last: its input and latest guidance, and its typed answer as the model gave it. */
+  get lastRun(): { readonly id: string; readonly task: readonly Message[]; readonly answer?: JsonValue } | undefined {
+    const { run } = this.#state;
+    return run && { id: run.record.id, task: run.task, answer: run.answer };
+  }
+
+  /** The host's JSON about the session. */
+  get metadata(): JsonObject {
+    return this.#state.metadata ?? NO_METADATA;
+  }
+
   get session(): Session {
-    const { sessionId, runs } = this.#state;
-    return {
-      id: sessionId,
-      usage: runs.reduce((total, run) => addUsage(total, run.usage), NO_USAGE),
-      runs: runs.map((run) => ({ ...run, turns: [...run.turns] })),
-    };
+    const { sessionId, history, earlierUsage, run } = this.#state;
+    const read = history.reader(run?.record);
+    const runs = lazy(() => read().map(({ position: _, ...record }) => record));
+    return withRuns({ id: sessionId, usage: addUsage(earlierUsage, run?.record.usage ?? NO_USAGE) }, runs);
+  }
+
+  /** Whether a message, a call or a run of this session has this id, even one that compaction has removed. */
+  hasId(id: string): boolean {
+    return this.#state.usedIds.has(id);
   }
 
   /** Changes nothing: the same machine and policy always give the same step. */

@@ -1,6 +1,7 @@
 import { textPart } from "../core/messages.js";
 import { ownMessage } from "./admit.js";
 import { closeBatch, mayHaveRun } from "./batch.js";
+import { withoutAnchor } from "./calibration.js";
 import type { Outcome } from "./feeds.js";
 import { commit, type RunState, type State } from "./state.js";
 
@@ -8,8 +9,11 @@ const MAX_NAMED_EFFECTS = 10;
 
 /** Ends a run, and decides which of its messages the conversation keeps. */
 export function finalize(state: State, run: RunState, outcome: Outcome): void {
+  const asked = run.batch?.slots.filter((slot) => !slot.result && (slot.waitingFor || slot.approved || slot.records));
+  run.cancelledCalls = asked?.map(({ callId }) => callId) ?? [];
+  withdrawGuidance(state, run);
   if (run.batch?.slots.some((slot) => mayHaveRun(slot) || slot.result)) closeBatch(state, run, run.batch);
-  run.batch = undefined;
+  [run.batch, run.transients, run.recalled] = [undefined, [], undefined];
   run.outcome = outcome;
   // Before the commit, so that the run still tells what it added since the last one.
   run.record.ending = outcome;
@@ -17,18 +21,19 @@ export function finalize(state: State, run: RunState, outcome: Outcome): void {
   commit(state);
 }
 
+export function withdrawGuidance(state: State, run: RunState): void {
+  for (const { id } of run.guidance.splice(0)) state.usedIds.delete(id);
+}
+
 function discardPending(state: State, run: RunState): void {
   state.log = state.committed.log.slice(0, state.committed.length);
+  state.calibration = withoutAnchor(state.calibration);
   if (run.effects.length === 0) return;
   const names = run.effects.slice(0, MAX_NAMED_EFFECTS).join(", ");
   const more = run.effects.length > MAX_NAMED_EFFECTS ? " and others" : "";
   const text = `[An earlier task outgrew the context window and its messages were removed. It had called ${names}${more}, so some of its changes may be in place. Check before you repeat them.]`;
-  state.log.push(
-    ownMessage(state, {
-      id: `${run.record.id}_note`,
-      role: "user",
-      parts: [textPart(text)],
-      metadata: Object.freeze({ source: "note" }),
-    }),
-  );
+  const metadata = Object.freeze({ source: "note" });
+  const note = ownMessage(state, { id: `${run.record.id}_note`, role: "user", parts: [textPart(text)], metadata });
+  state.log.push(note);
+  state.standIns = [...state.standIns, note.id];
 }

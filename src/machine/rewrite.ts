@@ -3,6 +3,7 @@ import { historyProblem } from "../core/history.js";
 import { sealed } from "../core/json.js";
 import { type Message, resultsOf, textPart } from "../core/messages.js";
 import { claimIds, idsIn, refuse } from "./admit.js";
+import { withoutAnchor } from "./calibration.js";
 import type { State } from "./state.js";
 
 export function compact(state: State, entries: readonly (string | Message)[]): void {
@@ -14,16 +15,28 @@ export function compact(state: State, entries: readonly (string | Message)[]): v
   if (problem) refuse(`after the compaction, ${problem}`);
   // A message that was shortened or rebuilt keeps its ids.
   claimIds(state, log, new Set(state.log.flatMap(idsIn)));
-  state.log = log;
+  // A discard can bring the committed messages back.
+  const held = new Set([...log, ...state.committed.log].map(({ id }) => id));
+  state.standIns = [
+    ...state.standIns.filter((id) => held.has(id)),
+    ...log.flatMap(({ id }) => (byId.has(id) ? [] : id)),
+  ];
+  replaceLog(state, log);
 }
 
 export const PRUNED_CONTENT = [
   textPart("[This result was removed to save space. Call the tool again if you need it.]"),
 ];
 
-export function prune(state: State, results: readonly { messageId: string; callId: string }[]): void {
+type Results = readonly { readonly messageId: string; readonly callId: string }[];
+
+export function prune(state: State, results: Results): void {
+  replaceLog(state, pruned(state.log, results));
+}
+
+export function pruned(before: readonly Message[], results: Results): Message[] {
   const holders = new Map(results.map(({ messageId, callId }) => [callId, messageId]));
-  const log = state.log.map((message) => {
+  const log = before.map((message) => {
     const chosen = resultsOf(message).filter((result) => holders.get(result.callId) === message.id);
     if (chosen.length === 0) return message;
     for (const { callId } of chosen) holders.delete(callId);
@@ -33,10 +46,23 @@ export function prune(state: State, results: readonly { messageId: string; callI
     return sealed({ ...message, parts });
   });
   for (const [callId, messageId] of holders) refuse(`the message "${messageId}" has no result for "${callId}"`);
-  state.log = log;
+  return log;
 }
 
+/** How many messages a rewind to this length keeps. */
+export function keptBy({ log }: Readonly<State>, length: number): number {
+  return Math.min(log.length, log[length]?.role === "tool" ? length - 1 : length);
+}
+
+/** A host may send a rewound message again under its id. A call's id stays taken, or an old approval could fit a new call. */
 export function rewind(state: State, length: number): void {
-  if (length >= state.log.length) return;
-  state.log = state.log.slice(0, state.log[length]?.role === "tool" ? length - 1 : length);
+  const kept = keptBy(state, length);
+  if (kept === state.log.length) return;
+  for (const { id, role } of state.log.slice(kept)) if (role === "user") state.usedIds.delete(id);
+  replaceLog(state, state.log.slice(0, kept));
+}
+
+function replaceLog(state: State, log: Message[]): void {
+  state.log = log;
+  state.calibration = withoutAnchor(state.calibration);
 }

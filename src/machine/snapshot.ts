@@ -1,21 +1,18 @@
-import {
-  assistantMessageShape,
-  finishReasonShape,
-  messageShape,
-  toolResultShape,
-  usageShape,
-} from "../core/data-shapes.js";
 import { LoopError, messageOf } from "../core/errors.js";
 import { historyProblem } from "../core/history.js";
 import { sealed } from "../core/json.js";
-import { callsOf, type Message } from "../core/messages.js";
+import { callsOf, isTask, type Message } from "../core/messages.js";
 import * as s from "../core/shape.js";
+import { addUsage, NO_USAGE } from "../core/usage.js";
 import { idsIn } from "./admit.js";
-import { agentAnswersShape, outcomeShape, waitingShape } from "./feeds.js";
-import type { RunRecord, RunState, State } from "./state.js";
+import { RunHistory, type RunWithTurns } from "./run-history.js";
+import { boundedTask } from "./runs.js";
+import { snapshotShape } from "./snapshot-shapes.js";
+import { newRun, type RunState, type State } from "./state.js";
+import { UsedIds } from "./used-ids.js";
 
 const FORMAT = "steadyloop.machine";
-const VERSION = 1;
+const VERSION = 2;
 
 /** A machine as JSON. Only `format` and `version` are for programs to read. */
 export interface Snapshot {
@@ -23,131 +20,134 @@ export interface Snapshot {
   readonly version: number;
 }
 
-/** Each message stands once, in `messages`. The lists of numbers are places in it. */
-interface Version1 extends Snapshot {
-  readonly sessionId: string;
+type Places = readonly number[];
+
+/** Each message stands once, in `messages`, and the lists of numbers are places in it. Version 1 lacks what is optional. */
+interface Saved
+  extends Snapshot,
+    Pick<State, "sessionId" | "offered" | "figure">,
+    Partial<Pick<State, "position" | "metadata" | "standIns" | "model" | "calibration" | "turns" | "earlierUsage">> {
   readonly messages: readonly Message[];
-  readonly conversation: readonly number[];
-  readonly committed: readonly number[];
-  /** Ids that were used in the session, and are in none of `messages`. */
-  readonly retiredIds: readonly string[];
-  readonly offered: readonly string[];
-  readonly figure: number;
-  readonly runs: readonly RunRecord[];
-  readonly run?: Omit<RunState, "record" | "added"> & { readonly added: readonly number[] };
+  readonly conversation: Places;
+  readonly committed: Places;
+  /** The ids that are used up, and that the machine no longer holds: as digests, or in version 1 whole. */
+  readonly retired?: string;
+  readonly retiredIds?: readonly string[];
+  readonly runs: readonly RunWithTurns[];
+  readonly run?: Partial<Omit<RunState, "record" | "added" | "task">> &
+    Pick<RunState, "maxTurns" | "typed"> & { readonly added: Places; readonly task?: Places };
 }
 
-const slotShape = s.object(
-  { callId: s.name, name: s.name, input: s.present },
-  {
-    preresolved: s.name,
-    waitingFor: s.oneOf("approval", "result", "agent"),
-    records: s.array(s.anyObject),
-    inner: waitingShape,
-    answers: agentAnswersShape,
-    approved: s.boolean,
-    started: s.boolean,
-    readOnly: s.boolean,
-    result: toolResultShape,
-  },
-);
-
-const runShape = s.object(
-  {
-    maxTurns: s.positive,
-    typed: s.boolean,
-    added: s.array(s.count),
-    addedAtCommit: s.count,
-    effects: s.array(s.name),
-    commitDue: s.boolean,
-    durationMs: s.amount,
-    fitting: s.object(
-      {},
-      { pruned: s.boolean, compacted: s.boolean, reserveTokens: s.amount, refused: s.boolean, salvageTokens: s.amount },
-    ),
-  },
-  { batch: s.object({ reply: assistantMessageShape, slots: s.array(slotShape) }), outcome: outcomeShape },
-);
-
-const turnShape = s.object({ id: s.name, finishReason: finishReasonShape, usage: usageShape }, { model: s.string });
-
-const snapshotShape = s.object(
-  {
-    sessionId: s.name,
-    messages: s.array(messageShape),
-    conversation: s.array(s.count),
-    committed: s.array(s.count),
-    retiredIds: s.array(s.name),
-    offered: s.array(s.name),
-    figure: s.amount,
-    runs: s.array(s.object({ id: s.name, turns: s.array(turnShape), usage: usageShape }, { ending: outcomeShape })),
-  },
-  { run: runShape },
-);
-
 export function toSnapshot(state: State): Snapshot {
+  return sealed(save(state, state.history.reader(state.run?.record)()), 2);
+}
+
+export function fromSnapshot(value: unknown): State {
+  const saved = readSnapshot(value);
+  const history = new RunHistory();
+  for (const [index, { turns, position = 0, ...record }] of saved.runs.entries()) {
+    for (const turn of turns) history.add(turn);
+    if (index < saved.runs.length - 1) history.add({ ...record, position });
+  }
+  return restore(saved, history, saved.retired);
+}
+
+/** A snapshot as three texts. The two that grow with the session's past are not parsed when it is restored. */
+export function toTexts(state: State): [live: string, retired: string, history: string] {
+  const { retired = "", ...live } = save(state, state.run ? [{ ...state.run.record, turns: [] }] : []);
+  return [JSON.stringify(live), retired, state.history.toText()];
+}
+
+export function fromTexts([live, retired, history]: readonly string[]): State {
+  return restore(readSnapshot(live), new RunHistory(history), retired);
+}
+
+function save(state: State, runs: readonly RunWithTurns[]): Saved {
   const places = new Map<Message, number>();
   const place = (message: Message): number => {
     if (!places.has(message)) places.set(message, places.size);
     return places.get(message) as number;
   };
+  const { sessionId, position, metadata, standIns, offered, figure, model, calibration, turns, earlierUsage } = state;
   const conversation = state.log.map(place);
   const committed = state.committed.log.slice(0, state.committed.length).map(place);
-  const run = state.run && { ...state.run, record: undefined, added: state.run.added.map(place) };
-  const messages = [...places.keys()];
-  const liveIds = new Set(messages.flatMap(idsIn));
-  const retiredIds = [...state.usedIds].filter((id) => !liveIds.has(id)).sort();
-  const { sessionId, offered, figure, runs } = state;
-  const head = { format: FORMAT, version: VERSION } as const;
-  return sealed<Version1>(
-    {
-      ...head,
-      sessionId,
-      messages,
-      conversation,
-      committed,
-      retiredIds,
-      offered,
-      figure,
-      runs,
-      run,
-    },
-    2,
-  );
+  const run =
+    state.run &&
+    inOrder({ ...state.run, record: undefined, added: state.run.added.map(place), task: state.run.task.map(place) });
+  return {
+    format: FORMAT,
+    version: VERSION,
+    ...{ sessionId, position, metadata, messages: [...places.keys()], conversation, committed, standIns },
+    retired: state.usedIds.digestsWithout(new Set(heldIds(state))),
+    ...{ offered, figure, model, calibration, turns, earlierUsage, runs: runs.map(inOrder), run },
+  };
 }
 
-export function fromSnapshot(value: unknown): State {
-  const snapshot = readSnapshot(value);
-  const at = (place: number): Message => snapshot.messages[place] ?? damaged(`it has no message at place ${place}`);
-  const committed = snapshot.committed.map(at);
-  const runs = snapshot.runs.map((record) => ({ ...record, turns: [...record.turns] }));
+/** Fields come and go in any order, and equal machines must give equal text. */
+function inOrder<T extends object>(fields: T): T {
+  return Object.fromEntries(Object.entries(fields).sort(([a], [b]) => (a < b ? -1 : 1))) as T;
+}
+
+function heldIds({ log, committed, run }: Pick<State, "log" | "committed" | "run">): string[] {
+  return log
+    .concat(committed.log.slice(0, committed.length), run?.batch?.reply ?? [], run?.guidance ?? [])
+    .flatMap(idsIn);
+}
+
+function restore(saved: Saved, history: RunHistory, retired: string | undefined): State {
+  const at = (place: number): Message => saved.messages[place] ?? damaged(`it has no message at place ${place}`);
+  const log = saved.conversation.map(at);
+  const committed = { log: saved.committed.map(at), length: saved.committed.length };
+  const run = restoreRun(saved, at);
+  const retiredIds = saved.retiredIds?.concat(saved.messages.flatMap(idsIn)) ?? [];
   const state: State = {
-    sessionId: snapshot.sessionId,
-    log: snapshot.conversation.map(at),
-    committed: { log: committed, length: committed.length },
-    usedIds: new Set([
-      ...snapshot.retiredIds,
-      ...snapshot.messages.concat(snapshot.run?.batch?.reply ?? []).flatMap(idsIn),
-    ]),
-    offered: snapshot.offered,
-    figure: snapshot.figure,
-    runs,
+    sessionId: saved.sessionId,
+    position: saved.position ?? 0,
+    metadata: saved.metadata,
+    log,
+    committed,
+    standIns: saved.standIns ?? [],
+    usedIds: new UsedIds([...retiredIds, ...heldIds({ log, committed, run })], retired),
+    offered: saved.offered,
+    figure: saved.figure,
+    model: saved.model,
+    calibration: saved.calibration,
+    history,
+    turns: saved.turns ?? saved.runs.reduce((sum, { turns }) => sum + turns.length, 0),
+    earlierUsage:
+      saved.earlierUsage ?? saved.runs.slice(0, -1).reduce((sum, { usage }) => addUsage(sum, usage), NO_USAGE),
+    run,
   };
-  const record = runs.at(-1);
-  if (snapshot.run && record) {
-    const { added, effects, batch } = snapshot.run;
-    const ownBatch = batch && {
-      reply: batch.reply,
-      slots: batch.slots.map((slot) => (slot.records ? { ...slot, records: [...slot.records] } : slot)),
-    };
-    state.run = { ...snapshot.run, record, added: added.map(at), effects: [...effects], batch: ownBatch };
-  } else if (snapshot.run || record) damaged("its current run and its list of runs disagree");
   checkCoherence(state);
   return state;
 }
 
-function readSnapshot(value: unknown): Version1 {
-  let snapshot: Version1;
+function restoreRun({ run, runs }: Saved, at: (place: number) => Message): RunState | undefined {
+  const last = runs.at(-1);
+  if (!run && !last) return undefined;
+  if (!run || !last) damaged("its current run and its list of runs disagree");
+  const { turns, position = 0, ...fields } = last;
+  const record = { ...fields, position };
+  const added = run.added.map(at);
+  return {
+    ...newRun(record, run.maxTurns, run.typed),
+    turns: turns.length,
+    finishReason: turns.at(-1)?.finishReason,
+    ...run,
+    record,
+    added,
+    task: run.task ? Object.freeze(run.task.map(at)) : boundedTask(added.filter(isTask)),
+    effects: [...(run.effects ?? [])],
+    guidance: [...(run.guidance ?? [])],
+    batch: run.batch && {
+      reply: run.batch.reply,
+      slots: run.batch.slots.map((slot) => (slot.records ? { ...slot, records: [...slot.records] } : slot)),
+    },
+  };
+}
+
+function readSnapshot(value: unknown): Saved {
+  let snapshot: Saved;
   try {
     snapshot = sealed(typeof value === "string" ? JSON.parse(value.replace(/^\uFEFF/, "")) : value, 2);
   } catch (error) {

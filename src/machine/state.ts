@@ -1,10 +1,13 @@
-import type { JsonValue } from "../core/json.js";
-import type { Message, ToolResult } from "../core/messages.js";
+import type { JsonObject, JsonValue } from "../core/json.js";
+import type { ContentPart, Message, ToolResult } from "../core/messages.js";
 import type { FinishReason } from "../core/model.js";
 import type { Waiting } from "../core/run.js";
 import type { Transcript } from "../core/transcript.js";
-import type { Usage } from "../core/usage.js";
-import type { AgentAnswers, Outcome } from "./feeds.js";
+import { NO_USAGE, type Usage } from "../core/usage.js";
+import type { Calibration } from "./calibration.js";
+import type { AgentAnswers, FeedOf, Outcome, StoredConfig } from "./feeds.js";
+import { RunHistory, type RunRecord } from "./run-history.js";
+import { UsedIds } from "./used-ids.js";
 
 /** `start` is before the first run, and `terminal` from the end of one run to the start of the next. */
 export type MachineState = "start" | "awaiting_model" | "awaiting_tools" | "paused" | "terminal";
@@ -46,21 +49,16 @@ interface Fitting {
   readonly salvageTokens?: number;
 }
 
-/** One reply, as `loop.session` records it. */
-export interface TurnRecord {
-  /** The id of the reply. */
-  readonly id: string;
-  readonly model?: string;
-  readonly finishReason: FinishReason;
-  readonly usage: Usage;
-}
-
-export interface RunRecord {
-  readonly id: string;
-  readonly turns: TurnRecord[];
-  usage: Usage;
-  /** Missing until the run is finalized. */
-  ending?: Outcome;
+/** What the attempts at the coming turn have left behind. A reply or a switch of model clears it. */
+interface Attempts {
+  /** Failed ones. */
+  readonly failures?: number | undefined;
+  /** How each of those ended that brought no answer. */
+  readonly empty?: readonly FinishReason[] | undefined;
+  /** The output limit that a refusal called for. */
+  readonly outputTokens?: number | undefined;
+  /** Whether `transients` are this turn's. They last through a deferral and retries. */
+  readonly gathered?: boolean | undefined;
 }
 
 /** The current run, or the last one until the next begins. */
@@ -68,38 +66,122 @@ export interface RunState {
   readonly record: RunRecord;
   readonly maxTurns: number;
   readonly typed: boolean;
-  /** Everything that the run put in the log, whatever compaction has done since. */
-  readonly added: Message[];
-  /** How many of `added` were there at the last commit. */
+  config: StoredConfig;
+  /** Replies so far, and how the last one ended. */
+  turns: number;
+  finishReason?: FinishReason | undefined;
+  /** The turn for which a forced `toolChoice` holds. */
+  forcedTurn: number;
+  /** The run's input and latest guidance. It is the same array until more guidance comes. */
+  task: readonly Message[];
+  /** Everything that the run put in the log, whatever compaction has done since, but for the first `forgotten`. */
+  added: Message[];
+  /** Only above 0 in a long run that came from a store, which still has those messages. */
+  forgotten: number;
+  /** How many messages the run had added at the last commit. */
   addedAtCommit: number;
   /** Tools that are not read-only and have started since the last commit. */
   effects: string[];
   /** A compaction awaits the accepted request that makes it a commit. */
   commitDue: boolean;
   durationMs: number;
+  /** What the run has used since it was last suspended. */
+  ownUsage: Usage;
+  suspended: boolean;
+  /** Whether `model` was resolved for this run, since any switch. */
+  resolved: boolean;
+  /** How many fallback clients have taken over, and whether the last of them still serves. */
+  fallbacks: number;
+  onFallback: boolean;
   fitting: Fitting;
+  attempts: Attempts;
+  /** The parts of each transient, as last gathered. */
+  transients: readonly (readonly ContentPart[])[];
+  /** What memory gave for `task`. */
+  recalled?: string | undefined;
+  findings?: FeedOf<"findings">["findings"] | undefined;
+  /** Guidance that is accepted, and not yet delivered. */
+  guidance: Message[];
+  /** Calls that the host had been asked about, and that the run's ending left unsettled. */
+  cancelledCalls: readonly string[];
   batch?: Batch | undefined;
   /** Set once nothing is left to do but finalize. */
   outcome?: Outcome | undefined;
+  stopped?: boolean | undefined;
   answer?: JsonValue | undefined;
 }
 
 export interface State {
   readonly sessionId: string;
+  /** The number of feeds so far, which is the number of the last one's record. */
+  position: number;
+  metadata?: JsonObject | undefined;
   /** Committed and pending messages. Append to it or replace it, but never edit it: see `Transcript`. */
   log: Message[];
   committed: Transcript;
-  /** Every message and call id of the session, also those that compaction or a rewind took away. */
-  readonly usedIds: Set<string>;
+  /** The ids of messages that nobody said: a compactor or the machine wrote them. */
+  standIns: readonly string[];
+  readonly usedIds: UsedIds;
   offered: readonly string[];
   figure: number;
-  readonly runs: RunRecord[];
+  model?: { readonly name: string; readonly window: number; readonly disclosed?: number | undefined } | undefined;
+  calibration?: Calibration | undefined;
+  readonly history: RunHistory;
+  /** Replies over all runs. */
+  turns: number;
+  /** All that was used outside `run`: by earlier runs, and between runs. */
+  earlierUsage: Usage;
   run?: RunState | undefined;
 }
 
 export function initialState(sessionId: string): State {
   const log: Message[] = [];
-  return { sessionId, log, committed: { log, length: 0 }, usedIds: new Set(), offered: [], figure: 0, runs: [] };
+  return {
+    sessionId,
+    position: 0,
+    log,
+    committed: { log, length: 0 },
+    standIns: [],
+    usedIds: new UsedIds(),
+    offered: [],
+    figure: 0,
+    history: new RunHistory(),
+    turns: 0,
+    earlierUsage: NO_USAGE,
+  };
+}
+
+export function newRun(record: RunRecord, maxTurns: number, typed: boolean, config: StoredConfig = {}): RunState {
+  return {
+    record,
+    maxTurns,
+    typed,
+    config,
+    turns: 0,
+    forcedTurn: 1,
+    task: [],
+    added: [],
+    forgotten: 0,
+    addedAtCommit: 0,
+    effects: [],
+    commitDue: false,
+    durationMs: 0,
+    ownUsage: NO_USAGE,
+    suspended: false,
+    resolved: false,
+    fallbacks: 0,
+    onFallback: false,
+    fitting: {},
+    attempts: {},
+    transients: [],
+    guidance: [],
+    cancelledCalls: [],
+  };
+}
+
+/** What the run has added since the last commit. */
+export function uncommitted({ added, addedAtCommit, forgotten }: Readonly<RunState>): Message[] {
+  return added.slice(Math.max(0, addedAtCommit - forgotten));
 }
 
 export function stateName({ run }: State): MachineState {
@@ -117,7 +199,7 @@ export function commit(state: State): void {
   state.committed = { log: state.log, length: state.log.length };
   const run = openRun(state);
   if (!run) return;
-  run.addedAtCommit = run.added.length;
+  run.addedAtCommit = run.forgotten + run.added.length;
   run.effects = [];
   run.commitDue = false;
 }

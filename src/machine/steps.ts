@@ -1,4 +1,5 @@
 import { LoopError } from "../core/errors.js";
+import type { Message } from "../core/messages.js";
 import type { Waiting } from "../core/run.js";
 import type { Outcome } from "./feeds.js";
 import { type Batch, type RunState, type Slot, type State, stateName } from "./state.js";
@@ -22,6 +23,8 @@ export interface Policy {
   readonly pruneAt?: number | undefined;
   /** `spent` stands in for the run's own spend when runs share a budget. */
   readonly budget?: { readonly limits: Partial<Spend>; readonly spent?: Spend } | undefined;
+  /** The host wants the run left open, before any more of its calls or requests. */
+  readonly pause?: boolean | undefined;
 }
 
 export type CompactStep =
@@ -49,12 +52,25 @@ export function nextStep(state: State, policy: Policy): Step {
   if (!run) throw new LoopError("invalid_state", 'The machine has no step yet. Apply an "input" feed first.');
   if (run.outcome) return { type: "done", outcome: run.outcome };
   if (run.batch) {
-    if (stateName(state) === "paused") return { type: "pause", waiting: waitingIn(run.batch) };
+    if (policy.pause || stateName(state) === "paused") return { type: "pause", waiting: waitingIn(run.batch) };
     return { type: "call_tools", calls: run.batch.slots.filter((slot) => !slot.result) };
   }
   const outcome = limitReached(run, policy);
   if (outcome) return { type: "done", outcome };
-  return fittingStep(state.figure, run, policy) ?? { type: "call_llm", turn: run.record.turns.length + 1 };
+  if (policy.pause) return { type: "pause", waiting: [] };
+  return fittingStep(state.figure, run, policy) ?? { type: "call_llm", turn: run.turns + 1 };
+}
+
+/** The guidance to deliver now. Guidance that no model would read stays out of the history, and goes back to the host. */
+export function dueGuidance(run: Readonly<RunState>, policy: Policy): Message | undefined {
+  if (run.guidance.length === 0 || run.batch || run.stopped) return undefined;
+  const failed = run.outcome !== undefined && run.outcome.type !== "completed";
+  return failed || limitReached(run, policy) ? undefined : run.guidance[0];
+}
+
+/** Whether the coming turn is the last, and is to be spent on an answer. */
+export function mustAnswer({ config, turns, maxTurns }: Readonly<RunState>): boolean {
+  return config.answerOnLastTurn === true && turns + 1 >= maxTurns;
 }
 
 export function waitingIn(batch: Batch): Waiting[] {
@@ -75,9 +91,11 @@ export function spendOf({ record: { usage }, durationMs }: RunState): Spend {
 
 /** The ending that forbids another request, if a limit does. */
 export function limitReached(run: RunState, { budget }: Policy): Outcome | undefined {
-  if (run.record.turns.length >= run.maxTurns) return { type: "max_turns" };
+  if (run.turns >= run.maxTurns) return { type: "max_turns" };
   const message = budget && exhausted(budget.limits, budget.spent ?? spendOf(run));
-  return message ? { type: "failed", code: "budget_exhausted", message } : undefined;
+  if (message) return { type: "failed", code: "budget_exhausted", message };
+  const loop = run.findings?.findLast(({ action }) => action === "stop");
+  return loop && { type: "failed", code: "loop_detected", message: loop.message };
 }
 
 /** Says which limit is reached, if one is. */

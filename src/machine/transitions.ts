@@ -9,30 +9,35 @@
 //
 // A transition checks first and changes last, so one that throws has changed nothing.
 import { historyProblem } from "../core/history.js";
+import { callsOf } from "../core/messages.js";
 import { addUsage, NO_USAGE } from "../core/usage.js";
 import { claimIds, refuse } from "./admit.js";
 import { answerAgent, closeBatch, openBatch, runningSlot, unsettledSlot, updateSlot } from "./batch.js";
+import { calibrate, withoutAnchor } from "./calibration.js";
 import type { Feed, Outcome } from "./feeds.js";
-import { finalize } from "./retention.js";
+import { finalize, withdrawGuidance } from "./retention.js";
 import { compact, prune, rewind } from "./rewrite.js";
+import { beginRun, charge, inject, resumeRun } from "./runs.js";
 import {
   append,
   type Batch,
   commit,
   type MachineState,
   openRun,
-  type RunRecord,
   type RunState,
   type State,
   stateName,
 } from "./state.js";
+import { mark } from "./used-ids.js";
 
-const DEFAULT_MAX_TURNS = 200;
 const COMPLETED: Outcome = Object.freeze({ type: "completed" });
 
 /** `idle`: no run is open. `replied`: an open run has its final reply. `ending`: it was cancelled or has failed. */
 type Phase = Exclude<MachineState, "start" | "terminal"> | "idle" | "replied" | "ending";
 const OPEN: readonly Phase[] = ["awaiting_model", "awaiting_tools", "paused", "replied", "ending"];
+const ANY: readonly Phase[] = ["idle", ...OPEN];
+/** For a feed that only tells what happened, to those who read the journal. */
+const noChange = (): void => {};
 
 type Transitions = {
   readonly [Type in Feed["type"]]: {
@@ -54,18 +59,98 @@ const transitions: Transitions = {
       commit(state);
     },
   },
-  input: {
+  append: {
     from: ["idle"],
-    apply(state, { runId, messages, maxTurns = DEFAULT_MAX_TURNS, typed = false }) {
+    apply(state, { messages }) {
+      if (messages.some((message) => message.role === "tool" || callsOf(message).length > 0))
+        refuse("calls and results cannot be appended");
       claimIds(state, messages);
-      state.usedIds.add(runId);
-      const record: RunRecord = { id: runId, turns: [], usage: NO_USAGE };
-      const progress = { added: [], addedAtCommit: 0, effects: [], commitDue: false, durationMs: 0, fitting: {} };
-      state.runs.push(record);
-      state.run = { record, maxTurns, typed, ...progress };
-      for (const message of messages) append(state, state.run, message);
+      for (const message of messages) state.log.push(message);
+      commit(state);
     },
   },
+  metadata: {
+    from: ANY,
+    apply(state, { metadata }) {
+      state.metadata = metadata;
+    },
+  },
+  upgrade: {
+    from: ANY,
+    apply(state) {
+      // Version 1 did not record that a paused run had its `run_end`.
+      if (state.run && stateName(state) === "paused") state.run.suspended = true;
+    },
+  },
+  input: { from: ["idle"], apply: beginRun },
+  resume: { from: OPEN, apply: (_, feed, run) => resumeRun(run, feed) },
+  model: {
+    from: ANY,
+    apply(state, { model, window, disclosed }) {
+      state.model = { name: model, window, disclosed };
+      if (state.calibration?.model !== model) state.calibration = undefined;
+      const run = openRun(state);
+      if (run) run.resolved = true;
+    },
+  },
+  switch: {
+    from: ANY,
+    apply(state, { reason }) {
+      state.calibration = undefined;
+      const run = openRun(state);
+      if (!run) return;
+      run.onFallback = reason === "fallback";
+      if (run.onFallback) run.fallbacks++;
+      [run.resolved, run.fitting, run.attempts] = [false, {}, {}];
+    },
+  },
+  define: { from: ANY, apply: (state, { key }) => state.usedIds.add(mark("defined", key)) },
+  recall: {
+    from: ["awaiting_model"],
+    apply(_, { text }, run) {
+      run.recalled = text;
+    },
+  },
+  transients: {
+    from: ["awaiting_model"],
+    apply(_, { messages }, run) {
+      run.transients = messages.map((entry) =>
+        typeof entry === "number"
+          ? (run.transients[entry] ?? refuse(`there was no transient at place ${entry}`))
+          : entry,
+      );
+      run.attempts = { ...run.attempts, gathered: true };
+    },
+  },
+  request: {
+    from: ["awaiting_model"],
+    apply(_, __, run) {
+      if (run.attempts.gathered) return;
+      run.transients = [];
+      run.attempts = { ...run.attempts, gathered: true };
+    },
+  },
+  retry: {
+    from: OPEN,
+    apply(_, { callId, attempt, empty }, run) {
+      if (callId !== undefined) return;
+      const { attempts } = run;
+      // The same request would bring the same empty reply, so its transients are gathered anew.
+      run.attempts = {
+        ...attempts,
+        failures: attempt,
+        ...(empty && { empty: [...(attempts.empty ?? []), empty], gathered: undefined }),
+      };
+    },
+  },
+  gate: { from: ANY, apply: noChange },
+  findings: {
+    from: OPEN,
+    apply(_, { findings }, run) {
+      run.findings = findings;
+    },
+  },
+  budget_warning: { from: ANY, apply: noChange },
   offer: {
     from: ["idle", "awaiting_model"],
     apply(state, { tools }) {
@@ -74,12 +159,15 @@ const transitions: Transitions = {
   },
   reply: {
     from: ["awaiting_model"],
-    apply(state, { message, model, finishReason, continues, usage = NO_USAGE, unreadable = [] }, run) {
+    apply(state, { message, model, finishReason, continues, usage = NO_USAGE, estimate, unreadable = [] }, run) {
       claimIds(state, [message]);
       if (run.commitDue) commit(state);
-      run.record.turns.push(Object.freeze({ id: message.id, ...(model && { model }), finishReason, usage }));
-      run.record.usage = addUsage(run.record.usage, usage);
-      run.fitting = {};
+      state.history.add(Object.freeze({ id: message.id, ...(model && { model }), finishReason, usage }));
+      if (estimate) state.calibration = calibrate(state.calibration, model ?? "", usage.inputTokens, estimate);
+      charge(run, usage);
+      state.turns++;
+      run.turns++;
+      [run.finishReason, run.fitting, run.attempts, run.findings] = [finishReason, {}, {}, undefined];
       const batch = openBatch(message, state.offered, unreadable);
       if (batch.slots.length > 0) run.batch = batch;
       else {
@@ -106,16 +194,21 @@ const transitions: Transitions = {
     },
   },
   pause: {
-    from: ["awaiting_tools", "paused"],
-    apply(_, { holds }, run) {
-      const batch = batchOf(run);
-      for (const { callId } of holds) unsettledSlot(batch, callId);
+    from: ["awaiting_model", "awaiting_tools", "paused"],
+    apply(_, { holds, suspends }, run) {
+      if (!run.batch && (holds.length > 0 || !suspends)) refuse("no call can wait in the state awaiting_model");
+      for (const { callId } of holds) unsettledSlot(batchOf(run), callId);
       for (const { callId, kind, input, readOnly } of holds) {
-        const slot = unsettledSlot(batch, callId);
-        updateSlot(batch, slot, { waitingFor: kind, input, readOnly });
+        const slot = unsettledSlot(batchOf(run), callId);
+        updateSlot(batchOf(run), slot, { waitingFor: kind, input, readOnly });
         if (kind === "result" && !readOnly) noteEffect(run, slot.name);
       }
+      if (suspends) run.suspended = true;
     },
+  },
+  supply: {
+    from: ["awaiting_tools", "paused"],
+    apply: (_, { callId }, run) => void unsettledSlot(batchOf(run), callId),
   },
   approve: {
     from: ["awaiting_tools", "paused"],
@@ -137,7 +230,8 @@ const transitions: Transitions = {
     from: ["awaiting_tools", "paused"],
     apply(_, { callId, waiting }, run) {
       updateSlot(batchOf(run), runningSlot(batchOf(run), callId), {
-        waitingFor: "agent",
+        // One that waits for nothing has only been asked to stop, and goes on with any resume.
+        ...(waiting.length > 0 && { waitingFor: "agent" }),
         inner: waiting,
         answers: { approvals: {}, results: {} },
       });
@@ -150,10 +244,13 @@ const transitions: Transitions = {
     },
   },
   spend: {
-    from: OPEN,
-    apply(_, { usage, durationMs = 0 }, run) {
-      if (usage) run.record.usage = addUsage(run.record.usage, usage);
-      run.durationMs += durationMs;
+    from: ANY,
+    apply(state, { usage = NO_USAGE, durationMs = 0 }) {
+      const run = openRun(state);
+      if (run) {
+        charge(run, usage);
+        run.durationMs += durationMs;
+      } else state.earlierUsage = addUsage(state.earlierUsage, usage);
     },
   },
   measure: {
@@ -171,7 +268,16 @@ const transitions: Transitions = {
   },
   overflow: {
     from: ["awaiting_model"],
-    apply(_, { targetTokens, message }, run) {
+    apply(state, { targetTokens, message, outputTokens, window, counted }, run) {
+      const { model } = state;
+      if (model && counted)
+        state.calibration = calibrate(state.calibration, model.name, counted.tokens, counted.estimate);
+      if (model && window) state.model = { name: model.name, window, disclosed: window };
+      if (outputTokens) {
+        run.attempts = { ...run.attempts, outputTokens };
+        return;
+      }
+      state.calibration = withoutAnchor(state.calibration);
       if (run.fitting.refused) run.outcome = Object.freeze({ type: "failed", code: "context_exceeded", message });
       else run.fitting = { ...run.fitting, refused: true, salvageTokens: targetTokens };
     },
@@ -200,23 +306,19 @@ const transitions: Transitions = {
       run.fitting = { ...run.fitting, pruned: true };
     },
   },
-  inject: {
-    from: ["awaiting_model", "replied"],
+  steer: {
+    from: OPEN,
     apply(state, { message }, run) {
       claimIds(state, [message]);
-      append(state, run, message);
-      run.outcome = undefined;
-      run.answer = undefined;
-      // The turn has a new size, so it may be fitted again. A refusal still counts.
-      const { pruned: _p, compacted: _c, reserveTokens: _r, ...refusal } = run.fitting;
-      run.fitting = refusal;
+      run.guidance.push(message);
     },
   },
+  withdraw: { from: OPEN, apply: (state, _, run) => withdrawGuidance(state, run) },
+  inject: { from: ["awaiting_model", "replied"], apply: (state, { message }, run) => inject(state, run, message) },
   finish: {
     from: ["awaiting_model", "replied"],
-    apply(_, { answer }, run) {
-      run.outcome = COMPLETED;
-      run.answer = answer;
+    apply(_, { answer, stopped }, run) {
+      [run.outcome, run.answer, run.stopped] = [COMPLETED, answer, stopped];
     },
   },
   rewind: {
@@ -240,6 +342,7 @@ export function transition(state: State, feed: Feed): void {
     );
   }
   apply(state, feed as never, state.run as RunState);
+  state.position++;
 }
 
 function phaseOf(state: State): Phase {

@@ -21,7 +21,7 @@ export class SessionIds {
   }
 
   isUsed(id: string): boolean {
-    return this.#machine.view.usedIds.has(id);
+    return this.#machine.hasId(id);
   }
 
   next(kind: IdKind, alsoTaken?: ReadonlySet<string>): string {

@@ -1,49 +1,20 @@
+// Reading sessions without their locks, also while they run elsewhere.
 import { LoopError } from "../core/errors.js";
-import { randomId } from "../core/ids.js";
+import type { JsonObject } from "../core/json.js";
 import type { Message } from "../core/messages.js";
 import type { Waiting } from "../core/run.js";
 import * as s from "../core/shape.js";
-import {
-  type SessionStore,
-  type SessionWriter,
-  type StoredSession,
-  sessionIdShape,
-  storeShape,
-} from "../core/store.js";
+import type { SessionStore } from "../core/store.js";
+import type { Cut } from "../machine/feeds.js";
 import type { LoopMachine, Session } from "../machine/machine.js";
-import type { MachineState } from "../machine/state.js";
-import { inStore } from "../stores/store-errors.js";
-import { Journal } from "./journal.js";
-import { JOURNAL_HEADER, replay } from "./replay.js";
-
-interface OpenedSession {
-  readonly machine: LoopMachine;
-  readonly journal: Journal;
-  readonly warnings: readonly string[];
-}
-
-function checkAddress(store: SessionStore, sessionId: string): void {
-  s.check(store, storeShape, "store");
-  s.check(sessionId, sessionIdShape, "sessionId");
-}
-
-export async function openSession(store: SessionStore, sessionId: string): Promise<OpenedSession> {
-  checkAddress(store, sessionId);
-  return inStore(`open the session "${sessionId}"`, async () => takeOver(sessionId, await store.open(sessionId)));
-}
-
-/** Replays what the writer found, or begins a new journal. If that fails, the writer is closed. */
-export async function takeOver(sessionId: string, writer: SessionWriter): Promise<OpenedSession> {
-  try {
-    const machine = replay(sessionId, writer.records);
-    const position = Math.max(1, writer.records.length);
-    if (writer.records.length === 0) await writer.append(0, [JOURNAL_HEADER]);
-    return { machine, journal: new Journal(sessionId, writer, position), warnings: writer.warnings ?? [] };
-  } catch (error) {
-    await writer.close().catch(() => undefined);
-    throw error;
-  }
-}
+import type { MachineState, Slot } from "../machine/state.js";
+import { type RecordedRequest, RequestView } from "../views/request.js";
+import { cutOf } from "../views/said.js";
+import { type Place, TranscriptPage } from "../views/transcript.js";
+import { cursorOf, fromCursor } from "./cursor.js";
+import { backwards, type OpenPages, readPages } from "./pages.js";
+import { readFeed, reading } from "./records.js";
+import { Replay, restore } from "./replay.js";
 
 /** A stored session at one moment. */
 export interface SessionView {
@@ -52,6 +23,7 @@ export interface SessionView {
   readonly state: MachineState;
   /** The calls that an open run waits on. */
   readonly waiting: readonly Waiting[];
+  readonly metadata: JsonObject;
   /** A copy, tied to no store. */
   readonly machine: LoopMachine;
   /** The number of records. */
@@ -60,80 +32,109 @@ export interface SessionView {
   readonly warnings: readonly string[];
 }
 
-function readRecords(store: SessionStore, sessionId: string): Promise<StoredSession | undefined> {
-  checkAddress(store, sessionId);
-  return inStore(`read the session "${sessionId}"`, () => store.read(sessionId));
+async function readMachine(store: SessionStore, sessionId: string): Promise<[LoopMachine, OpenPages] | undefined> {
+  const pages = await readPages(store, sessionId);
+  const replay = pages && (await restore(pages));
+  return replay && !replay.isUnfinishedFork(pages) ? [replay.machine, pages] : undefined;
 }
 
-/**
- * Reads a session without its lock, also while it runs elsewhere. Gives nothing if there is no such session.
- * Rejects with `corrupt_session` if it is damaged or newer than this release.
- */
+/** Gives nothing if there is no such session. Rejects with `corrupt_session` if it is damaged or newer than this release. */
 export async function readSession(store: SessionStore, sessionId: string): Promise<SessionView | undefined> {
-  const stored = await readRecords(store, sessionId);
-  if (!stored) return undefined;
-  const machine = replay(sessionId, stored.records);
-  const { conversation, session, state, waiting } = machine;
+  const [machine, pages] = (await readMachine(store, sessionId)) ?? [];
+  if (!machine || !pages) return undefined;
+  const { conversation, session, state, waiting, metadata } = machine;
+  return { conversation, session, state, waiting, metadata, machine, position: pages.length, warnings: pages.warnings };
+}
+
+/** For `readTranscript()`. */
+export interface TranscriptOptions {
+  /** The most messages to give, counted from the end. Default: all. A call and its results stay on one page. */
+  readonly limit?: number | undefined;
+  /** The `before` of the page that was read last. */
+  readonly before?: string | undefined;
+}
+
+/** One page of what was said in a session. It is plain JSON. */
+export interface SessionTranscript {
+  /** Oldest first. */
+  readonly messages: readonly Message[];
+  /** Pass it to get the page before this one. Missing if there is none. */
+  readonly before?: string;
+  /** The id of each reply's run, by the reply's id. */
+  readonly runIds: Readonly<Record<string, string>>;
+  /** On the last page, if it ends in a reply whose calls are not all answered: those calls, and which wait for the host. */
+  readonly openCalls: readonly Slot[];
+  readonly waiting: readonly Waiting[];
+}
+
+const placeShape = s.object({ position: s.count, count: s.count }, { runId: s.string });
+
+/**
+ * What was said, in order: with steering, without what was rewound, and untouched by compaction and prune. A session
+ * that does not exist has no messages.
+ */
+export async function readTranscript(
+  store: SessionStore,
+  sessionId: string,
+  options: TranscriptOptions = {},
+): Promise<SessionTranscript> {
+  s.check(options, s.options({}, { limit: s.positive, before: s.string }), "readTranscript() options");
+  const given = options.before === undefined ? undefined : fromCursor<Place>(options.before, placeShape, "before");
+  const [machine, pages] = (await readMachine(store, sessionId)) ?? [];
+  if (!machine || !pages) return { messages: [], runIds: {}, openCalls: [], waiting: [] };
+  const end = given ?? { position: pages.length - 1, count: Infinity, runId: machine.lastRun?.id };
+  if (end.position >= pages.length)
+    throw new LoopError("invalid_input", `options.before is not from the session "${sessionId}".`);
+  const page = new TranscriptPage(end, options.limit ?? Infinity);
+  let oldCuts: ReadonlyMap<number, Cut> | undefined;
+  for await (const [record, position] of backwards(pages, end.position)) {
+    let feed = readFeed(sessionId, record, position);
+    if (feed.type === "rewind" && !feed.cut) {
+      oldCuts ??= await cutsIn(pages);
+      feed = { ...feed, cut: oldCuts.get(position) };
+    }
+    reading(sessionId, position, () => page.add(feed, position));
+    if (page.isComplete) break;
+  }
   return {
-    conversation,
-    session,
-    state,
-    waiting,
-    machine,
-    position: stored.records.length,
-    warnings: stored.warnings ?? [],
+    messages: page.messages,
+    ...(page.before && { before: cursorOf(page.before) }),
+    runIds: Object.fromEntries(page.runIds),
+    openCalls: given ? [] : machine.openCalls,
+    waiting: given ? [] : machine.waiting,
   };
 }
 
-/** For `forkSession()`. */
-export interface ForkOptions {
-  /** The id of the copy, which must not exist yet. Default: a random one. */
-  readonly to?: string | undefined;
-  /** The last turn to keep, counted from 1 over all runs. Default: the last one whose calls have all settled. */
-  readonly turn?: number | undefined;
+/** A version 1 rewind has only a length, and it takes the machine to say which messages that means. */
+async function cutsIn(pages: OpenPages): Promise<Map<number, Cut>> {
+  const cuts = new Map<number, Cut>();
+  const replay = new Replay(pages.sessionId);
+  replay.onFeed = (feed, position) => {
+    if (feed.type === "rewind") cuts.set(position, cutOf(replay.state, feed.length));
+  };
+  await replay.read(pages, 0);
+  return cuts;
 }
 
 /**
- * Copies a session up to the end of a turn, and returns the copy's id. If that was in mid-run, the copy's run is open.
- * Rejects with `invalid_input` if there is no such session or turn, or if `to` exists.
+ * The request of one turn, counted from 1 over all runs. Default: the last request. Of a turn that took several
+ * attempts, it gives the last. Rejects with `invalid_input` if there is no such session or turn.
  */
-export async function forkSession(store: SessionStore, sessionId: string, options: ForkOptions = {}): Promise<string> {
-  s.check(options, s.options({}, { to: sessionIdShape, turn: s.positive }), "forkSession() options");
-  const stored = await readRecords(store, sessionId);
-  if (!stored) throw new LoopError("invalid_input", `There is no session "${sessionId}" to fork.`);
-  const ends = turnEnds(sessionId, stored.records);
-  const { to = randomId("session"), turn = ends.length } = options;
-  const end = ends[turn - 1];
-  if (end === undefined) {
-    throw new LoopError(
-      "invalid_input",
-      `The session "${sessionId}" has ${ends.length} finished turns, so it cannot be forked at turn ${turn || 1}.`,
-    );
-  }
-  return inStore(`write the session "${to}"`, async () => {
-    const writer = await store.open(to);
-    try {
-      if (writer.records.length > 0)
-        throw new LoopError("invalid_input", `The session "${to}" exists already. Fork to another id.`);
-      await writer.append(0, stored.records.slice(0, end + 1));
-      return to;
-    } finally {
-      await writer.close();
-    }
-  });
-}
-
-/** The last record of each turn. A turn with an open call has none: two sessions must never share one pending call. */
-function turnEnds(sessionId: string, records: readonly string[]): number[] {
-  const ends: number[] = [];
-  let phase: "between" | "calls" | "ended" = "between";
-  replay(sessionId, records, ({ view }, feed, position) => {
-    if (feed.type === "reply" || phase === "calls") {
-      phase = view.run?.batch ? "calls" : "ended";
-      if (phase === "ended") ends.push(position);
-    } else if (phase === "ended" && feed.type === "finalize" && feed.outcome.type === "completed")
-      ends[ends.length - 1] = position;
-    else if (feed.type !== "finish" && feed.type !== "spend") phase = "between";
-  });
-  return ends;
+export async function readRequest(
+  store: SessionStore,
+  sessionId: string,
+  options: { readonly turn?: number | undefined } = {},
+): Promise<RecordedRequest> {
+  s.check(options, s.options({}, { turn: s.positive }), "readRequest() options");
+  const { turn = Infinity } = options;
+  const pages = await readPages(store, sessionId);
+  const [replay, view] = [new Replay(sessionId), new RequestView(turn)];
+  replay.onFeed = (feed) => view.follow(feed, replay.state);
+  if (pages) await replay.read(pages, 0, () => replay.state.turns >= turn);
+  if (!pages || replay.isUnfinishedFork(pages))
+    throw new LoopError("invalid_input", `There is no session "${sessionId}".`);
+  const { request } = view;
+  if (request) return request;
+  const wanted = turn === Infinity ? "no request" : `no request for turn ${turn}`;
+  throw new LoopError("invalid_input", `The session "${sessionId}" has ${replay.state.turns} turns, and ${wanted}.`);
 }

@@ -1,43 +1,90 @@
-import { messageOf } from "../core/errors.js";
-import * as s from "../core/shape.js";
 import type { Feed } from "../machine/feeds.js";
 import { LoopMachine } from "../machine/machine.js";
-import { corruptError } from "../stores/store-errors.js";
+import type { State } from "../machine/state.js";
+import { type Backlog, type JournalEnd, readCheckpoint, withoutDeparted } from "./checkpoint.js";
+import { forwards, type OpenPages } from "./pages.js";
+import { type Header, JOURNAL_VERSION, readFeed, readHeader, reading } from "./records.js";
 
-const FORMAT = "steadyloop.journal";
-const VERSION = 1;
-const headerShape = s.object({ format: s.oneOf(FORMAT), version: s.positive });
+/** How much is replayed before the run lets go of what has left its conversation. */
+const FORGET_AFTER_CHARS = 8_000_000;
 
-/** Record 0 of every session. The others are its feeds. */
-export const JOURNAL_HEADER = JSON.stringify({ format: FORMAT, version: VERSION });
+/** Applies a session's records to a machine, in order. */
+export class Replay implements JournalEnd {
+  readonly machine: LoopMachine;
+  readonly backlog: Backlog;
+  /** Missing after a checkpoint. */
+  header: Header | undefined;
+  version: number;
+  lastRecord: string;
+  /** Sees each feed before the machine does. */
+  onFeed: ((feed: Feed, position: number) => void) | undefined;
 
-/** Applies a session's feeds to a new machine. `onFeed` sees it after each, with that record's number. */
-export function replay(
-  sessionId: string,
-  records: readonly string[],
-  onFeed?: (machine: LoopMachine, feed: Feed, position: number) => void,
-): LoopMachine {
-  const machine = new LoopMachine(sessionId);
-  for (const [position, record] of records.entries()) {
-    try {
-      const value = JSON.parse(record);
-      if (position === 0) checkHeader(value);
-      else {
-        machine.apply(value);
-        onFeed?.(machine, value, position);
-      }
-    } catch (error) {
-      throw corruptError(sessionId, `record ${position} is not valid (${messageOf(error).replace(/\.$/, "")})`);
-    }
+  constructor(sessionId: string, [end, backlog]: [JournalEnd, Backlog] | [] = []) {
+    this.machine = end ? LoopMachine.over(end.state) : new LoopMachine(sessionId);
+    this.version = end?.version ?? JOURNAL_VERSION;
+    this.lastRecord = end?.lastRecord ?? "";
+    this.backlog = backlog ?? { liveChars: 0, checkpointChars: 0, recordChars: 0 };
   }
-  return machine;
+
+  get state(): State {
+    return this.machine.view as State;
+  }
+
+  apply(records: readonly string[], from: number): this {
+    const { sessionId } = this.state;
+    for (const [index, record] of records.entries()) {
+      const position = from + index;
+      if (position === 0) {
+        this.header = readHeader(sessionId, record);
+        this.version = this.header.version;
+      } else {
+        const feed = readFeed(sessionId, record, position);
+        if (feed.type === "upgrade") this.version = feed.version;
+        reading(sessionId, position, () => {
+          this.onFeed?.(feed, position);
+          this.machine.apply(feed);
+        });
+      }
+      this.lastRecord = record;
+      this.backlog.recordChars += record.length;
+    }
+    return this;
+  }
+
+  /** Memory follows the live conversation, however long the journal is. `isDone` is asked after each page. */
+  async read(pages: OpenPages, from: number, isDone?: () => boolean): Promise<this> {
+    let forgetAt = FORGET_AFTER_CHARS;
+    for await (const page of forwards(pages, from, pages.length)) {
+      this.apply(page.records, page.from);
+      if (isDone?.()) break;
+      const { state, backlog } = this;
+      if (backlog.recordChars < forgetAt) continue;
+      forgetAt = backlog.recordChars + FORGET_AFTER_CHARS;
+      state.run &&= withoutDeparted(state.run, state);
+    }
+    return this;
+  }
+
+  /** A fork whose copy was cut short is no session: it would open a run that has long finished. */
+  isUnfinishedFork({ length }: OpenPages): boolean {
+    return (this.header?.copied ?? 0) > length;
+  }
 }
 
-function checkHeader(header: { version: number }): void {
-  s.check(header, headerShape, "header");
-  if (header.version > VERSION) {
-    throw new Error(
-      `the journal has format version ${header.version}, and this release reads up to ${VERSION}: upgrade steadyloop`,
-    );
+/** The session's machine, from its checkpoint if that is sound, and else from its first record. */
+export async function restore(pages: OpenPages): Promise<Replay> {
+  const { sessionId, checkpoint, length } = pages;
+  if (checkpoint && checkpoint.position > 0 && checkpoint.position <= length) {
+    const [last = "", ...later] = await pages.read(checkpoint.position - 1, length);
+    const saved = readCheckpoint(checkpoint, sessionId, last);
+    try {
+      if (saved)
+        return await new Replay(sessionId, saved)
+          .apply(later, checkpoint.position)
+          .read(pages, checkpoint.position + later.length);
+    } catch {
+      // The fault may be the checkpoint's. If it is the journal's, it comes again.
+    }
   }
+  return new Replay(sessionId).read(pages, 0);
 }

@@ -2,15 +2,14 @@ import { Cancellation, withSignal } from "../core/cancellation.js";
 import type { Clock } from "../core/clock.js";
 import { toolResultShape } from "../core/data-shapes.js";
 import { messageOf } from "../core/errors.js";
-import type { JsonValue } from "../core/json.js";
 import { lazyField } from "../core/lazy.js";
 import { errorResult, interruptedResult, NOT_STARTED, textOf } from "../core/messages.js";
 import * as s from "../core/shape.js";
 import type { Middleware, ToolCall, ToolOutcome, ToolSession } from "./middleware.js";
 import { toContent } from "./output.js";
-import type { Tool, ToolContext } from "./tool.js";
+import type { ToolContext } from "./tool.js";
 import { ToolError } from "./tool.js";
-import { deadlineOf } from "./validate.js";
+import { deadlineOf, type ValidCall } from "./validate.js";
 
 /** The key under which a tool's context carries the loop's handle on the call. */
 export const CALL_HOST = Symbol("call host");
@@ -18,13 +17,6 @@ export const CALL_HOST = Symbol("call host");
 /** Unwinds a tool whose sub-agent has paused. It is no fault, so neither recovery nor the breaker sees it. */
 export class Suspension extends Error {
   override readonly message = "The sub-agent has paused. Let this error pass, and the tool is called again on resume.";
-}
-
-/** A call that may run. */
-export interface ValidCall {
-  readonly tool: Tool<unknown>;
-  readonly input: JsonValue;
-  readonly value: unknown;
 }
 
 /** What an attempt at a call needs from its surroundings. */

@@ -12,6 +12,8 @@ export interface ToolSession {
   readonly window: number;
   /** Replies so far, over all runs. */
   readonly turn: number;
+  /** @internal Calls that were handed to the host and never came back. Any of them may have written. */
+  readonly abandonedCalls?: number;
 }
 
 /** A call that has passed validation, hooks and approval. */

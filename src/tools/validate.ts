@@ -3,8 +3,14 @@ import type { Clock } from "../core/clock.js";
 import { messageOf } from "../core/errors.js";
 import type { JsonValue } from "../core/json.js";
 import { errorResult, type ToolResult } from "../core/messages.js";
-import type { ValidCall } from "./invoke.js";
 import type { CompiledTool, Tool } from "./tool.js";
+
+/** A call that may run. */
+export interface ValidCall {
+  readonly tool: Tool<unknown>;
+  readonly input: JsonValue;
+  readonly value: unknown;
+}
 
 const DEFAULT_TIMEOUT_MS = 120_000;
 

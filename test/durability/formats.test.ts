@@ -1,6 +1,6 @@
 import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { LoopMachine, tool } from "steadyloop";
+import { LoopMachine, readRequest, readTranscript, tool } from "steadyloop";
 import { fileStore } from "steadyloop/node";
 import { expect, test } from "vitest";
 import { z } from "zod";
@@ -9,8 +9,10 @@ import { failureOf, makeLoop, makeTool, outline, resultsIn } from "../support/ha
 import { feedsIn, openLoop } from "./stored.js";
 
 const sessionId = "journal-v1";
-const JOURNAL = new URL(`../fixtures/formats/${sessionId}.jsonl`, import.meta.url);
-const SNAPSHOT = readFileSync(new URL("../fixtures/formats/snapshot-v1.json", import.meta.url), "utf8");
+const JOURNALS = [sessionId, "journal-v2", "journal-v1-then-v2"];
+const fixture = (name: string) => new URL(`../fixtures/formats/${name}`, import.meta.url);
+const JOURNAL = fixture(`${sessionId}.jsonl`);
+const SNAPSHOT = readFileSync(fixture("snapshot-v1.json"), "utf8");
 const tools = [
   makeTool("pay", ({ euros }) => `paid ${euros} now`, { needsApproval: true }),
   tool({ name: "ask", description: "Asks the user.", input: z.looseObject({}) }),
@@ -18,7 +20,7 @@ const tools = [
 
 function storeWithFixture() {
   const directory = scratchDirectory();
-  copyFileSync(JOURNAL, join(directory, `${sessionId}.jsonl`));
+  for (const id of JOURNALS) copyFileSync(fixture(`${id}.jsonl`), join(directory, `${id}.jsonl`));
   return fileStore(directory);
 }
 
@@ -56,10 +58,41 @@ test.each([
   expect(resultsIn(loop.conversation).at(-1)?.denied).toEqual({ reason: "Too much." });
 });
 
-test("the journal fixture holds every kind of feed, and the docs describe each", async () => {
+test.each([
+  ["journal", () => openLoop(storeWithFixture(), ["done"], { tools, sessionId: "journal-v2" })],
+  ["snapshot", fromSnapshot(readFileSync(fixture("snapshot-v2.json"), "utf8"))],
+])("a version 2 %s opens, and its paused run finishes with its settings and guidance", async (_, open) => {
+  const { loop, client } = await open();
+  expect(loop.metadata).toEqual({ title: "Bills" });
+  await loop.resume({ approvals: { call_5: true } });
+  expect(client.requests[0]?.settings).toEqual({ temperature: 0.2 });
+  expect(outline(loop.conversation).slice(-3)).toEqual([
+    "tool: paid 5 now",
+    "user: Keep the receipt.",
+    "assistant: done",
+  ]);
+  expect(await loop.run("Pay my bill.", { key: "first" })).toMatchObject({ text: "done", turns: 6 });
+});
+
+test("a version 1 journal that went on as version 2 gives requests and a transcript of both parts", async () => {
+  const [store, id] = [storeWithFixture(), "journal-v1-then-v2"];
+  expect(await readRequest(store, id, { turn: 1 })).toMatchObject({ model: "scripted", incomplete: true });
+  const last = await readRequest(store, id);
+  expect(last.incomplete).toBeUndefined();
+  expect(outline(last.messages).at(-1)).toBe("user: Stop paying.");
+  const said = outline((await readTranscript(store, id)).messages);
+  expect([said[0], said[3], said.at(-1)]).toEqual([
+    "user: Hello from Tromsø 🙂",
+    "tool: 42 euros",
+    "assistant: Stopped.",
+  ]);
+});
+
+test("the journal fixtures hold every kind of feed, and the docs describe each", async () => {
   const { message } = await failureOf(() => new LoopMachine().apply({ type: 0 } as never));
   const kinds = Array.from(message.matchAll(/"(\w+)"/g), ([, kind]) => kind);
-  const held = feedsIn((await storeWithFixture().read(sessionId))?.records ?? []).map((feed) => feed.type);
+  const stored = await Promise.all(JOURNALS.map((id) => storeWithFixture().read(id)));
+  const held = stored.flatMap((session) => feedsIn(session?.records ?? []).map((feed) => feed.type));
   expect(new Set(held)).toEqual(new Set(kinds));
   const docs = readFileSync(new URL("../../docs/formats.md", import.meta.url), "utf8");
   expect(kinds.filter((kind) => !docs.includes(`\n| \`${kind}\` |`))).toEqual([]);

@@ -91,7 +91,7 @@ describe.each<[string, () => SessionStore]>([
     ["is not JSON", [HEADER, "{]}"], /record 1/],
     ["is of no known kind", [HEADER, '{"type":"teleport"}'], /record 1/],
     ["is out of turn", [HEADER, '{"type":"offer","tools":[]}', '{"type":"cancel"}'], /record 2/],
-    ["names a newer format", [HEADER.replace("1", "2")], /version 2.*upgrade/],
+    ["names a newer format", [HEADER.replace("1", "3")], /version 3.*upgrade/],
   ])("a record that %s is named and left as it is", async (_, records, message) => {
     const store = await storeWith(records, makeStore());
     for (const work of [() => openLoop(store, []), () => readSession(store, ID), () => forkSession(store, ID)])

@@ -1,4 +1,4 @@
-import { agentTool, BareLoop, createBudget, memoryStore, readSession, type SessionStore } from "steadyloop";
+import { agentTool, BareLoop, createBudget, LoopError, memoryStore, readSession, type SessionStore } from "steadyloop";
 import { callTool, scriptedClient } from "steadyloop/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
@@ -185,7 +185,7 @@ function dyingAfter(store: SessionStore, limit: number): SessionStore {
       const writer = await store.open(id);
       const append = async (position: number, records: readonly string[]) => {
         await writer.append(position, records.slice(0, limit - position));
-        if (position + records.length >= limit) throw new Error("killed");
+        if (position + records.length >= limit) throw new LoopError("session_locked", "killed");
       };
       return { ...writer, append };
     },

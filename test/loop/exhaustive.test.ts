@@ -16,5 +16,5 @@ test("the loop does not compile until it handles a new step or a new outcome", (
   }
   const complaints = copy.compile("--noEmit");
   expect(complaints).toMatch(/^src\/loop\/.*"newStep".*'never'/m);
-  expect(complaints).toMatch(/^src\/loop\/.*"newOutcome".*'never'/m);
+  expect(complaints).toMatch(/^src\/views\/.*"newOutcome".*'never'/m);
 });

@@ -14,6 +14,39 @@ const usage = { inputTokens: 30, outputTokens: 5, usd: 0.1 };
 const makers: { readonly [Type in Feed["type"]]: (draw: Draw) => Feed } = {
   history: ({ id }) => ({ type: "history", messages: [user(id), answer(`${id}+`).message] }),
   input: ({ id, pick }) => input(id, pick(undefined, 2, 5)),
+  append: ({ id, pick }) => ({ type: "append", messages: [pick(user(id), answer(id).message)] }),
+  metadata: ({ id }) => ({ type: "metadata", metadata: { title: id } }),
+  upgrade: () => ({ type: "upgrade", version: 2 }),
+  resume: ({ pick }) => ({
+    type: "resume",
+    config: pick(undefined, { settings: { toolChoice: "required" as const } }),
+  }),
+  model: ({ pick }) => ({ type: "model", model: pick("m", "n"), window: 1000, disclosed: pick(undefined, 1000) }),
+  switch: ({ pick }) => ({ type: "switch", from: "m", to: "n", reason: pick("host" as const, "fallback" as const) }),
+  define: ({ id }) => ({ type: "define", key: id, value: "Be brief." }),
+  recall: ({ pick }) => ({ type: "recall", text: pick("", "A fact.") }),
+  transients: ({ pick }) => ({
+    type: "transients",
+    messages: [pick<0 | [{ type: "text"; text: string }]>(0, [{ type: "text", text: "A hint." }])],
+  }),
+  request: ({ pick }) => ({ type: "request", head: pick(undefined, { tools: "k", settings: {} }) }),
+  retry: ({ pick }) => ({
+    type: "retry",
+    attempt: 1,
+    delayMs: 5,
+    kind: "server",
+    message: "Down.",
+    empty: pick(undefined, "length" as const),
+  }),
+  gate: ({ callId }) => ({ type: "gate", gate: "tool", decision: "allow", callId, name: "read" }),
+  findings: ({ pick }) => ({
+    type: "findings",
+    findings: [{ action: pick("warn" as const, "stop" as const), message: "Again." }],
+  }),
+  budget_warning: () => ({ type: "budget_warning", kind: "tokens", spent: 80, limit: 100 }),
+  supply: ({ callId }) => ({ type: "supply", callId }),
+  steer: ({ id }) => ({ type: "steer", message: user(id) }),
+  withdraw: () => ({ type: "withdraw" }),
   offer: ({ pick }) => ({ type: "offer", tools: pick(["read", "write"], ["write"], ["read", "write", "list"], []) }),
   reply({ id, pick }) {
     const calls = pick(0, 1, 1, 2, 3);

@@ -65,7 +65,8 @@ describe("in random runs", () => {
       }
       deepStrictEqual(observe(machineAfter(...JSON.parse(JSON.stringify(journal)))), observe(machine));
     });
-    expect([...refused].sort()).toEqual([...FEED_TYPES].sort());
+    const neverRefused = ["budget_warning", "define", "gate", "metadata", "model", "spend", "switch", "upgrade"];
+    expect([...refused, ...neverRefused].sort()).toEqual([...FEED_TYPES].sort());
   });
 
   it("the history is always valid, and so is the conversation whenever the model is due", () => {

@@ -124,16 +124,22 @@ describe("consolidation in a loop", () => {
     expect(eventsOf(events, "warning")).toMatchObject([{ code: "memory_failed" }]);
   });
 
-  it("does not hold up a cancelled run", async () => {
+  it("happens after a cancel too, and does not hold up the run", async () => {
     const held = heldTool("wait");
+    const signals: (AbortSignal | undefined)[] = [];
+    const consolidate = (options) => {
+      signals.push(options.signal);
+      return never();
+    };
     const { loop } = makeLoop([calls("wait")], {
       tools: [held.tool],
-      managers: { memory: stub({ consolidate: never }) },
+      managers: { memory: stub({ consolidate }) },
     });
     const failure = failureOf(loop.run("go"));
     await held.started;
     loop.cancel();
     expect((await failure).code).toBe("cancelled");
+    expect(signals.map((signal) => signal?.aborted)).toEqual([false]);
   });
 
   it.each(["cancel()", "the caller's signal"])(

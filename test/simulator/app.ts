@@ -32,7 +32,7 @@ export class App {
     life.record({
       type: "rest",
       conversation: loop.machine.hasOpenRun ? undefined : loop.conversation,
-      leftovers: loop.steering.takeLeftovers(),
+      leftovers: loop.machine.hasOpenRun && life.random.chance(0.7) ? [] : loop.steering.takeLeftovers(),
       timers: life.world.scheduler.countOf(life.clock),
       listeners: controller ? getEventListeners(controller.signal, "abort").length : 0,
     });

@@ -26,6 +26,13 @@ export class Desk {
     return { approvals, results };
   }
 
+  /** Told that a call was cancelled, they stop answering it. */
+  forget(callId: string): void {
+    this.waiting = this.waiting.filter((call) => call.callId !== callId);
+    this.#approvals.delete(callId);
+    this.#results.delete(callId);
+  }
+
   handler(life: Life): ApprovalHandler<Life> {
     return async (call) => {
       life.record({ type: "asked", callId: call.callId });

@@ -8,7 +8,8 @@ export type FactBody =
   | { readonly type: "boot"; readonly stored: boolean }
   | { readonly type: "crash" }
   | { readonly type: "durable"; readonly feed: Feed }
-  | { readonly type: "write_failed" }
+  /** For good, or until the loop tries again. */
+  | { readonly type: "write_failed" | "write_delayed" }
   | { readonly type: "request"; readonly messages: readonly Message[]; readonly forSummary: boolean }
   | {
       readonly type: "execute";
@@ -65,3 +66,8 @@ export type Fact = FactBody & { readonly atMs: number };
 
 /** Marks an error that the simulator threw on purpose. */
 export const ON_PURPOSE = "simulated fault";
+
+/** The call that an error says was cancelled. */
+export function cancelledCallIn(message: string): string | undefined {
+  return /The call "(.+?)" was cancelled/.exec(message)?.[1];
+}

@@ -5,6 +5,8 @@ export const INJECTED = [
   "crash after a write",
   "crash elsewhere",
   "write fails",
+  "write fails in passing",
+  "write hangs",
   "lock is lost",
   "output is not saved",
   "model fails",
@@ -57,6 +59,7 @@ export const REACHED = [
   "host result",
   "partial answer",
   "doubled answer",
+  "answer to a cancelled call",
   "open run is given up",
   "resume of an ended run",
   "resume after a crash",
@@ -82,6 +85,14 @@ export const REACHED = [
   "ending: invalid_output",
   "ending: provider",
   "ending: store",
+  "twin: pause",
+  "twin: reopen",
+  "twin: snapshot",
+  "twin: fork",
+  "twin: crash",
+  "twin: store fault",
+  "twin: sub-agent",
+  "twin: fileStore",
 ] as const;
 
 export type Injected = (typeof INJECTED)[number];

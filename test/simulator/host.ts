@@ -1,7 +1,7 @@
 import { BareLoop, type LoopEvent, LoopMachine, type LoopOptions, type Run, readSession } from "steadyloop";
 import { App, attempt } from "./app.js";
 import { Desk } from "./desk.js";
-import { ON_PURPOSE } from "./facts.js";
+import { cancelledCallIn, ON_PURPOSE } from "./facts.js";
 import { Life } from "./life.js";
 import { drawManagers } from "./managers.js";
 import { meddleWith } from "./meddling.js";
@@ -70,7 +70,7 @@ export class Host {
     const options = this.#options(life, stored);
     const loop = stored
       ? await attempt(life, "open", () =>
-          BareLoop.open({ ...options, store: faultyStore(life), sessionId: SESSION_ID }),
+          BareLoop.open({ ...options, store: faultyStore(life), sessionId: SESSION_ID, storeClock: life.storeClock }),
         )
       : BareLoop.fromMachine(LoopMachine.fromJSON(this.#snapshot), options);
     if (!loop) return undefined;
@@ -153,7 +153,7 @@ export class Host {
       if (!life.broken) this.#typed.set(lastRunId(), typed);
       return result;
     };
-    const run = await attempt(life, action, start);
+    const run = await attempt(life, action, () => start().catch((error) => this.#heed(life, error)));
     if (run) life.record({ type: "resolved", run, typed });
     if (run?.status === "paused" && life.alive) this.#desk.waiting = run.waiting;
     if (run?.status === "completed" && typed) life.count("typed answer");
@@ -161,14 +161,27 @@ export class Host {
     return run;
   }
 
+  #heed(life: Life, error: unknown): never {
+    const callId = cancelledCallIn(String(error));
+    if (callId) {
+      life.count("answer to a cancelled call");
+      this.#desk.forget(callId);
+    }
+    throw error;
+  }
+
   /** Ends the process in good order. Now and then the session moves from the store to snapshots. */
-  async #leave({ life, loop, stored }: App): Promise<void> {
+  async #leave(app: App): Promise<void> {
+    const { life, loop, stored } = app;
+    await app.rest();
     const byMachine = loop.machine.state !== "start" && !this.#app?.closed && life.random.chance(0.5);
     if (byMachine) life.count("intoMachine");
     const live = JSON.stringify(byMachine ? loop.intoMachine() : loop.machine);
     await attempt(life, "close", () => loop.close());
     if (!life.alive) return;
     this.#app = undefined;
+    if (life.world.scheduler.countOf(life.storeClock) > 0)
+      life.record({ type: "unhandled", message: "A closed loop has a timer." });
     if (life.broken) return;
     if (stored) {
       const view = await readSession(faultyStore(life), SESSION_ID);

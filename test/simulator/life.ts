@@ -17,6 +17,8 @@ export class Life {
   readonly random: Random;
   /** For the loop alone, so that a timer left on it is the loop's leak. */
   readonly clock: Clock;
+  /** Apart, because an idle loop may still be writing. */
+  readonly storeClock: Clock;
   readonly crashed: Promise<void>;
   alive = true;
   /** A write has failed, so the loop is of no more use. */
@@ -30,14 +32,20 @@ export class Life {
   constructor(world: World) {
     this.world = world;
     this.random = world.random;
-    this.clock = {
-      now: () => world.scheduler.now,
-      schedule: (callback, delayMs) =>
-        this.alive ? world.scheduler.schedule(this.clock, callback, delayMs) : () => {},
-    };
+    this.clock = this.#newClock();
+    this.storeClock = this.#newClock();
     this.crashed = new Promise((resolve) => {
       this.#announceCrash = resolve;
     });
+  }
+
+  #newClock(): Clock {
+    const { scheduler } = this.world;
+    const clock: Clock = {
+      now: () => scheduler.now,
+      schedule: (callback, delayMs) => (this.alive ? scheduler.schedule(clock, callback, delayMs) : () => {}),
+    };
+    return clock;
   }
 
   record(fact: FactBody): void {
@@ -97,5 +105,6 @@ export class Life {
     this.alive = false;
     this.world.scheduler.dropAllOf(this);
     this.world.scheduler.dropAllOf(this.clock);
+    this.world.scheduler.dropAllOf(this.storeClock);
   }
 }

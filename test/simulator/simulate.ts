@@ -2,6 +2,7 @@ import { check, type Violation } from "./checkers/index.js";
 import type { Fact } from "./facts.js";
 import type { Counts } from "./faults.js";
 import { Host } from "./host.js";
+import { compareTwins } from "./twins/compare.js";
 import { World } from "./world.js";
 
 export interface Result {
@@ -23,11 +24,13 @@ export async function simulate(seed: number): Promise<Result> {
   await new Promise((resolve) => setImmediate(resolve));
   process.off("unhandledRejection", onUnhandled);
   const violation = check(world.facts);
-  return { facts: world.facts, counts: world.counts, failure: violation && describe(seed, violation) };
+  const problem = violation ? describe(violation) : await compareTwins(seed, world.counts);
+  const failure = problem && `Seed ${seed} fails. ${problem}\n${rerunHint(seed)}`;
+  return { facts: world.facts, counts: world.counts, failure };
 }
 
-function describe(seed: number, { checker, index, problem }: Violation): string {
-  return `Seed ${seed} fails the checker "${checker}" at fact ${index}: ${problem}\n${rerunHint(seed)}`;
+function describe({ checker, index, problem }: Violation): string {
+  return `The checker "${checker}" objects at fact ${index}: ${problem}`;
 }
 
 export function rerunHint(seed: number): string {

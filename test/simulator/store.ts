@@ -23,10 +23,15 @@ function writerOf(life: Life): SessionWriter {
     records: [...disk],
     async append(position, records) {
       if (!life.alive) return never();
-      if (closed || writing || position !== disk.length) throw new Error("An append came out of turn.");
+      if (life.broken) throw new Error(ON_PURPOSE);
+      if (closed || writing) life.record({ type: "unhandled", message: "An append came out of turn." });
+      if (position !== disk.length) throw new LoopError("session_locked", ON_PURPOSE);
       writing = true;
-      await write(life, records);
-      writing = false;
+      try {
+        await write(life, records);
+      } finally {
+        writing = false;
+      }
     },
     async saveOutput(callId, text) {
       await life.dawdle(MAX_WRITE_MS);
@@ -49,6 +54,15 @@ async function write(life: Life, records: readonly string[]): Promise<void> {
     return life.crash();
   }
   if (life.fault("lock is lost", 0.0015)) fail(life, new LoopError("session_locked", ON_PURPOSE));
+  if (life.fault("write hangs", 0.001)) {
+    breakDown(life);
+    return never();
+  }
+  if (life.fault("write fails in passing", 0.02)) {
+    keep(life, records.slice(0, life.random.int(0, records.length)));
+    life.record({ type: "write_delayed" });
+    throw Object.assign(new Error(ON_PURPOSE), { code: "ECONNRESET" });
+  }
   if (life.fault("write fails", 0.005)) {
     keep(life, records.slice(0, life.random.int(0, records.length)));
     fail(life, new Error(ON_PURPOSE));
@@ -66,8 +80,12 @@ function keep(life: Life, records: readonly string[]): void {
   }
 }
 
-function fail(life: Life, error: Error): never {
+function breakDown(life: Life): void {
   life.broken = true;
   life.record({ type: "write_failed" });
+}
+
+function fail(life: Life, error: Error): never {
+  breakDown(life);
   throw error;
 }

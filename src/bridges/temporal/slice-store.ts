@@ -4,7 +4,7 @@ import type { SessionStore, SessionWriter } from "../../core/store.js";
 /** The store as one slice sees it. It knows the journal's length, and can be made to refuse writes. */
 export class SliceStore implements SessionStore {
   position = 0;
-  /** Whether an append has failed. The loop is then ahead of the store, and nothing that it reports counts. */
+  /** Whether the last append has failed. The loop is then ahead of the store, and nothing that it reports counts. */
   isBehind = false;
   readonly #store: SessionStore;
   readonly #expected: number;
@@ -20,9 +20,9 @@ export class SliceStore implements SessionStore {
     this.#sealed = true;
   }
 
-  async open(sessionId: string): Promise<SessionWriter> {
-    const writer = await this.#store.open(sessionId);
-    this.position = writer.records.length;
+  async open(...[sessionId, options]: Parameters<SessionStore["open"]>): Promise<SessionWriter> {
+    const writer = await this.#store.open(sessionId, options);
+    this.position = writer.pages?.length ?? writer.records.length;
     if (this.position < this.#expected) {
       await writer.close();
       throw new LoopError(
@@ -33,6 +33,7 @@ export class SliceStore implements SessionStore {
     }
     return {
       records: writer.records,
+      pages: writer.pages,
       warnings: writer.warnings,
       append: (position, records) => this.#append(writer, position, records),
       close: () => writer.close(),
@@ -46,13 +47,14 @@ export class SliceStore implements SessionStore {
       if (this.#sealed) throw new LoopError("session_locked", "This worker has left the run to another.");
       await writer.append(position, records);
       this.position = position + records.length;
+      this.isBehind = false;
     } catch (error) {
       this.isBehind = true;
       throw error;
     }
   }
 
-  read: SessionStore["read"] = (sessionId) => this.#store.read(sessionId);
+  read: SessionStore["read"] = (sessionId, options) => this.#store.read(sessionId, options);
   list: SessionStore["list"] = () => this.#store.list();
   delete: SessionStore["delete"] = (sessionId) => this.#store.delete(sessionId);
 }

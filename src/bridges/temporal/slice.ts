@@ -17,10 +17,10 @@ export async function runSlice(
   request: SliceRequest,
   config: RunConfig,
 ): Promise<SliceResult> {
-  const { view } = loop.machine;
+  const { machine } = loop;
   const { start, steering, cancel } = request;
   let flight: Promise<Run<unknown>>;
-  if (start && !view.usedIds.has(start.id)) {
+  if (start && !machine.hasId(start.id)) {
     if (cancel)
       return { progress: { status: "cancelled", position: store.position, turns: 0, waiting: [] }, delivered: [] };
     const parts = typeof start.input === "string" ? [textPart(start.input)] : start.input;
@@ -34,21 +34,23 @@ export async function runSlice(
   if (cancel) loop.cancel();
   else
     for (const { id, text } of steering)
-      if (!view.usedIds.has(id)) loop.steering.push({ id, role: "user", content: text });
+      if (!machine.hasId(id)) loop.steering.push({ id, role: "user", content: text });
 
   const ending = await flight.catch((error: unknown) => {
     if (error instanceof LoopError && error.run && !store.isBehind) return error;
     throw error;
   });
+  // The workflow keeps what was not delivered, and brings it to the next slice.
+  loop.steering.takeLeftovers();
   return {
-    progress: progressOf(ending, view.run?.answer, store.position),
-    delivered: steering.map(({ id }) => id).filter((id) => view.usedIds.has(id)),
+    progress: progressOf(ending, machine.lastRun?.answer, store.position),
+    delivered: steering.map(({ id }) => id).filter((id) => machine.hasId(id)),
   };
 }
 
 function assertOwnRun({ machine }: Loop, { sessionId, runId, start }: SliceRequest): void {
-  const { run } = machine.view;
-  const isOwn = start ? run?.added[0]?.id === start.id : runId === undefined || run?.record.id === runId;
+  const run = machine.lastRun;
+  const isOwn = start ? run?.task[0]?.id === start.id : runId === undefined || run?.id === runId;
   if (isOwn) return;
   throw new LoopError(
     "invalid_state",

@@ -32,7 +32,9 @@ async function summarize(info: SessionInfo): Promise<Summary> {
     readSession(store, info.id).catch(() => undefined),
     readSetup(info.id).catch(() => undefined),
   ]);
-  const first = view?.conversation.find(({ role, metadata }) => role === "user" && !metadata?.source);
+  const first = view?.conversation.find(
+    ({ role, metadata, fromHost }) => role === "user" && (fromHost || !metadata?.source),
+  );
   return {
     ...info,
     status: view ? statusOf(view) : "damaged",

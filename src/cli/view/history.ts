@@ -12,10 +12,10 @@ export function historyLines(machine: LoopMachine, paint: Paint, columns: number
   for (const part of messages.flatMap(({ parts }) => parts))
     if (part.type === "tool_result") results.set(part.callId, part);
 
-  return messages.flatMap(({ role, parts, metadata }) => {
+  return messages.flatMap(({ role, parts, metadata, fromHost }) => {
     const text = printable(textOf(parts)).trim();
     if (role === "user") {
-      const isTyped = metadata?.source === undefined || metadata.source === "steering";
+      const isTyped = fromHost || metadata?.source === undefined || metadata.source === "steering";
       return isTyped ? ["", userLine(text, paint), ""] : [paint("dim", oneLine(text, 300))];
     }
     const calls = parts.flatMap((part) => {

@@ -7,7 +7,7 @@ import type { Message, MessageInput } from "../../core/messages.js";
 import type { ModelClient } from "../../core/model.js";
 import * as s from "../../core/shape.js";
 import { FULL_AT } from "../../machine/steps.js";
-import type { Runtime } from "../driver.js";
+import type { Driver } from "../driver.js";
 import { toMessage } from "../input.js";
 import { sideRequest } from "./side-request.js";
 
@@ -33,87 +33,88 @@ export interface CompactionResult {
 const MIN_HEADROOM = 1.15;
 
 /** One pass: the hooks, the compactor, and exactly one `compact` feed. */
-export async function compactOnce(runtime: Runtime, job: CompactionJob): Promise<CompactionResult> {
-  const { machine, events } = runtime;
-  const before = machine.view.log;
-  const tokensBefore = runtime.currentMeter().figure;
-  const tooEarly = job.reason === "threshold" && tokensBefore + (job.reserveTokens ?? 0) <= bounds(runtime, job).line;
-  const { vetoed, instructions } = tooEarly ? { vetoed: true } : await askHooks(runtime, job, tokensBefore);
-  if (vetoed) machine.apply({ type: "compact" });
-  else await runCompactor(runtime, { ...job, instructions });
-  const kept = new Set(machine.view.log.map((message) => message.id));
-  const result = {
-    tokensBefore,
-    tokensAfter: runtime.currentMeter().figure,
-    removed: before.filter(({ id }) => !kept.has(id)).length,
-  };
-  if (machine.view.log !== before) events.emit({ type: "compacted", reason: job.reason, ...result });
-  return result;
+export async function compactOnce(driver: Driver, job: CompactionJob): Promise<CompactionResult> {
+  const { session } = driver;
+  const tokensBefore = driver.meter.figure;
+  const tooEarly = job.reason === "threshold" && tokensBefore + (job.reserveTokens ?? 0) <= bounds(driver, job).line;
+  const { vetoed, instructions } = tooEarly ? { vetoed: true } : await askHooks(driver, job, tokensBefore);
+  const result = vetoed ? undefined : await runCompactor(driver, { ...job, instructions });
+  if (!result) void session.record({ type: "compact" });
+  return result ?? { tokensBefore, tokensAfter: tokensBefore, removed: 0 };
 }
 
 /** A floor near the line, or above it, lifts the line. Otherwise every turn would compact, and for little. */
-function bounds(runtime: Runtime, { task, reserveTokens = 0 }: CompactionJob): { floor: number; line: number } {
-  const meter = runtime.currentMeter();
-  const window = runtime.window || Infinity;
-  const floor = meter.overheadTokens + reserveTokens + meter.scaled(meter.rawOf(coreOf(task)));
-  const line = Math.max(window * runtime.managers.context.compactAt, floor * MIN_HEADROOM);
+function bounds(driver: Driver, { task, reserveTokens = 0 }: CompactionJob): { floor: number; line: number } {
+  const meter = driver.meter;
+  const window = driver.window || Infinity;
+  const floor = meter.overheadTokens + reserveTokens + meter.tokensOf(coreOf(task));
+  const line = Math.max(window * driver.agent.managers.context.compactAt, floor * MIN_HEADROOM);
   return { floor, line: Math.min(line, window * FULL_AT) };
 }
 
 async function askHooks(
-  runtime: Runtime,
+  driver: Driver,
   job: CompactionJob,
   tokens: number,
 ): Promise<{ vetoed: boolean; instructions?: string }> {
-  const { cancellation, events, window } = runtime;
+  const {
+    flight: { cancellation },
+    session,
+    window,
+  } = driver;
   const instructions = job.instructions ? [job.instructions] : [];
-  for (const hooks of runtime.managers.hooks) {
+  for (const hooks of driver.agent.managers.hooks) {
     if (!hooks.beforeCompact) continue;
     try {
       const decision = await cancellation.race(() =>
         hooks.beforeCompact?.({ reason: job.reason, tokens, window, signal: cancellation.signal }),
       );
       s.check(decision ?? {}, s.options({}, { veto: s.boolean, instructions: s.string }), "Its decision");
-      events.emit({ type: "gate", gate: "compaction", decision: decision?.veto ? "block" : "allow" });
+      void session.record({ type: "gate", gate: "compaction", decision: decision?.veto ? "block" : "allow" });
       if (decision?.veto) return { vetoed: true };
       if (decision?.instructions) instructions.push(decision.instructions);
     } catch (error) {
       cancellation.throwIfCancelled();
-      events.warn("hook_failed", `A beforeCompact hook was passed over: ${messageOf(error)}`);
+      session.events.warn("hook_failed", `A beforeCompact hook was passed over: ${messageOf(error)}`);
     }
   }
   return { vetoed: false, instructions: instructions.join("\n") || undefined };
 }
 
-async function runCompactor(runtime: Runtime, job: CompactionJob): Promise<void> {
-  const { cancellation, clock, events } = runtime;
-  const { compactor, timeoutMs } = runtime.managers.context;
+async function runCompactor(driver: Driver, job: CompactionJob): Promise<CompactionResult | undefined> {
+  const {
+    flight: { cancellation },
+    session,
+    agent: { clock },
+  } = driver;
+  const { compactor, timeoutMs } = driver.agent.managers.context;
   if (compactor !== defaultCompactor) {
     const error = (): Error => new Error(`It did not finish within ${timeoutMs} ms (context.timeoutMs).`);
     try {
       return adopt(
-        runtime,
-        await cancellation.within({ clock, timeoutMs, error }, (own) => compactor(requestFor(runtime, job, own))),
+        driver,
+        job,
+        await cancellation.within({ clock, timeoutMs, error }, (own) => compactor(requestFor(driver, job, own))),
       );
     } catch (cause) {
       cancellation.throwIfCancelled();
-      events.warn("compactor_failed", `The compactor failed, so the default one is used: ${messageOf(cause)}`);
+      session.events.warn("compactor_failed", `The compactor failed, so the default one is used: ${messageOf(cause)}`);
     }
   }
-  adopt(runtime, defaultCompactor(requestFor(runtime, job, new Cancellation())));
+  return adopt(driver, job, defaultCompactor(requestFor(driver, job, new Cancellation())));
 }
 
-function requestFor(runtime: Runtime, job: CompactionJob, own: Cancellation): CompactionRequest {
-  const { context } = runtime.managers;
-  const meter = runtime.currentMeter();
+function requestFor(driver: Driver, job: CompactionJob, own: Cancellation): CompactionRequest {
+  const { context } = driver.agent.managers;
+  const meter = driver.meter;
   const fixedTokens = meter.overheadTokens + (job.reserveTokens ?? 0);
-  const window = runtime.window || Infinity;
-  const { floor, line } = bounds(runtime, job);
+  const window = driver.window || Infinity;
+  const { floor, line } = bounds(driver, job);
   const targetTokens = Math.min(job.targetTokens ?? (floor + line) / 2, line);
   // After a refusal the window is known to be wrong, and the refused size is the only bound.
-  const trusted = job.reason === "overflow" ? Math.min(window, targetTokens * 1.5) : runtime.window || meter.figure;
+  const trusted = job.reason === "overflow" ? Math.min(window, targetTokens * 1.5) : driver.window || meter.figure;
   return {
-    messages: runtime.machine.conversation,
+    messages: driver.session.machine.conversation,
     task: job.task,
     targetTokens: meter.unscaled(targetTokens - fixedTokens),
     window: meter.unscaled(trusted),
@@ -123,35 +124,41 @@ function requestFor(runtime: Runtime, job: CompactionJob, own: Cancellation): Co
       return own.signal;
     },
     count: (content) => context.count(content),
-    generate: (request, client = job.client) => sideRequest(runtime, client, request, own),
+    generate: (request, client = job.client) => sideRequest(driver, client, request, own),
   };
 }
 
-/** The machine refuses a conversation that is not valid, and then nothing has changed. */
-function adopt(runtime: Runtime, returned: readonly MessageInput[]): void {
-  const { machine } = runtime;
+/** Gives nothing if the conversation got no smaller. The machine refuses a conversation that is not valid, and then nothing has changed. */
+function adopt(
+  driver: Driver,
+  { reason }: CompactionJob,
+  returned: readonly MessageInput[],
+): CompactionResult | undefined {
+  const { session, meter } = driver;
+  const { log } = session.state;
   s.check(returned, s.array(s.anyObject), "Its result");
-  const present = new Set<unknown>(machine.view.log);
+  const present = new Set<unknown>(log);
   const minted = new Set<string>();
   const newId = (): string => {
-    const id = runtime.ids.next("message", minted);
+    const id = driver.session.ids.next("message", minted);
     minted.add(id);
     return id;
   };
   const messages = returned.map((item, index) =>
     present.has(item) ? (item as Message) : toMessage(item, `Its result[${index}]`, newId),
   );
-  if (
-    !messages.some((message) => message.role === "user") &&
-    machine.view.log.some((message) => message.role === "user")
-  ) {
+  if (!messages.some((message) => message.role === "user") && log.some((message) => message.role === "user")) {
     throw new Error("Its result has no user message.");
   }
-  const meter = runtime.currentMeter();
-  if (meter.rawOf(messages) >= meter.rawConversation) machine.apply({ type: "compact" });
-  else
-    machine.apply({
-      type: "compact",
-      messages: messages.map((message) => (present.has(message) ? message.id : message)),
-    });
+  const raw = meter.rawOf(messages);
+  if (raw >= meter.rawConversation) return undefined;
+  const kept = new Set(messages.map(({ id }) => id));
+  const result = {
+    tokensBefore: meter.figure,
+    tokensAfter: meter.figureFor(raw),
+    removed: log.filter(({ id }) => !kept.has(id)).length,
+  };
+  const entries = messages.map((message) => (present.has(message) ? message.id : message));
+  void session.record({ type: "compact", messages: entries, report: { reason, ...result } });
+  return result;
 }

@@ -1,8 +1,9 @@
 import { LoopError } from "../../core/errors.js";
 import * as s from "../../core/shape.js";
-import type { Runtime } from "../driver.js";
-import { isTask } from "../flight.js";
-import { resolveWindow } from "../model/window.js";
+import { standingTask } from "../../machine/runs.js";
+import type { Driver } from "../driver.js";
+import { Flight } from "../flight.js";
+import { probe, recordModel } from "../model/window.js";
 import { type CompactionResult, compactOnce } from "./compact.js";
 
 /** For `loop.compact()`. */
@@ -19,29 +20,30 @@ const optionsShape = s.options(
   { instructions: s.string, targetTokens: s.amount, signal: s.object({ aborted: s.boolean }) },
 );
 
-export async function compactNow(runtime: Runtime, options: CompactOptions = {}): Promise<CompactionResult> {
-  runtime.assertNoOpenRun("compact");
+export async function compactNow(driver: Driver, options: CompactOptions = {}): Promise<CompactionResult> {
+  driver.assertNoOpenRun("compact");
   s.check(options, optionsShape, "options");
-  const { cancellation, client, machine } = runtime;
-  const { log, run } = machine.view;
-  // A rewind or an overflow may have taken the last run away, and then it must not come back through a summary.
-  const ofLastRun = new Set(run?.added.map(({ id }) => id));
-  const task = log.filter(isTask).filter(({ id }, index, all) => ofLastRun.has(id) || index === all.length - 1);
-  return runtime.occupy(async () => {
-    const release = cancellation.follow(options.signal);
+  const {
+    session,
+    client,
+    flight: { cancellation },
+  } = driver;
+  const flight = new Flight(cancellation, { signal: options.signal });
+  return driver.occupy(flight, async () => {
     try {
-      await resolveWindow(runtime, client);
+      if (options.signal?.aborted) flight.cancel(options.signal.reason);
+      recordModel(driver, await probe(driver));
       cancellation.throwIfCancelled();
-      const { figure, overheadTokens } = runtime.currentMeter();
-      if (log.length === 0) return { tokensBefore: figure, tokensAfter: figure, removed: 0 };
+      const { figure, overheadTokens } = driver.meter;
+      if (session.state.log.length === 0) return { tokensBefore: figure, tokensAfter: figure, removed: 0 };
       const { instructions, targetTokens = (figure + overheadTokens) / 2 } = options;
-      const result = await compactOnce(runtime, { reason: "manual", client, task, targetTokens, instructions });
-      await runtime.journal?.flush();
+      const task = standingTask(session.state);
+      const result = await compactOnce(driver, { reason: "manual", client, task, targetTokens, instructions });
+      await session.flush();
       return result;
     } catch (cause) {
+      session.journal?.assertSound();
       throw cancellation.cancelled ? new LoopError("cancelled", "The compaction was cancelled.", { cause }) : cause;
-    } finally {
-      release();
     }
   });
 }

@@ -1,16 +1,20 @@
 import type { Cancellation } from "../../core/cancellation.js";
 import { ProviderError } from "../../core/errors.js";
 import type { ModelClient, ModelReply, ModelRequest } from "../../core/model.js";
-import type { Runtime } from "../driver.js";
+import type { Driver } from "../driver.js";
 
 /** A request beside the conversation, such as for a summary. It passes the budget gate and is charged. */
 export async function sideRequest(
-  runtime: Runtime,
+  driver: Driver,
   client: ModelClient,
   request: ModelRequest,
   own: Cancellation,
 ): Promise<ModelReply> {
-  const { accounts, meter, managers } = runtime;
+  const {
+    accounts,
+    meter,
+    agent: { managers },
+  } = driver;
   await own.race(() => accounts.findPrices([client]));
   own.throwIfCancelled();
   accounts.assertWithinBudget();

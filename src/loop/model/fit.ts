@@ -3,100 +3,122 @@
 import type { Meter } from "../../context/meter.js";
 import { coreOf } from "../../context/split.js";
 import { LoopError, type ProviderError } from "../../core/errors.js";
-import type { Message } from "../../core/messages.js";
+import { type ContentPart, type Message, sourceOf } from "../../core/messages.js";
+import { calibrate } from "../../machine/calibration.js";
 import { FULL_AT, type Policy } from "../../machine/steps.js";
-import type { RunScope } from "../flight.js";
+import { transientsOf } from "../../views/request.js";
+import type { Driver } from "../driver.js";
+import { recordTransients } from "./transients.js";
 
 /** With less room than this, a reply is not worth asking for. */
 const MIN_OUTPUT_TOKENS = 256;
 
 /** Tells the machine the figure, and returns the lines to judge it by. */
-export function measure(scope: RunScope): Policy {
-  const { window, managers, pruner } = scope.runtime;
+export function measure(driver: Driver): Policy {
+  const {
+    window,
+    session,
+    agent: { managers, pruner },
+  } = driver;
   if (window === 0) return {};
-  const meter = scope.runtime.currentMeter();
+  const { meter } = driver;
   const tokens = meter.figure;
-  if (tokens > window) refuseHopeless(scope, meter);
-  if (tokens !== scope.machine.figure) scope.machine.apply({ type: "measure", tokens });
+  const hopeless = tokens > window && hopelessError(meter, window, driver.run.task);
+  if (hopeless) throw hopeless;
+  if (tokens !== session.state.figure) void session.record({ type: "measure", tokens });
   const { compactAt, autoCompact, prune } = managers.context;
   const worthPruning =
     prune &&
-    meter.scaled(pruner.available(scope.machine.view.log, meter.unscaled(prune.spareTokens))) >=
+    meter.scaled(pruner.available(session.state.log, meter.unscaled(prune.spareTokens))) >=
       Math.max(1, prune.minFree * window);
   return { window, compactAt, autoCompact, pruneAt: worthPruning ? prune.at : undefined };
 }
 
 /** No compaction helps if what it must keep is too large, so say which part is. */
-function refuseHopeless({ runtime: { window }, task }: RunScope, meter: Meter): void {
+export function hopelessError(meter: Meter, window: number, task: readonly Message[]): LoopError | undefined {
   const sizes: [string, number][] = [
     ["the system prompt", meter.scaled(meter.rawOverhead.system)],
     ["the tool list", meter.scaled(meter.rawOverhead.tools)],
-    ["the input", meter.scaled(meter.rawOf(task.filter((message) => message.metadata?.source !== "steering")))],
+    ["the input", meter.tokensOf(task.filter((message) => sourceOf(message) !== "steering"))],
   ];
   const total = sizes.reduce((sum, [, tokens]) => sum + tokens, 0);
-  if (total <= window) return;
+  if (total <= window) return undefined;
   const [largest, tokens] = sizes.reduce((a, b) => (b[1] > a[1] ? b : a));
   const message = `The request cannot fit the window of ${window} tokens: ${largest} is too large, at about ${tokens} of ${total} tokens. Shorten it, or use a model with a larger window.`;
-  throw new LoopError("context_exceeded", message);
+  return new LoopError("context_exceeded", message);
 }
 
 /** The transients that this turn can carry, or nothing if the turn was put off to make room for them. */
-export function fitTransients(scope: RunScope, transients: readonly Message[]): readonly Message[] | undefined {
-  const { window, managers, events } = scope.runtime;
+export function fitTransients(driver: Driver): readonly Message[] | undefined {
+  const {
+    window,
+    session,
+    run,
+    agent: { managers },
+  } = driver;
+  const transients = run.attempts.gathered ? transientsOf(run) : [];
   if (window === 0 || transients.length === 0) return transients;
-  const meter = scope.runtime.currentMeter();
+  const { meter } = driver;
   const { compactAt, autoCompact } = managers.context;
   const ceiling = window * FULL_AT;
-  const tokensOf = (messages: readonly Message[]): number => meter.scaled(meter.rawOf(messages));
-  const deferred = scope.run.fitting.reserveTokens !== undefined;
+  const tokensOf = (messages: readonly Message[]): number => meter.tokensOf(messages);
+  const deferred = run.fitting.reserveTokens !== undefined;
   // Before a deferral, only the task is in the way. What cannot fit even then must not cost the history anything.
-  let room = ceiling - (deferred ? meter.figure : meter.overheadTokens + tokensOf(coreOf(scope.task)));
+  let room = ceiling - (deferred ? meter.figure : meter.overheadTokens + tokensOf(coreOf(run.task)));
   const kept = transients.filter((message) => {
     const fits = tokensOf([message]) <= room;
     if (fits) room -= tokensOf([message]);
     else
-      events.warn(
+      session.events.warn(
         "transient_dropped",
         `A transient of about ${tokensOf([message])} tokens does not fit the window, and was left out.`,
       );
     return fits;
   });
-  scope.transients = kept;
+  const dropsAny = kept.length < transients.length;
+  if (dropsAny)
+    recordTransients(
+      session,
+      kept.map(({ parts }) => parts as readonly ContentPart[]),
+    );
   if (deferred || kept.length === 0 || meter.figure + tokensOf(kept) <= (autoCompact ? window * compactAt : ceiling))
-    return kept;
-  scope.machine.apply({ type: "defer", reserveTokens: tokensOf(kept) });
+    return dropsAny ? transientsOf(run) : kept;
+  void session.record({ type: "defer", reserveTokens: tokensOf(kept) });
   return undefined;
 }
 
 /** Servers refuse a request whose prompt and output limit together pass the window. */
-export function fitOutputTokens(scope: RunScope, transients: readonly Message[]): number | undefined {
-  const wanted = scope.outputRoom ?? scope.settings.maxOutputTokens;
-  const { window } = scope.runtime;
+export function fitOutputTokens(driver: Driver, transients: readonly Message[]): number | undefined {
+  const { window, run, flight } = driver;
+  const wanted = run.attempts.outputTokens ?? flight.settings.maxOutputTokens;
   if (wanted === undefined || window === 0) return wanted;
-  const meter = scope.runtime.currentMeter();
-  const promptTokens = Math.ceil((meter.figure + meter.scaled(meter.rawOf(transients))) * 1.05);
+  const { meter } = driver;
+  const promptTokens = Math.ceil((meter.figure + meter.tokensOf(transients)) * 1.05);
   return Math.min(wanted, Math.max(MIN_OUTPUT_TOKENS, window - promptTokens));
 }
 
 /** Answers a provider's refusal: by asking for a shorter reply if the prompt itself fits, and else by a salvage. */
-export function salvage(scope: RunScope, error: ProviderError, transients: readonly Message[]): void {
-  const { runtime, machine } = scope;
+export function salvage(
+  { session, run, flight, meter, window, client }: Driver,
+  error: ProviderError,
+  transients: readonly Message[],
+): void {
   const { limitTokens = Infinity, promptTokens } = error;
   const room = limitTokens - (promptTokens ?? Infinity);
-  const meter = scope.runtime.currentMeter();
-  if (promptTokens) meter.report(promptTokens, transients);
-  if (limitTokens > 0 && limitTokens < runtime.window) runtime.useModel(scope.client, limitTokens);
-  const asked = scope.settings.maxOutputTokens ?? Infinity;
-  if (scope.outputRoom === undefined && room >= MIN_OUTPUT_TOKENS * 4 && room < asked) {
-    scope.outputRoom = room;
-    return;
-  }
-  // The estimate, and not the server's count: half of that could be more than all that the meter can see.
-  meter.dropAnchor();
-  const targetTokens = Math.floor(
-    Math.min(meter.figure + meter.scaled(meter.rawOf(transients)), promptTokens || Infinity, limitTokens) / 2,
-  );
-  if (scope.run.fitting.refused) scope.failure = error;
-  const message = `The model "${scope.client.model}" refused the request as too large, also after compaction: ${error.message}`;
-  machine.apply({ type: "overflow", targetTokens, message });
+  const asked = flight.settings.maxOutputTokens ?? Infinity;
+  const shortens = run.attempts.outputTokens === undefined && room >= MIN_OUTPUT_TOKENS * 4 && room < asked;
+  const estimate = meter.estimate(transients);
+  const counted = promptTokens ? { tokens: promptTokens, estimate } : undefined;
+  // The estimate as this refusal corrects it, and not the server's count: half of that could be more than all that the meter can see.
+  if (counted) meter.calibratedBy(calibrate(session.state.calibration, client.model, counted.tokens, estimate));
+  const size = meter.figureFor(estimate.conversation) + meter.tokensOf(transients);
+  if (!shortens && run.fitting.refused) flight.failure = error;
+  void session.record({
+    type: "overflow",
+    targetTokens: Math.floor(Math.min(size, promptTokens || Infinity, limitTokens) / 2),
+    message: `The model "${client.model}" refused the request as too large, also after compaction: ${error.message}`,
+    outputTokens: shortens ? room : undefined,
+    window: limitTokens > 0 && limitTokens < window ? limitTokens : undefined,
+    counted,
+  });
 }

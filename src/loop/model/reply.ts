@@ -1,13 +1,14 @@
 import { replyShape } from "../../core/data-shapes.js";
 import { ProviderError } from "../../core/errors.js";
 import type { Part } from "../../core/messages.js";
-import type { ModelReply } from "../../core/model.js";
+import type { FinishReason, ModelReply } from "../../core/model.js";
 import { excerpt } from "../../core/text.js";
 import { addUsage, NO_USAGE, type Usage } from "../../core/usage.js";
+import { unknownTool } from "../../machine/batch.js";
 import type { Feed } from "../../machine/feeds.js";
+import type { SessionIds } from "../../session/ids.js";
+import type { Session } from "../../session/session.js";
 import { readArguments } from "../../tools/arguments.js";
-import type { Runtime } from "../driver.js";
-import type { RunScope } from "../flight.js";
 import { isBlank } from "../input.js";
 
 export type ReplyFeed = Extract<Feed, { type: "reply" }>;
@@ -18,21 +19,31 @@ const MAX_NAME_CHARS = 200;
 const NO_ANSWER: readonly Part["type"][] = ["reasoning", "provider_tool", "source"];
 const REFUSED_CALL = "The provider cut off the reply that held this call, so the call did not run.";
 
+/** The same request would bring the same reply, so the next attempt must differ. */
+export class EmptyReply extends ProviderError {
+  readonly finishReason: FinishReason;
+
+  constructor(message: string, finishReason: FinishReason, usage: Usage) {
+    super("bad_reply", message, { usage });
+    this.finishReason = finishReason;
+  }
+}
+
 /** Gives each call of one reply an id that is unique in the session, and the same in its deltas and its part. */
 export class CallIds {
   readonly taken = new Set<string>();
-  readonly #runtime: Runtime;
+  readonly #session: SessionIds;
   readonly #ids = new Map<number, string>();
 
-  constructor(runtime: Runtime) {
-    this.#runtime = runtime;
+  constructor(session: SessionIds) {
+    this.#session = session;
   }
 
   at(index: number, given = ""): string {
     let id = this.#ids.get(index);
     if (id !== undefined) return id;
-    const usable = PLAIN_ID.test(given) && !this.taken.has(given) && !this.#runtime.ids.isUsed(given);
-    id = usable ? given : this.#runtime.ids.next("call", this.taken);
+    const usable = PLAIN_ID.test(given) && !this.taken.has(given) && !this.#session.isUsed(given);
+    id = usable ? given : this.#session.next("call", this.taken);
     this.#ids.set(index, id);
     this.taken.add(id);
     return id;
@@ -42,7 +53,8 @@ export class CallIds {
 /** Turns whatever a client returned into a feed that keeps the history valid. */
 export async function readReply(
   reply: ModelReply,
-  { runtime, client }: RunScope,
+  model: string,
+  { ids, state: { offered } }: Session,
   callIds: CallIds,
 ): Promise<ReplyFeed> {
   const problem = replyShape(reply);
@@ -64,16 +76,18 @@ export async function readReply(
     const { input, error } = await readArguments(part, wasCut && part === lastCall);
     const name = excerpt(part.name.trim(), MAX_NAME_CHARS) || "unnamed";
     parts.push({ type: "tool_call", callId, name, input, providerData: part.providerData });
-    if (finishReason === "content_filter") unreadable.push({ callId, error: REFUSED_CALL });
+    // In the feed, so that a later release's wording cannot change what this model was told.
+    if (!offered.includes(name)) unreadable.push({ callId, error: unknownTool(name, offered) });
+    else if (finishReason === "content_filter") unreadable.push({ callId, error: REFUSED_CALL });
     else if (error) unreadable.push({ callId, error });
   }
   if (!continues && isBlank({ parts: parts.filter((part) => !NO_ANSWER.includes(part.type)) }))
     throw noAnswer(reply, usage);
-  const message = { id: runtime.ids.next("message", callIds.taken), role: "assistant", parts } as const;
+  const message = { id: ids.next("message", callIds.taken), role: "assistant", parts } as const;
   return {
     type: "reply",
     message,
-    model: client.model,
+    model,
     finishReason,
     finishDetails,
     continues: continues || undefined,
@@ -94,5 +108,5 @@ function noAnswer({ finishReason, finishDetails }: ModelReply, usage: Usage): Pr
     );
   }
   const why = finishReason === "length" ? " It reached its output limit first: raise settings.maxOutputTokens." : "";
-  return new ProviderError("bad_reply", `The reply had no answer and no call.${why}`, { usage });
+  return new EmptyReply(`The reply had no answer and no call.${why}`, finishReason, usage);
 }

@@ -5,64 +5,86 @@ import { contentShape } from "../../core/data-shapes.js";
 import { messageOf } from "../../core/errors.js";
 import { sealed } from "../../core/json.js";
 import { lazyField } from "../../core/lazy.js";
-import { type Message, textPart } from "../../core/messages.js";
+import { type ContentPart, textPart } from "../../core/messages.js";
 import * as s from "../../core/shape.js";
 import { isThenable } from "../../core/thenable.js";
-import type { RunScope } from "../flight.js";
+import type { RunState } from "../../machine/state.js";
+import { mustAnswer } from "../../machine/steps.js";
+import type { Session } from "../../session/session.js";
+import type { Driver } from "../driver.js";
 import { isBlank } from "../input.js";
+import { recall } from "../memory.js";
 
 const CONTRIBUTOR_TIMEOUT_MS = 30_000;
 const LAST_TURN = "This is your last turn, and there is no time for more work. Give your best final answer now.";
 /** A small model in a loop takes "give your answer" for one more call. A typed answer is no sentence, so it goes without. */
 const HOW_TO_ANSWER = "If the task is done, reply now in a plain sentence, with no tool call.";
+const AFTER_LENGTH =
+  "Your last attempt used up the output limit before any answer. Think much less, and answer or call a tool now.";
+const AFTER_EMPTY = "Your reply was empty. Please go on: give your answer, or call a tool.";
+
+type Parts = readonly ContentPart[];
 
 /** Asks each contributor once for this turn. One that fails is left out, with a warning. */
-export async function gatherTransients(
-  scope: RunScope,
-  turn: number,
-  loopWarning: string | undefined,
-): Promise<Message[]> {
-  const transients: Message[] = [];
-  for (const contributor of scope.runtime.contributors) {
+export async function gatherTransients(driver: Driver, turn: number): Promise<void> {
+  const {
+    run,
+    session,
+    agent: { managers },
+  } = driver;
+  const recalled = managers.memory && (await recall(driver, managers.memory));
+  const transients: Parts[] = recalled ? [[textPart(recalled)]] : [];
+  for (const contributor of managers.contributors) {
     try {
-      const asked = ask(scope, contributor, turn);
+      const asked = ask(driver, contributor, turn);
       const given = isThenable(asked) ? await asked : asked;
       if (!given) continue;
-      const parts = typeof given === "string" ? [textPart(given)] : (given as Message["parts"]);
+      const parts = typeof given === "string" ? [textPart(given)] : (given as Parts);
       s.check(parts, contentShape, "Its contribution");
-      if (!isBlank({ parts })) transients.push(transient(scope, parts, transients.length));
+      if (!isBlank({ parts })) transients.push(sealed(parts));
     } catch (error) {
-      scope.cancellation.throwIfCancelled();
-      scope.runtime.events.warn(
-        "contributor_failed",
-        `A contributor was left out of turn ${turn}: ${messageOf(error)}`,
-      );
+      driver.flight.cancellation.throwIfCancelled();
+      session.events.warn("contributor_failed", `A contributor was left out of turn ${turn}: ${messageOf(error)}`);
     }
   }
-  const warning = loopWarning && loopNotice(scope, loopWarning);
-  for (const notice of [warning, scope.mustAnswer && `[${LAST_TURN}]`]) {
-    if (notice) transients.push(transient(scope, [textPart(notice)], transients.length));
+  for (const notice of [loopNotice(run), mustAnswer(run) && `[${LAST_TURN}]`, nudge(run)]) {
+    if (notice) transients.push([textPart(notice)]);
   }
-  return transients;
+  if (transients.length > 0) recordTransients(session, transients);
+}
+
+/** What the last turn had too is stored as its place there. */
+export function recordTransients(session: Session, transients: readonly Parts[]): void {
+  const before = session.isStored ? (session.state.run?.transients.map((parts) => JSON.stringify(parts)) ?? []) : [];
+  const placeOf = (parts: Parts): number => (before.length > 0 ? before.indexOf(JSON.stringify(parts)) : -1);
+  const messages = transients.map((parts) => {
+    const place = placeOf(parts);
+    return place < 0 ? parts : place;
+  });
+  void session.record({ type: "transients", messages });
 }
 
 /** Without the task, a small model that is told to answer no longer knows the question. */
-function loopNotice({ task, output }: RunScope, warning: string): string {
+function loopNotice({ task, typed, findings }: Readonly<RunState>): string | undefined {
+  const warning = findings?.at(-1)?.message;
+  if (!warning) return undefined;
   const goal = goalOf(task);
-  return [`[${warning}]`, goal && `You were asked: ${goal}`, !output && HOW_TO_ANSWER].filter(Boolean).join("\n");
+  return [`[${warning}]`, goal && `You were asked: ${goal}`, !typed && HOW_TO_ANSWER].filter(Boolean).join("\n");
 }
 
-function transient({ run }: RunScope, parts: Message["parts"], place: number): Message {
-  const id = `${run.record.id}_transient_${run.record.turns.length + 1}_${place}`;
-  return sealed({ id, role: "user", parts, metadata: { source: "transient" } });
+/** It counts the attempts, so that no two requests are the same. */
+function nudge({ attempts: { empty = [] } }: Readonly<RunState>): string | undefined {
+  if (empty.length === 0) return undefined;
+  const count = empty.length > 1 ? ` That has happened ${empty.length} times.` : "";
+  return `[${empty.at(-1) === "length" ? AFTER_LENGTH : AFTER_EMPTY}${count}]`;
 }
 
-const withConversation = lazyField("conversation", (scope: RunScope) => scope.machine.conversation);
+const withConversation = lazyField("conversation", ({ machine }: Session) => machine.conversation);
 
-function ask(scope: RunScope, contributor: Contributor, turn: number): unknown {
+function ask({ run, session, flight }: Driver, contributor: Contributor, turn: number): unknown {
   const own = new Cancellation();
   const info: TurnInfo = withSignal(
-    withConversation({ turn, task: scope.task, context: scope.config.context }, scope),
+    withConversation({ turn, task: run.task, context: flight.config.context }, session),
     own,
   );
   const given = typeof contributor === "function" ? contributor(info) : contributor.contribute(info);
@@ -71,11 +93,8 @@ function ask(scope: RunScope, contributor: Contributor, turn: number): unknown {
   // If the contributor has itself cancelled the run, nothing below will look at its promise.
   Promise.resolve(given).catch(() => undefined);
   const error = (): Error => new Error(`It did not answer within ${CONTRIBUTOR_TIMEOUT_MS} ms.`);
-  return scope.cancellation.within(
-    { clock: scope.runtime.clock, timeoutMs: CONTRIBUTOR_TIMEOUT_MS, error },
-    (inner) => {
-      inner.onCancel((reason) => own.cancel(reason));
-      return given;
-    },
-  );
+  return flight.cancellation.within({ clock: session.clock, timeoutMs: CONTRIBUTOR_TIMEOUT_MS, error }, (inner) => {
+    inner.onCancel((reason) => own.cancel(reason));
+    return given;
+  });
 }

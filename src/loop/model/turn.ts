@@ -1,59 +1,70 @@
 import { Cancellation, withSignal } from "../../core/cancellation.js";
 import { ProviderError } from "../../core/errors.js";
-import type { GenerateOptions, ModelDelta, ModelReply, ModelRequest } from "../../core/model.js";
-import type { RunScope } from "../flight.js";
+import type { Message } from "../../core/messages.js";
+import type { GenerateOptions, ModelClient, ModelDelta, ModelReply, ModelRequest } from "../../core/model.js";
+import type { Driver } from "../driver.js";
 import { CallIds, type ReplyFeed, readReply } from "./reply.js";
 
-/** One request to the client: its deadlines, its deltas, and its reply as a feed. */
-export class Attempt {
+/** One attempt at a turn: its request, its deadlines, its deltas, and its reply as a feed. */
+export class Turn {
+  readonly client: ModelClient;
+  readonly transients: readonly Message[];
   showedDeltas = false;
   shownChars = 0;
-  readonly #scope: RunScope;
+  readonly #driver: Driver;
+  readonly #request: ModelRequest;
   readonly #cancellation = new Cancellation();
   readonly #callIds: CallIds;
   #over = false;
   #lastOutputAt: number | undefined;
   #stopTimer: (() => void) | undefined;
 
-  constructor(scope: RunScope) {
-    this.#scope = scope;
-    this.#callIds = new CallIds(scope.runtime);
+  constructor(driver: Driver, request: ModelRequest, transients: readonly Message[]) {
+    this.client = driver.client;
+    this.transients = transients;
+    this.#driver = driver;
+    this.#request = request;
+    this.#callIds = new CallIds(driver.session.ids);
   }
 
-  async make(request: ModelRequest): Promise<ReplyFeed> {
-    const { runtime, client, cancellation } = this.#scope;
+  async take(): Promise<ReplyFeed> {
+    const {
+      agent,
+      session,
+      flight: { cancellation },
+    } = this.#driver;
     const release = cancellation.onCancel((reason) => this.#cancellation.cancel(reason));
     let reply: ModelReply;
     try {
-      this.#watch(runtime.managers.retry.firstTokenTimeoutMs);
-      reply = await this.#cancellation.race(() => client.generate(request, this.#options()));
+      this.#watch(agent.managers.retry.firstTokenTimeoutMs);
+      reply = await this.#cancellation.race(() => this.client.generate(this.#request, this.#options()));
     } finally {
       this.#over = true;
       this.#stopTimer?.();
       release();
     }
-    const feed = await readReply(reply, this.#scope, this.#callIds);
+    const feed = await readReply(reply, this.client.model, session, this.#callIds);
     // A reader of deltas must see the whole answer, also from a client that cannot stream.
-    if (runtime.turnMode === "streaming" && !this.showedDeltas) {
+    if (agent.turnMode === "streaming" && !this.showedDeltas) {
       for (const part of feed.message.parts) if (part.type === "text" || part.type === "reasoning") this.#show(part);
     }
     return feed;
   }
 
   #options(): GenerateOptions {
-    const streaming = this.#scope.runtime.turnMode === "streaming";
+    const streaming = this.#driver.agent.turnMode === "streaming";
     const listeners: GenerateOptions = {
       onDelta: streaming ? (delta) => this.#noteOutput() && this.#show(delta) : undefined,
-      onWarning: (message) => this.#scope.runtime.events.warn("request_adapted", message),
+      onWarning: (message) => this.#driver.session.events.warn("request_adapted", message),
       onProgress: streaming ? () => this.#noteOutput() : undefined,
     };
     return withSignal(listeners, this.#cancellation);
   }
 
   #show(delta: ModelDelta): void {
-    const { events } = this.#scope.runtime;
+    const { events } = this.#driver.session;
     if (delta.type === "reset") {
-      if (this.showedDeltas) events.emit({ type: "attempt_reset", turn: this.#scope.run.record.turns.length + 1 });
+      if (this.showedDeltas) events.emit({ type: "attempt_reset", turn: this.#driver.run.turns + 1 });
       this.showedDeltas = false;
       return;
     }
@@ -69,13 +80,13 @@ export class Attempt {
   /** Returns whether the attempt still counts: a client may ignore its signal and go on. */
   #noteOutput(): boolean {
     if (this.#over || this.#cancellation.cancelled) return false;
-    this.#lastOutputAt = this.#scope.runtime.clock.now();
+    this.#lastOutputAt = this.#driver.agent.clock.now();
     return true;
   }
 
   /** One timer serves both deadlines. It never sleeps longer than a silence may last, and then looks at what came. */
   #watch(leftMs: number): void {
-    const { clock, managers } = this.#scope.runtime;
+    const { clock, managers } = this.#driver.agent;
     const { firstTokenTimeoutMs, idleTimeoutMs } = managers.retry;
     const delayMs = Math.min(leftMs, idleTimeoutMs);
     if (delayMs === Infinity) return;

@@ -1,25 +1,43 @@
+import { windowOf } from "../../agent/agent.js";
 import { messageOf } from "../../core/errors.js";
-import type { ModelClient } from "../../core/model.js";
-import type { Runtime } from "../driver.js";
+import type { Driver } from "../driver.js";
 
 const PROBE_TIMEOUT_MS = 5_000;
 
-/** Settles the window for this client. The probe fails soft: only a cancel gets out of here. */
-export async function resolveWindow(runtime: Runtime, client: ModelClient): Promise<void> {
-  const asks = client.contextWindow && runtime.managers.context.ownWindow === undefined && runtime.declaredWindow !== 0;
-  runtime.useModel(client, asks ? await probe(runtime, client) : undefined);
+/** Settles the price and the window of the run's model. A run asks each model once, so what it has learnt since holds. */
+export async function resolveModel(driver: Driver): Promise<void> {
+  const { session, agent, run, flight, accounts } = driver;
+  const before = session.state.model;
+  if (run.resolved && before && before.name !== driver.client.model) {
+    void session.record({ type: "switch", from: before.name, to: agent.client.model, reason: "host" });
+  }
+  const { client } = driver;
+  await flight.cancellation.race(() => accounts.findPrices([client, ...agent.managers.fallback]));
+  const disclosed = run.resolved ? before?.disclosed : await probe(driver);
+  if (driver.agent !== agent) return resolveModel(driver);
+  if (run.resolved && windowOf(agent, disclosed) === before?.window) return;
+  const wasFitted = Object.keys(run.fitting).length > 0;
+  recordModel(driver, disclosed);
+  if (wasFitted && session.machine.state === "awaiting_model") void session.record({ type: "refit" });
 }
 
-async function probe({ cancellation, clock, events }: Runtime, client: ModelClient): Promise<number | undefined> {
+export function recordModel({ session, agent, client }: Driver, disclosed: number | undefined): void {
+  void session.record({ type: "model", model: client.model, window: windowOf(agent, disclosed), disclosed });
+}
+
+/** The window that the model's server names. It fails soft: only a cancel gets out of here. */
+export async function probe({ agent, client, session, flight: { cancellation } }: Driver): Promise<number | undefined> {
+  if (!client.contextWindow || agent.managers.context.ownWindow !== undefined || agent.declaredWindow === 0)
+    return undefined;
   const error = (): Error => new Error(`There was no answer within ${PROBE_TIMEOUT_MS} ms.`);
   try {
-    const window = await cancellation.within({ clock, timeoutMs: PROBE_TIMEOUT_MS, error }, ({ signal }) =>
+    const window = await cancellation.within({ clock: agent.clock, timeoutMs: PROBE_TIMEOUT_MS, error }, ({ signal }) =>
       client.contextWindow?.({ signal }),
     );
     return Number.isInteger(window) && (window as number) > 0 ? window : undefined;
   } catch (cause) {
     cancellation.throwIfCancelled();
-    events.warn(
+    session.events.warn(
       "probe_failed",
       `The window of "${client.model}" could not be probed, so the declared one holds: ${messageOf(cause)}`,
     );

@@ -5,10 +5,9 @@ import { errorResult, interruptedResult, type ToolResult } from "../../core/mess
 import * as s from "../../core/shape.js";
 import type { Hold } from "../../machine/feeds.js";
 import type { Slot } from "../../machine/state.js";
-import type { ValidCall } from "../../tools/invoke.js";
 import { type CompiledTool, compile } from "../../tools/tool.js";
-import { validateCall } from "../../tools/validate.js";
-import type { RunScope } from "../flight.js";
+import { type ValidCall, validateCall } from "../../tools/validate.js";
+import type { Driver } from "../driver.js";
 
 /** A call runs, or has its result without running, or waits for the host. */
 type Admission =
@@ -17,28 +16,28 @@ type Admission =
   | { readonly type: "hold"; readonly hold: Hold };
 
 /** The registry stands in when a resumed run no longer has the request's own tools. */
-export function toolOf({ toolset, runtime }: RunScope, name: string): CompiledTool | undefined {
+export function toolOf({ toolset, agent }: Driver, name: string): CompiledTool | undefined {
   const offered = toolset.byName.get(name);
-  const registered = offered ? undefined : runtime.registry.get(name);
+  const registered = offered ? undefined : agent.registry.get(name);
   return registered ? compile(registered) : offered;
 }
 
 /** Decides whether a call may run. `announce` is off when it only looks ahead, and will decide again. */
-export async function admit(scope: RunScope, slot: Slot, announce = true): Promise<Admission> {
-  scope.cancellation.throwIfCancelled();
+export async function admit(driver: Driver, slot: Slot, announce = true): Promise<Admission> {
+  driver.flight.cancellation.throwIfCancelled();
   if (slot.preresolved) return answer(errorResult(slot.preresolved));
-  const compiled = toolOf(scope, slot.name);
+  const compiled = toolOf(driver, slot.name);
   const repeatable = compiled?.tool.readOnly || compiled?.tool.idempotent || slot.records;
   if (slot.started && !repeatable) return answer(interruptedResult(slot.readOnly === true));
   if (!compiled) return answer(errorResult(`The tool "${slot.name}" is no longer available, so the call did not run.`));
-  let call = await validateCall(compiled, slot.input, scope.cancellation, scope.runtime.clock);
+  let call = await validateCall(compiled, slot.input, driver.flight.cancellation, driver.agent.clock);
   let asks = false;
   // What was approved or has started is final: hooks get no second say on it.
-  const cleared = slot.approved || slot.started || compiled === scope.output?.tool;
-  if ("tool" in call && !cleared && (scope.runtime.managers.hooks.length > 0 || call.tool.needsApproval)) {
+  const cleared = slot.approved || slot.started || compiled === driver.flight.output?.tool;
+  if ("tool" in call && !cleared && (driver.agent.managers.hooks.length > 0 || call.tool.needsApproval)) {
     const report = (decision: GateDecision, reason?: string): void => {
       if (announce || decision === "ask")
-        scope.emit({
+        void driver.session.record({
           type: "gate",
           gate: "tool",
           callId: slot.callId,
@@ -47,7 +46,7 @@ export async function admit(scope: RunScope, slot: Slot, announce = true): Promi
           ...(reason && { reason }),
         });
     };
-    ({ call, asks } = await passGates(scope, slot, compiled, call, report));
+    ({ call, asks } = await passGates(driver, slot, compiled, call, report));
   }
   if (!("tool" in call)) return answer(slot.started ? interruptedResult(slot.readOnly === true) : call);
   if (!asks && call.tool.execute) return { type: "run", call };
@@ -62,14 +61,16 @@ type GateDecision = "allow" | "block" | "rewrite" | "ask";
 
 /** A hook or a `needsApproval` that throws blocks the call: a broken guard must not be an open door. */
 async function passGates(
-  scope: RunScope,
+  driver: Driver,
   { callId, name }: Slot,
   compiled: CompiledTool,
   first: ValidCall,
   report: (decision: GateDecision, reason?: string) => void,
 ): Promise<{ call: ValidCall | ToolResult; asks: boolean }> {
-  const { cancellation, runtime } = scope;
-  const { context } = scope.config;
+  const {
+    cancellation,
+    config: { context },
+  } = driver.flight;
   const block = (reason: string): { call: ToolResult; asks: false } => {
     report("block", reason);
     return { call: errorResult(`The call was blocked, and did not run: ${reason}`), asks: false };
@@ -77,7 +78,7 @@ async function passGates(
   let call = first;
   let asks = false;
   try {
-    for (const hooks of runtime.managers.hooks) {
+    for (const hooks of driver.agent.managers.hooks) {
       if (!hooks.beforeTool) continue;
       const info = {
         callId,
@@ -97,7 +98,7 @@ async function passGates(
           compiled,
           toJson(decision.input) as JsonValue,
           cancellation,
-          runtime.clock,
+          driver.agent.clock,
         );
         if (!("tool" in rewritten)) return { call: rewritten, asks: false };
         call = rewritten;

@@ -1,31 +1,32 @@
 import type { Slot } from "../../machine/state.js";
-import type { RunScope } from "../flight.js";
+import type { Driver } from "../driver.js";
 import { dispatch, settle } from "./dispatch.js";
 import { admit, toolOf } from "./gate.js";
-import { hold } from "./pause.js";
 
 const DEFAULT_CONCURRENCY = 8;
 
 /** Runs the open calls in the model's order. The machine builds the results message when the last one settles. */
-export async function handleTools(scope: RunScope, calls: readonly Slot[]): Promise<void> {
+export async function handleTools(driver: Driver, calls: readonly Slot[]): Promise<void> {
   const running = new Running();
-  const concurrency = scope.config.concurrency ?? DEFAULT_CONCURRENCY;
+  const concurrency = driver.run.config.concurrency ?? DEFAULT_CONCURRENCY;
   try {
     for (const slot of calls) {
       if (slot.waitingFor) break;
-      const alone = calls.length === 1 || !mayShare(scope, slot);
+      const alone = calls.length === 1 || !mayShare(driver, slot);
       if (!running.isIdle) await running.atMost(alone ? 0 : concurrency - 1);
       // A sub-agent before this call has paused.
-      if (scope.machine.state === "paused") break;
-      const admission = await admit(scope, slot);
+      if (driver.session.machine.state === "paused" || driver.flight.yields) break;
+      const admission = await admit(driver, slot);
       if (admission.type === "hold") {
         await running.atMost(0);
-        return await hold(scope, [admission.hold]);
+        return await driver.session.record({ type: "pause", holds: [admission.hold] });
       }
       const call =
-        admission.type === "run" ? dispatch(scope, slot, admission.call) : settle(scope, slot, () => admission.result);
+        admission.type === "run"
+          ? dispatch(driver, slot, admission.call)
+          : settle(driver, slot.callId, admission.result);
       if (alone) await call;
-      else running.add(call);
+      else if (call) running.add(call);
     }
     if (!running.isIdle) await running.atMost(0);
   } finally {
@@ -34,8 +35,8 @@ export async function handleTools(scope: RunScope, calls: readonly Slot[]): Prom
   }
 }
 
-function mayShare(scope: RunScope, slot: Slot): boolean {
-  const tool = toolOf(scope, slot.name)?.tool;
+function mayShare(driver: Driver, slot: Slot): boolean {
+  const tool = toolOf(driver, slot.name)?.tool;
   return !tool || slot.preresolved !== undefined || tool.readOnly === true || tool.parallel === true;
 }
 

@@ -5,10 +5,11 @@ import { textOf } from "../../core/messages.js";
 import * as s from "../../core/shape.js";
 import { excerpt } from "../../core/text.js";
 import type { Slot } from "../../machine/state.js";
-import type { Invocation, ValidCall } from "../../tools/invoke.js";
+import type { Invocation } from "../../tools/invoke.js";
 import type { ToolOutcome } from "../../tools/middleware.js";
 import { defaultReflector, defaultStrategy, type ToolRetry, toolRetryShape } from "../../tools/recovery.js";
-import type { RunScope } from "../flight.js";
+import type { ValidCall } from "../../tools/validate.js";
+import type { Driver } from "../driver.js";
 import { admit } from "./gate.js";
 
 const BASE_DELAY_MS = 250;
@@ -16,14 +17,14 @@ const MAX_DELAY_MS = 10_000;
 
 /** Asks the reflector and the strategy. If either throws, or the run is cancelled, the error stands. */
 export async function planRetry(
-  scope: RunScope,
+  driver: Driver,
   { callId }: Slot,
   { tool, input }: ValidCall,
   fault: NonNullable<ToolOutcome["fault"]>,
   retries: number,
 ): Promise<ToolRetry | undefined> {
-  const { cancellation, runtime } = scope;
-  const { recovery } = runtime.managers;
+  const { cancellation } = driver.flight;
+  const { recovery } = driver.agent.managers;
   if (recovery === false) return undefined;
   const { reflector = defaultReflector, strategy = defaultStrategy } = recovery;
   const failure = { ...fault, callId, tool, input, retries, signal: cancellation.signal };
@@ -33,7 +34,7 @@ export async function planRetry(
     return retry && { ...retry, input: retry.input && toJson(retry.input) };
   } catch (error) {
     if (!cancellation.cancelled)
-      runtime.events.warn(
+      driver.session.events.warn(
         "recovery_failed",
         `The error of "${callId}" stands, because recovery threw: ${messageOf(error)}`,
       );
@@ -49,15 +50,15 @@ interface PlannedRetry extends ToolRetry {
 
 /** Waits out the back-off, and returns the call to make, or nothing if it must not be made after all. */
 export async function prepareRetry(
-  scope: RunScope,
+  driver: Driver,
   { callId, name }: Slot,
   call: ValidCall,
   plan: PlannedRetry,
 ): Promise<ValidCall | undefined> {
-  const { clock, random } = scope.runtime;
+  const { clock, random } = driver.agent;
   const attempt = plan.retries + 1;
   const delayMs = plan.delayMs ?? backOffMs(attempt, BASE_DELAY_MS, MAX_DELAY_MS, random);
-  scope.emit({
+  await driver.session.record({
     type: "retry",
     kind: "tool",
     callId,
@@ -66,11 +67,11 @@ export async function prepareRetry(
     message: excerpt(textOf(plan.outcome.content), 500),
   });
   try {
-    await scope.cancellation.sleep(clock, delayMs);
+    await driver.flight.cancellation.sleep(clock, delayMs);
     if (plan.invocation.state === "running") return undefined;
     // Validated afresh, because the first attempt may have changed the value that it was given.
     const again = plan.input === undefined ? { input: call.input, approved: true } : { input: toJson(plan.input) };
-    const admission = await admit(scope, { callId, name, ...again });
+    const admission = await admit(driver, { callId, name, ...again });
     return admission.type === "run" ? admission.call : undefined;
   } catch {
     // Only a cancel gets here, and the run loop sees that for itself.

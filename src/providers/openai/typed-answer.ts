@@ -1,3 +1,4 @@
+import { sourceOf } from "../../core/messages.js";
 import type { ModelRequest } from "../../core/model.js";
 import { messagesOf } from "../../core/transcript.js";
 import { propertiesOf } from "../mend/schema-walk.js";
@@ -13,7 +14,7 @@ export function isAnswerDue(request: ModelRequest): boolean {
   if (request.tools.length === 0 || toolChoice === "none") return true;
   const { log, length } = messagesOf(request);
   // The model has tried to answer, and was told that the form was wrong.
-  return toolChoice === "auto" && log[length - 1]?.metadata?.source === "correction";
+  return toolChoice === "auto" && sourceOf(log[length - 1]) === "correction";
 }
 
 /** Whether JSON that looks like a bare call may be the answer, and must be left alone. */

@@ -71,7 +71,7 @@ async function read(cache: Cache, call: ToolCall, next: Next, turns: number): Pr
 function originOf({ tool, context, session }: ToolCall): Origin {
   return {
     turn: session.turn,
-    identities: [tool, context, ...(isObject(context) ? Object.entries(context).flat() : [])],
+    identities: [tool, session.abandonedCalls, context, ...(isObject(context) ? Object.entries(context).flat() : [])],
   };
 }
 

@@ -6,12 +6,12 @@ const GRACE_MS = 100;
 /** What a tool returned in time or the host supplied is the call's result, and accepted guidance is never dropped. */
 export function delivery(): Checker {
   const receipts = new Map<string, { receipt: string; atMs: number; fromHost: boolean }>();
-  const guidance = new Set<string>();
+  let guidance = new Set<string>();
   let stoppedAtMs: number | undefined;
-  return (fact) => {
+  return (fact, ledger) => {
     switch (fact.type) {
       case "boot":
-        guidance.clear();
+        if (fact.stored) guidance = new Set(ledger.guidance.values());
         for (const [callId, { fromHost }] of receipts) if (!fromHost) receipts.delete(callId);
         return undefined;
       case "stop":
@@ -25,13 +25,16 @@ export function delivery(): Checker {
         guidance.add(fact.text);
         return undefined;
       case "rest":
+        if (ledger.broken) return undefined;
         for (const { parts } of fact.leftovers) if (!guidance.delete(textIn(parts))) return "a leftover was delivered";
-        return guidance.size > 0 ? `${[...guidance]} was neither delivered nor left over` : undefined;
+        return guidance.size > 0 && fact.conversation
+          ? `${[...guidance]} was neither delivered nor left over`
+          : undefined;
       case "event": {
         const { event } = fact;
         if (event.type === "run_start") stoppedAtMs = undefined;
         if (event.type === "steered" && !guidance.delete(textIn(event.message.parts))) return "guidance came twice";
-        if (event.type !== "tool_end") return undefined;
+        if (event.type !== "tool_end" || ledger.broken) return undefined;
         const owed = receipts.get(event.callId);
         if (!owed || textIn(event.content).includes(owed.receipt)) return undefined;
         // A cancel may overtake a tool in the instant of its return, and a host's result in a slow pipeline.

@@ -1,5 +1,6 @@
 import type { Feed, JsonValue } from "steadyloop";
 import type { Fact } from "../facts.js";
+import { textIn } from "./conversation.js";
 
 /** What is on the disk, and the state of the process. It reads the journal itself, and never asks the machine. */
 export class Ledger {
@@ -14,6 +15,8 @@ export class Ledger {
   readonly held = new Set<string>();
   readonly approved = new Set<string>();
   readonly settled = new Set<string>();
+  /** The text of guidance that waits, by id. */
+  readonly guidance = new Map<string, string>();
   runIsOpen = false;
   /** Whether the open run has a final reply that nothing has followed. */
   runIsAnswered = false;
@@ -25,7 +28,12 @@ export class Ledger {
   }
 
   #addFeed(feed: Feed): void {
+    if (feed.type === "inject") this.guidance.delete(feed.message.id);
+    if (feed.type === "withdraw" || feed.type === "finalize") this.guidance.clear();
     switch (feed.type) {
+      case "steer":
+        this.guidance.set(feed.message.id, textIn(feed.message.parts));
+        break;
       case "input":
         [this.runIsOpen, this.runIsAnswered] = [true, false];
         for (const { id } of feed.messages) this.messageIds.add(id);

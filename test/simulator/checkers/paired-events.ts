@@ -1,7 +1,7 @@
 import type { LoopEvent } from "steadyloop";
 import type { Checker } from "./checker.js";
 
-const BETWEEN_RUNS: readonly LoopEvent["type"][] = ["compacted", "gate", "model_switched"];
+const BETWEEN_RUNS: readonly LoopEvent["type"][] = ["compacted", "gate", "model_switched", "rewound"];
 
 /** Every run, turn and call that starts ends exactly once, and before whatever contains it. */
 export function pairedEvents(): Checker {

@@ -1,8 +1,9 @@
-import { type Message, resultsOf, type ToolCallPart, type ToolResultPart } from "../../../core/messages.js";
+import { type Message, resultsOf, sourceOf, type ToolCallPart, type ToolResultPart } from "../../../core/messages.js";
 import type { Waiting } from "../../../core/run.js";
 import * as s from "../../../core/shape.js";
 import type { LoopMachine } from "../../../machine/machine.js";
-import type { Batch, Slot } from "../../../machine/state.js";
+import type { Slot } from "../../../machine/state.js";
+import type { SessionTranscript } from "../../../session/read.js";
 import {
   filesOf,
   proseOf,
@@ -14,39 +15,39 @@ import {
 } from "./content.js";
 import type { UIMessage, UIMessagePart, UIToolPart, UIToolState } from "./protocol.js";
 
-/** User messages with these sources are words to the model that the user never typed. */
-const RUNTIME_SOURCES: readonly unknown[] = ["steering", "correction", "note", "compaction", "summary"];
+type Source = SessionTranscript | { readonly machine: LoopMachine };
 
-const sourceShape = s.is(
-  "a loop, or what readSession gives",
-  (value) => value === undefined || (value as { machine?: LoopMachine } | null)?.machine?.view !== undefined,
-);
+const sourceShape = s.is("a transcript, a loop, or what readSession gives", (value) => {
+  const source = value as Partial<SessionTranscript & { machine: LoopMachine }> | null | undefined;
+  return source === undefined || source?.runIds !== undefined || source?.machine?.openCalls !== undefined;
+});
+
+/** A machine has only the conversation that compaction has left. */
+function transcriptOf(source: Source): SessionTranscript {
+  if (!("machine" in source)) return source;
+  const { conversation, session, openCalls, waiting } = source.machine;
+  const runIds = Object.fromEntries(session.runs.flatMap((run) => run.turns.map((turn) => [turn.id, run.id])));
+  return { messages: conversation, runIds, openCalls, waiting };
+}
 
 /**
- * The messages that `useChat` starts with, from a loop or from `readSession`. A run is one assistant message with the
- * run's id, as in its stream, and the calls that it waits on can be answered. A session that does not exist has none.
+ * The messages that `useChat` starts with, from `readTranscript`, `readSession` or a loop. A run is one assistant message
+ * with the run's id, as in its stream, and the calls that it waits on can be answered. A session that does not exist has none.
  */
-export function toUIMessages(
-  source: { readonly machine: LoopMachine } | undefined,
-  options: ToUIMessagesOptions = {},
-): UIMessage[] {
+export function toUIMessages(source: Source | undefined, options: ToUIMessagesOptions = {}): UIMessage[] {
   s.check(source, sourceShape, "The session");
   s.check(options, s.options({}, { toolErrorText: s.func }), "toUIMessages() options");
   if (!source) return [];
-  const { conversation, waiting, view } = source.machine;
-  const runOf = new Map(view.runs.flatMap((run) => run.turns.map((turn) => [turn.id, run.id] as const)));
-  const batch = view.run?.batch;
+  const { messages: said, runIds, openCalls: slots, waiting } = transcriptOf(source);
   const messages: UIMessage[] = [];
-  for (const [index, message] of conversation.entries()) {
-    if (message.role === "user" && !RUNTIME_SOURCES.includes(message.metadata?.source)) {
+  for (const [index, message] of said.entries()) {
+    if (message.role === "user" && !sourceOf(message)) {
       messages.push({ id: message.id, role: "user", parts: userParts(message) });
     } else if (message.role === "assistant") {
-      const calls =
-        message.id === batch?.reply.id
-          ? openCalls(batch, waiting, options)
-          : closedCalls(message, conversation[index + 1], options);
+      const isOpen = slots.length > 0 && index === said.length - 1;
+      const calls = isOpen ? openCalls(slots, waiting, options) : closedCalls(message, said[index + 1], options);
       const parts: UIMessagePart[] = [{ type: "step-start" }, ...replyParts(message, options), ...calls];
-      const id = runOf.get(message.id);
+      const id = Object.hasOwn(runIds, message.id) ? runIds[message.id] : undefined;
       const last = messages.at(-1);
       // A reply that was handed in as `messages` belongs to no run.
       if (last?.role === "assistant" && (id === undefined || id === last.id)) last.parts.push(...parts);
@@ -95,8 +96,8 @@ function closedCalls({ parts }: Message, next: Message | undefined, options: ToU
 }
 
 /** A call that is only queued behind a pause is left out: `useChat` would wait for it, and never send the answers. */
-function openCalls(batch: Batch, waiting: readonly Waiting[], options: ToUIMessagesOptions): UIToolPart[] {
-  const begun = batch.slots.flatMap((slot) => {
+function openCalls(slots: readonly Slot[], waiting: readonly Waiting[], options: ToUIMessagesOptions): UIToolPart[] {
+  const begun = slots.flatMap((slot) => {
     const state = begunState(slot, options);
     return state ? [toolPart(slot, state)] : [];
   });

@@ -1,0 +1,69 @@
+// Whether the answers that come with `resume` fit the pause. A sub-agent's calls follow the same rules as any other.
+import type { Answers } from "../agent/answers.js";
+import { LoopError } from "../core/errors.js";
+import type { Waiting } from "../core/run.js";
+import type { AgentAnswers } from "../machine/feeds.js";
+import type { State } from "../machine/state.js";
+import { mark } from "../machine/used-ids.js";
+import { replayInner } from "../session/inner.js";
+
+/** Where a call stands. It waits for one of the two answers, or is `approved` and has no result yet. */
+type Standing = Waiting["kind"] | "approved" | "done" | "cancelled" | "unasked";
+
+/** An answer that comes twice is harmless. One that fits no pause is refused, before any is taken. */
+export function checkAnswers(state: Readonly<State>, { approvals = {}, results = {} }: Answers): void {
+  for (const [callId, approval] of Object.entries(approvals)) {
+    const standing = standingOf(state, callId.split("/"), []);
+    refuseUnless(standing !== "unasked", callId, standing, "an approval");
+    if (standing === "approved" && approval !== true) {
+      throw new LoopError("invalid_input", `The call "${callId}" is approved already. To stop it, cancel the run.`);
+    }
+  }
+  for (const callId of Object.keys(results)) {
+    const standing = standingOf(state, callId.split("/"), [], "result");
+    refuseUnless(standing === "result" || standing === "done", callId, standing, "a result");
+  }
+}
+
+function refuseUnless(fits: boolean, callId: string, standing: Standing, answer: string): void {
+  if (standing === "cancelled") {
+    throw new LoopError(
+      "invalid_input",
+      `The call "${callId}" was cancelled when its run ended, so it takes no answer. Ask for it again in a new run.`,
+    );
+  }
+  if (!fits)
+    throw new LoopError(
+      "invalid_input",
+      `No call "${callId}" is waiting for ${answer}. See the paused run's \`waiting\`.`,
+    );
+}
+
+/** `untaken` are the answers that each loop above holds for this one, with the path that they know the call by. */
+function standingOf(
+  { run, usedIds, sessionId }: Readonly<State>,
+  [callId = "", ...inner]: readonly string[],
+  untaken: readonly (readonly [AgentAnswers | undefined, string])[],
+  asked: Waiting["kind"] = "approval",
+): Standing {
+  const slot = run?.batch?.slots.find((candidate) => candidate.callId === callId);
+  if (!slot) {
+    if (usedIds.has(mark("cancelled", callId))) return "cancelled";
+    return usedIds.has(callId) ? "done" : "unasked";
+  }
+  if (slot.result) return "done";
+  if (inner.length > 0) {
+    if (!slot.records) return "unasked";
+    const { state } = replayInner(sessionId, callId, slot.records);
+    return standingOf(state, inner, [...untaken, [slot.answers, inner.join("/")]], asked);
+  }
+  const given = (kind: keyof AgentAnswers): unknown =>
+    untaken
+      .map(([answers, path]) => (answers && Object.hasOwn(answers[kind], path) ? answers[kind][path] : undefined))
+      .find((answer) => answer !== undefined);
+  if (slot.waitingFor === "approval" && given("approvals") !== undefined)
+    return given("approvals") === true ? "approved" : "done";
+  if (slot.waitingFor === "approval") return "approval";
+  if (slot.waitingFor === "result" && asked === "result") return "result";
+  return slot.approved ? "approved" : "unasked";
+}

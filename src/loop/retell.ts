@@ -1,0 +1,51 @@
+// A run that has ended gives its ending again, and records nothing.
+import type { RunConfig } from "../agent/options.js";
+import { LoopError } from "../core/errors.js";
+import type { Observer } from "../core/events.js";
+import type { Run } from "../core/run.js";
+import { NO_USAGE } from "../core/usage.js";
+import type { Outcome } from "../machine/feeds.js";
+import type { RunState } from "../machine/state.js";
+import { recallMessages } from "../session/past-runs.js";
+import { runEnd } from "../views/events.js";
+import { resultOf } from "../views/run-result.js";
+import type { Driver } from "./driver.js";
+import { Flight } from "./flight.js";
+
+export function assertSameOutput({ typed }: Readonly<RunState>, { output }: RunConfig): void {
+  if (typed === (output !== undefined)) return;
+  const message = typed
+    ? "The run has an output schema. Pass the same one as config.output."
+    : "The run began without an output schema, so config.output cannot be added now.";
+  throw new LoopError("invalid_input", message);
+}
+
+export function retell(
+  driver: Driver,
+  source: RunState | (() => Promise<RunState>),
+  config: RunConfig,
+  sink: Observer | undefined,
+): Promise<Run<unknown>> {
+  const { session } = driver;
+  const flight = new Flight(driver.flight.cancellation, config);
+  flight.phase = "landed";
+  return driver.occupy(flight, async () => {
+    // A `cancel()` of an open run cannot wait for its own write.
+    await session.flush();
+    const run = typeof source === "function" ? await source() : source;
+    if (run.forgotten) await recallMessages(session);
+    assertSameOutput(run, config);
+    const ending = run.record.ending as Outcome;
+    const result = resultOf(run, ending);
+    const parsed = result instanceof LoopError ? undefined : await flight.output?.parse(run.answer ?? null);
+    if (parsed?.ok === false) {
+      throw new LoopError("invalid_output", `The run's answer does not fit this output schema:\n${parsed.problems}`);
+    }
+    session.events.beginRun(run.record.id, sink);
+    session.events.emit({ type: "run_start", sessionId: session.state.sessionId, resumed: true });
+    session.events.emit({ ...runEnd(run, ending), ownUsage: NO_USAGE });
+    session.events.endRun();
+    if (result instanceof LoopError) throw result;
+    return { ...result, output: parsed?.value };
+  });
+}

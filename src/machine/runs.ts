@@ -1,0 +1,78 @@
+// How a run begins, and how its task grows.
+import { isTask, type Message, sourceOf } from "../core/messages.js";
+import { addUsage, NO_USAGE, type Usage } from "../core/usage.js";
+import { claimIds, refuse } from "./admit.js";
+import { withoutAnchor } from "./calibration.js";
+import type { FeedOf } from "./feeds.js";
+import { append, newRun, type RunState, type State } from "./state.js";
+import { mark } from "./used-ids.js";
+
+export const DEFAULT_MAX_TURNS = 200;
+/** Bounded, because the task is read on every turn. Older guidance is still in the history. */
+const MAX_TASK_STEERING = 32;
+
+export function beginRun(state: State, { runId, messages, maxTurns, typed, key, config }: FeedOf<"input">): void {
+  if (messages.length === 0 && !awaitsReply(state.log))
+    refuse("a run with no input needs a conversation that awaits a reply");
+  claimIds(state, messages);
+  const task = messages.length > 0 ? messages : standingTask(state);
+  if (state.run) {
+    state.history.add(state.run.record);
+    state.earlierUsage = addUsage(state.earlierUsage, state.run.record.usage);
+    for (const callId of state.run.cancelledCalls) state.usedIds.add(mark("cancelled", callId));
+  }
+  state.usedIds.add(runId);
+  if (key !== undefined) state.usedIds.add(mark("key", key));
+  const record = { id: runId, ...(key && { key }), position: state.position + 1, usage: NO_USAGE };
+  state.run = newRun(record, maxTurns ?? DEFAULT_MAX_TURNS, typed ?? false, config);
+  state.run.task = task;
+  for (const message of messages) append(state, state.run, message);
+}
+
+export function awaitsReply(log: readonly Message[]): boolean {
+  return (log.at(-1)?.role ?? "assistant") !== "assistant";
+}
+
+/** What is left of the last run's task, and the user's last message. A rewind or an overflow may have taken the rest. */
+export function standingTask({ log, run }: Readonly<State>): readonly Message[] {
+  const ofLastRun = new Set(run?.task.map(({ id }) => id));
+  return Object.freeze(
+    log.filter(isTask).filter(({ id }, index, all) => ofLastRun.has(id) || index === all.length - 1),
+  );
+}
+
+export function resumeRun(run: RunState, { config }: FeedOf<"resume">): void {
+  if (run.suspended) run.ownUsage = NO_USAGE;
+  run.suspended = false;
+  if (!config) return;
+  // The same config may come with every resume, and must not force a call each time.
+  if (JSON.stringify(config.settings?.toolChoice) !== JSON.stringify(run.config.settings?.toolChoice))
+    run.forcedTurn = run.turns + 1;
+  run.config = config;
+}
+
+export function inject(state: State, run: RunState, message: Message): void {
+  if (run.guidance[0]?.id === message.id) run.guidance.shift();
+  else claimIds(state, [message]);
+  append(state, run, message);
+  run.outcome = undefined;
+  run.answer = undefined;
+  run.attempts = { ...run.attempts, gathered: undefined };
+  // The turn has a new size, so it may be fitted again. A refusal still counts.
+  const { pruned: _p, compacted: _c, reserveTokens: _r, ...refusal } = run.fitting;
+  run.fitting = refusal;
+  if (!isTask(message)) return;
+  run.task = boundedTask([...run.task, message]);
+  run.recalled = undefined;
+  state.calibration = withoutAnchor(state.calibration);
+}
+
+export function boundedTask(all: readonly Message[]): readonly Message[] {
+  const isRecent = (index: number): boolean => index >= all.length - MAX_TASK_STEERING;
+  return Object.freeze(all.filter((message, index) => isRecent(index) || sourceOf(message) !== "steering"));
+}
+
+export function charge(run: RunState, usage: Usage): void {
+  run.record.usage = addUsage(run.record.usage, usage);
+  run.ownUsage = addUsage(run.ownUsage, usage);
+}

@@ -1,0 +1,101 @@
+import {
+  assistantMessageShape,
+  contentShape,
+  finishReasonShape,
+  messageShape,
+  toolResultShape,
+  usageShape,
+  userMessageShape,
+} from "../core/data-shapes.js";
+import * as s from "../core/shape.js";
+import { agentAnswersShape, findingsShape, outcomeShape, storedConfigShape, waitingShape } from "./feed-shapes.js";
+
+const slotShape = s.object(
+  { callId: s.name, name: s.name, input: s.present },
+  {
+    preresolved: s.name,
+    waitingFor: s.oneOf("approval", "result", "agent"),
+    records: s.array(s.anyObject),
+    inner: waitingShape,
+    answers: agentAnswersShape,
+    approved: s.boolean,
+    started: s.boolean,
+    readOnly: s.boolean,
+    result: toolResultShape,
+  },
+);
+
+const runShape = s.object(
+  {
+    maxTurns: s.positive,
+    typed: s.boolean,
+    added: s.array(s.count),
+    addedAtCommit: s.count,
+    effects: s.array(s.name),
+    commitDue: s.boolean,
+    durationMs: s.amount,
+    fitting: s.object(
+      {},
+      { pruned: s.boolean, compacted: s.boolean, reserveTokens: s.amount, refused: s.boolean, salvageTokens: s.amount },
+    ),
+  },
+  {
+    batch: s.object({ reply: assistantMessageShape, slots: s.array(slotShape) }),
+    outcome: outcomeShape,
+    // Version 1 has none of the rest.
+    config: storedConfigShape,
+    turns: s.count,
+    finishReason: finishReasonShape,
+    forcedTurn: s.count,
+    task: s.array(s.count),
+    forgotten: s.count,
+    ownUsage: usageShape,
+    suspended: s.boolean,
+    resolved: s.boolean,
+    fallbacks: s.count,
+    onFallback: s.boolean,
+    attempts: s.object(
+      {},
+      { failures: s.count, empty: s.array(finishReasonShape), outputTokens: s.amount, gathered: s.boolean },
+    ),
+    transients: s.array(contentShape),
+    recalled: s.string,
+    findings: findingsShape,
+    guidance: s.array(userMessageShape),
+    cancelledCalls: s.array(s.name),
+    stopped: s.boolean,
+  },
+);
+
+const turnShape = s.object({ id: s.name, finishReason: finishReasonShape, usage: usageShape }, { model: s.string });
+const recordShape = s.object(
+  { id: s.name, turns: s.array(turnShape), usage: usageShape },
+  { ending: outcomeShape, key: s.name, position: s.count },
+);
+
+export const snapshotShape = s.object(
+  {
+    sessionId: s.name,
+    messages: s.array(messageShape),
+    conversation: s.array(s.count),
+    committed: s.array(s.count),
+    offered: s.array(s.name),
+    figure: s.amount,
+    runs: s.array(recordShape),
+  },
+  {
+    run: runShape,
+    retiredIds: s.array(s.name),
+    retired: s.string,
+    position: s.count,
+    metadata: s.anyObject,
+    standIns: s.array(s.name),
+    model: s.object({ name: s.string, window: s.amount }, { disclosed: s.amount }),
+    calibration: s.object(
+      { model: s.string, scale: s.limit, templateTokens: s.amount },
+      { anchor: s.object({ tokens: s.amount, overhead: s.amount, conversation: s.amount }) },
+    ),
+    turns: s.count,
+    earlierUsage: usageShape,
+  },
+);

@@ -1,0 +1,132 @@
+import { LoopError } from "../core/errors.js";
+import { randomId } from "../core/ids.js";
+import { textOf } from "../core/messages.js";
+import { MAX_SAVED_OUTPUTS } from "../core/output-store.js";
+import * as s from "../core/shape.js";
+import { type SessionStore, sessionIdShape } from "../core/store.js";
+import type { Feed } from "../machine/feeds.js";
+import { openRun, type State } from "../machine/state.js";
+import { lockSession } from "./open.js";
+import { askStore, DEFAULT_PATIENCE, forwards, type OpenPages, readPages } from "./pages.js";
+import { type Header, headerRecord } from "./records.js";
+import { Replay } from "./replay.js";
+import { StoreWriter } from "./store-writer.js";
+
+/** For `forkSession()`. */
+export interface ForkOptions {
+  /** The id of the copy, which must not exist yet. Default: a random one. */
+  readonly to?: string | undefined;
+  /**
+   * The last turn to keep, counted from 1 over all runs. Default: the session as it stands, or if a run is open, up to
+   * that run's last turn whose calls have all settled.
+   */
+  readonly turn?: number | undefined;
+}
+
+/** Up to this much is copied in one append, which the built-in stores make whole or not at all. */
+const APPEND_CHARS = 16_000_000;
+
+/**
+ * Copies a session, and returns the copy's id. If it ends in mid-run, the copy's run is open. A copy that a crash cuts
+ * short is no session. Rejects with `invalid_input` if there is no such session or turn, or if `to` exists.
+ */
+export async function forkSession(store: SessionStore, sessionId: string, options: ForkOptions = {}): Promise<string> {
+  s.check(options, s.options({}, { to: sessionIdShape, turn: s.positive }), "forkSession() options");
+  const { to = randomId("session"), turn } = options;
+  const pages = await readPages(store, sessionId);
+  const [replay, ends] = [new Replay(sessionId), new ForkPoints()];
+  replay.onFeed = (feed, position) => ends.follow(feed, position, replay.state);
+  if (pages) await replay.read(pages, 0);
+  if (!pages || replay.isUnfinishedFork(pages))
+    throw new LoopError("invalid_input", `There is no session "${sessionId}" to fork.`);
+  ends.follow(undefined, pages.length, replay.state);
+  const length = turn === undefined ? ends.latest : ends.turns[turn - 1];
+  if (length === undefined) {
+    const message = `The session "${sessionId}" has ${ends.turns.length} finished turns, so it cannot be forked at turn ${turn ?? 1}.`;
+    throw new LoopError("invalid_input", message);
+  }
+  const target = await lockSession(store, to, DEFAULT_PATIENCE);
+  const writer = new StoreWriter(store, to, target.writer, DEFAULT_PATIENCE);
+  try {
+    if (target.pages.length > 0)
+      throw new LoopError("invalid_input", `The session "${to}" exists already. Fork to another id.`);
+    const cut = ends.cutCalls.filter(({ position }) => position < length).slice(-MAX_SAVED_OUTPUTS);
+    await copyOutputs(
+      store,
+      pages,
+      cut.map(({ callId }) => callId),
+      writer,
+    );
+    await copyRecords(pages, { version: (replay.header as Header).version, copied: length }, writer);
+    return to;
+  } finally {
+    await writer.close();
+  }
+}
+
+/** Where a session can be cut, as numbers of records. Never inside a batch: two sessions must not share a pending call. */
+class ForkPoints {
+  /** After each turn. A run's last turn takes the run's ending with it. */
+  readonly turns: number[] = [];
+  latest: number | undefined;
+  /** The calls whose results have the output cap's marker. */
+  readonly cutCalls: { readonly callId: string; readonly position: number }[] = [];
+  #previous: Feed | undefined;
+  #turnIsLast = false;
+
+  /** `state` is what the records before this position come to. */
+  follow(feed: Feed | undefined, position: number, state: Readonly<State>): void {
+    const previous = this.#previous;
+    const run = openRun(state);
+    this.#previous = feed;
+    if (previous?.type === "input" || previous?.type === "inject") this.#turnIsLast = false;
+    if (this.turns.length < state.turns && !run?.batch) {
+      this.turns.push(position);
+      [this.latest, this.#turnIsLast] = [position, true];
+    } else if (previous?.type === "finalize" && this.#turnIsLast) this.turns[this.turns.length - 1] = position;
+    if (!run && (state.run || state.log.length > 0)) this.latest = position;
+    if (
+      feed?.type === "tool_settled" &&
+      textOf(feed.result.content).includes(`{"cut":${JSON.stringify(feed.callId)}`)
+    ) {
+      this.cutCalls.push({ callId: feed.callId, position });
+    }
+  }
+}
+
+/** Before the records, so that a copy which exists has them. One that is gone stays gone. */
+async function copyOutputs(
+  store: SessionStore,
+  source: OpenPages,
+  callIds: readonly string[],
+  { outputs }: StoreWriter,
+): Promise<void> {
+  if (!outputs || callIds.length === 0) return;
+  await askStore(`copy the cut outputs of the session "${source.sessionId}"`, async () => {
+    // A store without pages shows outputs only to a writer, and the session may have one.
+    const holder = source.loadOutput ? undefined : await store.open(source.sessionId).catch(() => undefined);
+    try {
+      for (const callId of callIds) {
+        const text = await (holder ?? source).loadOutput?.(callId);
+        if (text !== undefined) await outputs.saveOutput(callId, text);
+      }
+    } finally {
+      await holder?.close();
+    }
+  });
+}
+
+async function copyRecords(source: OpenPages, header: Header & { copied: number }, writer: StoreWriter): Promise<void> {
+  let [written, waiting, chars] = [0, [headerRecord(header)], 0];
+  for await (const { records } of forwards(source, 1, header.copied)) {
+    for (const record of records) {
+      if (chars > APPEND_CHARS) {
+        await writer.append(written, waiting);
+        [written, waiting, chars] = [written + waiting.length, [], 0];
+      }
+      waiting.push(record);
+      chars += record.length;
+    }
+  }
+  await writer.append(written, waiting);
+}

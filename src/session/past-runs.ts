@@ -1,0 +1,52 @@
+// What a session's machine no longer holds of a run, read back from its journal.
+import { sealed } from "../core/json.js";
+import type { Feed } from "../machine/feeds.js";
+import type { RunWithTurns } from "../machine/run-history.js";
+import { newRun, type RunState } from "../machine/state.js";
+import { isAboutCalls, saidBy, saidIn } from "../views/said.js";
+import { forwards, type OpenPages } from "./pages.js";
+import { readFeed } from "./records.js";
+import type { Session } from "./session.js";
+
+/** Gives the current run all its messages again. A long run that came from a checkpoint has only its latest. */
+export async function recallMessages({ journal, state: { run } }: Session): Promise<void> {
+  if (!run?.forgotten || !journal?.sink.readBack) return;
+  const feeds = await feedsOfRun(await journal.sink.readBack(), run.record.position, journal.length);
+  run.added = [...sealed(saidIn(feeds).slice(0, run.forgotten)), ...run.added];
+  run.forgotten = 0;
+}
+
+/** The last of the earlier runs with this key, as far as its result needs. */
+export async function pastRun(session: Session, key: string): Promise<RunState> {
+  const { journal, state } = session;
+  const { turns, ...record } = state.history
+    .reader(undefined)()
+    .findLast((run) => run.key === key) as RunWithTurns;
+  const run = { ...newRun(record, turns.length, false), turns: turns.length, finishReason: turns.at(-1)?.finishReason };
+  if (!journal?.sink.readBack) {
+    // Without a journal, it has the messages that the conversation still has, and its last reply in any case.
+    const { reply, ...ending } = session.endings.get(key) ?? {};
+    const replies = new Set(turns.map(({ id }) => id));
+    const added = state.log.filter(({ id, role }, index) =>
+      replies.has(role === "tool" ? (state.log[index - 1]?.id ?? "") : id),
+    );
+    return { ...run, ...ending, added: !reply || added.some(({ id }) => id === reply.id) ? added : [...added, reply] };
+  }
+  await session.flush();
+  const feeds = await feedsOfRun(await journal.sink.readBack(), record.position, journal.length);
+  const typed = feeds[0]?.type === "input" && feeds[0].typed === true;
+  const answer = feeds.findLast((feed) => feed.type === "finish")?.answer;
+  return { ...run, typed, answer, added: [...sealed(saidIn(feeds))] };
+}
+
+async function feedsOfRun(pages: OpenPages, position: number, length: number): Promise<Feed[]> {
+  const feeds: Feed[] = [];
+  for await (const { from, records } of forwards(pages, position, length)) {
+    for (const [index, record] of records.entries()) {
+      const feed = readFeed(pages.sessionId, record, from + index);
+      if (isAboutCalls(feed) || feed.type === "finish" || feed.type === "reply" || saidBy(feed, [])) feeds.push(feed);
+      if (feed.type === "finalize") return feeds;
+    }
+  }
+  return feeds;
+}

@@ -1,0 +1,175 @@
+import type { EventBody } from "../core/events.js";
+import { bareResult, sourceOf, type ToolResult } from "../core/messages.js";
+import { NO_USAGE } from "../core/usage.js";
+import type { Feed, FeedOf, Outcome } from "../machine/feeds.js";
+import type { RunState, Slot, State } from "../machine/state.js";
+import { waitingIn } from "../machine/steps.js";
+import { errorOf, runSummary, statusOf } from "./run-result.js";
+
+const NONE: readonly EventBody[] = [];
+
+/** Turns feeds into events. It sees only the feeds, their times, and the state that each leaves. */
+export class EventView {
+  readonly #state: Readonly<State>;
+  /** From a run's `input` or `resume` to its pause or ending. A run that is given up later has had its `run_end`. */
+  #inFlight = false;
+  /** A turn stays open across its retries, and until its calls have settled. */
+  #turn: number | undefined;
+  /** When each call began that has not ended. */
+  readonly #running = new Map<string, number>();
+  /** As they were before this feed, which may have closed their batch. */
+  #slots: readonly Slot[] | undefined;
+  #logLength: number;
+
+  constructor(state: Readonly<State>) {
+    this.#state = state;
+    this.#slots = state.run?.batch?.slots;
+    this.#logLength = state.log.length;
+  }
+
+  /** Call it once for each feed, after the machine has taken it. */
+  follow(feed: Feed, at: number): readonly EventBody[] {
+    const events = this.#eventsOf(feed, at);
+    this.#slots = this.#state.run?.batch?.slots;
+    this.#logLength = this.#state.log.length;
+    return events;
+  }
+
+  #eventsOf(feed: Feed, at: number): readonly EventBody[] {
+    const { log, model } = this.#state;
+    const run = this.#state.run as RunState;
+    switch (feed.type) {
+      case "input":
+        return feed.messages.length > 0
+          ? [this.#start(false), { type: "input", messages: feed.messages }]
+          : [this.#start(false)];
+      case "resume":
+        return [this.#start(true)];
+      case "append":
+        return [{ type: "appended", messages: feed.messages }];
+      case "rewind":
+        return [{ type: "rewound", length: log.length, removed: this.#logLength - log.length }];
+      case "switch":
+        return [{ type: "model_switched", from: feed.from, to: feed.to, reason: feed.reason }];
+      case "request":
+        if (this.#turn !== undefined) return NONE;
+        this.#turn = run.turns + 1;
+        return [{ type: "turn_start", turn: this.#turn, model: model?.name ?? "" }];
+      case "reply":
+        return run.batch ? replyEvents(feed, run.turns) : [...replyEvents(feed, run.turns), ...this.#endTurn()];
+      case "retry": {
+        const { attempt, delayMs, kind, message, callId } = feed;
+        return [{ type: "retry", attempt, delayMs, kind, message, ...(callId && { callId }) }];
+      }
+      case "gate":
+      case "budget_warning":
+        return [{ ...feed }];
+      case "findings":
+        return feed.findings.map(({ action, message }) => ({ type: "loop_detected", action, message }));
+      case "approve":
+        return [{ type: "gate", gate: "approval", ...this.#named(feed.callId), decision: "allow" }];
+      case "tool_started":
+      case "supply":
+        return this.#startCall(feed.callId, at);
+      case "tool_settled":
+        return [
+          ...this.#denial(feed),
+          ...this.#endCall(feed.callId, feed.result, at),
+          ...(run.batch ? NONE : this.#endTurn()),
+        ];
+      case "agent_pause":
+        return this.#endCall(feed.callId, undefined, at);
+      case "pause":
+        return feed.suspends ? this.#end(run, undefined) : this.#approvalsAsked(feed);
+      case "inject":
+        return sourceOf(feed.message) === "steering" ? [{ type: "steered", message: feed.message }] : NONE;
+      case "compact":
+        return feed.report ? [{ type: "compacted", ...feed.report }] : NONE;
+      case "prune":
+        return feed.report
+          ? [{ type: "pruned", callIds: feed.results.map(({ callId }) => callId), ...feed.report }]
+          : NONE;
+      case "finalize":
+        return this.#end(run, feed.outcome);
+      default:
+        return NONE;
+    }
+  }
+
+  #start(resumed: boolean): EventBody {
+    [this.#inFlight, this.#turn] = [true, undefined];
+    this.#running.clear();
+    return { type: "run_start", sessionId: this.#state.sessionId, resumed };
+  }
+
+  #end(run: RunState, outcome: Outcome | undefined): readonly EventBody[] {
+    if (!this.#inFlight) return NONE;
+    this.#inFlight = false;
+    return [...this.#endTurn(), runEnd(run, outcome)];
+  }
+
+  #endTurn(): readonly EventBody[] {
+    const turn = this.#turn;
+    this.#turn = undefined;
+    return turn === undefined ? NONE : [{ type: "turn_end", turn }];
+  }
+
+  #slot(callId: string): Slot {
+    return this.#slots?.find((slot) => slot.callId === callId) as Slot;
+  }
+
+  #named(callId: string): { callId: string; name: string } {
+    return { callId, name: this.#slot(callId).name };
+  }
+
+  #startCall(callId: string, at: number): readonly EventBody[] {
+    if (this.#running.has(callId)) return NONE;
+    this.#running.set(callId, at);
+    const { name, input } = this.#slot(callId);
+    return [{ type: "tool_start", callId, name, input }];
+  }
+
+  /** A call that has its result without running starts here too. Without a result, its sub-agent has paused. */
+  #endCall(callId: string, result: ToolResult | undefined, at: number): readonly EventBody[] {
+    const start = this.#startCall(callId, at);
+    const durationMs = at - (this.#running.get(callId) as number);
+    this.#running.delete(callId);
+    const ending = result ? bareResult(result) : { content: [], paused: true as const };
+    return [...start, { type: "tool_end", ...this.#named(callId), isError: false, ...ending, durationMs }];
+  }
+
+  #denial({ callId, result: { denied } }: FeedOf<"tool_settled">): readonly EventBody[] {
+    return denied ? [{ type: "gate", gate: "approval", ...this.#named(callId), decision: "block", ...denied }] : NONE;
+  }
+
+  #approvalsAsked({ holds }: FeedOf<"pause">): readonly EventBody[] {
+    return holds.flatMap(({ kind, callId, input }) =>
+      kind === "approval" ? { type: "approval_required", ...this.#named(callId), input } : [],
+    );
+  }
+}
+
+function replyEvents(
+  { message, model = "", finishReason, finishDetails, usage = NO_USAGE }: FeedOf<"reply">,
+  turn: number,
+): EventBody[] {
+  const events: EventBody[] = [
+    { type: "response", turn, model, message, finishReason, ...(finishDetails && { finishDetails }), usage },
+  ];
+  for (const part of message.parts) {
+    if (part.type !== "tool_call" && part.type !== "provider_tool" && part.type !== "source") continue;
+    const { providerData: _, ...event } = part;
+    events.push(event);
+  }
+  return events;
+}
+
+export type RunEnd = Extract<EventBody, { type: "run_end" }>;
+
+/** Without an outcome, the run has paused. */
+export function runEnd(run: Readonly<RunState>, outcome: Outcome | undefined): RunEnd {
+  const soFar = { type: "run_end", ...runSummary(run), ownUsage: run.ownUsage } as const;
+  if (!outcome) return { ...soFar, status: "paused", waiting: run.batch ? waitingIn(run.batch) : [] };
+  const error = errorOf(run, outcome);
+  return { ...soFar, status: statusOf(outcome), ...(error && { error }) };
+}

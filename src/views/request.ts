@@ -1,0 +1,88 @@
+import { type JsonValue, sealed } from "../core/json.js";
+import type { Message } from "../core/messages.js";
+import type { JsonSchema, ModelSettings, ToolSpec } from "../core/model.js";
+import type { Feed, RequestHead } from "../machine/feeds.js";
+import type { RunState, State } from "../machine/state.js";
+
+/** A request as the client was given it, but for `settings.providerOptions`, which are never stored. */
+export interface RecordedRequest {
+  readonly model: string;
+  readonly system?: string;
+  readonly tools: readonly ToolSpec[];
+  /** The conversation, then any transients. */
+  readonly messages: readonly Message[];
+  readonly settings: ModelSettings;
+  readonly strictTools?: boolean;
+  readonly outputSchema?: JsonSchema;
+  /** Set for a turn from a version 1 journal, which has only its model and its conversation. */
+  readonly incomplete?: true;
+}
+
+/** The run's latest transients, as messages. */
+export function transientsOf({ record, turns, transients }: Readonly<RunState>): Message[] {
+  return transients.map((parts, place) => transient(`${record.id}_transient_${turns + 1}_${place}`, parts));
+}
+
+const MARK = Object.freeze({ source: "transient" });
+
+function transient(id: string, parts: Message["parts"]): Message {
+  return Object.freeze({ id, role: "user", parts, metadata: MARK });
+}
+
+/** Finds the request of one turn: the one that was answered, or else the last attempt. */
+export class RequestView {
+  readonly #turn: number;
+  readonly #definitions = new Map<string, JsonValue>();
+  #head: RequestHead | undefined;
+  #build: (() => RecordedRequest) | undefined;
+
+  /** Turns count from 1 over all runs. `Infinity` is the last. */
+  constructor(turn: number) {
+    this.#turn = turn;
+  }
+
+  get request(): RecordedRequest | undefined {
+    return this.#build?.();
+  }
+
+  /** Call it once for each feed, before the machine takes it. */
+  follow(feed: Feed, { log, run, model, turns }: Readonly<State>): void {
+    if (feed.type === "define") this.#definitions.set(feed.key, feed.value);
+    if (feed.type === "request") this.#head = feed.head ?? this.#head;
+    if (this.#turn !== Infinity && turns + 1 !== this.#turn) return;
+    const [head, length] = [this.#head, log.length];
+    if (feed.type === "request" && head) {
+      const transients = run?.attempts.gathered ? transientsOf(run) : [];
+      this.#build = () => ({
+        model: model?.name ?? "",
+        ...this.#fieldsOf(head),
+        messages: log.slice(0, length).concat(transients),
+      });
+    } else if (feed.type === "reply" && !head) {
+      this.#build = () => ({
+        model: feed.model ?? "",
+        tools: [],
+        messages: log.slice(0, length),
+        settings: {},
+        incomplete: true,
+      });
+    }
+  }
+
+  #fieldsOf({
+    system,
+    tools,
+    outputSchema,
+    strictTools,
+    settings,
+  }: RequestHead): Omit<RecordedRequest, "model" | "messages"> {
+    const defined = <T>(key: string | undefined): T => this.#definitions.get(key ?? "") as T;
+    return sealed({
+      system: defined(system),
+      tools: defined(tools),
+      settings,
+      strictTools,
+      outputSchema: defined(outputSchema),
+    });
+  }
+}
