@@ -68,7 +68,7 @@ describe.each([
     // Only the tool's result can have told the model this.
     expect(run.text).toContain("7 degrees");
     expect(events.map((event) => event.type).filter((type) => !/_delta$|^retry$/.test(type))).toEqual([
-      "run_start",
+      ...["run_start", "input"],
       ...["turn_start", "response", "tool_call", "tool_start", "tool_end", "turn_end"],
       ...["turn_start", "response", "turn_end"],
       "run_end",
