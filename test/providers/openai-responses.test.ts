@@ -285,6 +285,12 @@ describe("a request", () => {
     expect(requests.map(({ text }) => accepted.test(text))).toEqual([false, true]);
   });
 
+  test("to a build of llama.cpp that loses earlier replies fails, and says what to change", async () => {
+    const { client, requests } = await serving([refuse("'type' must be one of 'output_text' or 'refusal'"), ok]);
+    expect((await failureOf(client.generate(request()))).message).toContain('Update it, or give openai() api: "chat"');
+    expect(requests).toHaveLength(1);
+  });
+
   test("gives a tool's image in a message of its own to a server that takes only text in a result", async () => {
     const { client, input } = await serving([refuse("Output of tool call should be 'Input text'"), ok]);
     await client.generate(request({ messages: pictured }));

@@ -18,6 +18,23 @@ interface Route {
   readonly Reader: new (source: ReplySource, request: ModelRequest, listeners: GenerateOptions) => ReplyReader;
 }
 
+/** A refusal that only the other API cures. */
+interface WrongApi {
+  readonly says: RegExp;
+  readonly advice: string;
+}
+
+const NEEDS_RESPONSES: WrongApi = {
+  says: QUIRKS.responsesApi.says,
+  advice: 'Remove api: "chat" from openai(), so that it may use the Responses API.',
+};
+
+/** These builds take the text as an `output_text` part, and then drop it. So to mend the request would only hide that. */
+const NEEDS_CHAT: WrongApi = {
+  says: /'type' must be one of 'output_text' or 'refusal'/,
+  advice: 'This build of llama.cpp loses earlier replies in Responses. Update it, or give openai() api: "chat".',
+};
+
 /** Chooses between Chat Completions and Responses. */
 export class Routes {
   readonly #api: Api;
@@ -28,7 +45,7 @@ export class Routes {
   /** `endpoint` is that of Chat Completions. */
   constructor(api: Api, endpoint: Endpoint, dialect: Omit<Dialect, "quirks">) {
     this.#api = api;
-    this.#endpoint = api === "chat" ? withAdvice(endpoint) : endpoint;
+    this.#endpoint = api === "chat" ? withAdvice(endpoint, NEEDS_RESPONSES) : endpoint;
     this.#dialect = dialect;
   }
 
@@ -45,15 +62,11 @@ export class Routes {
     const isResponses = this.#api === "auto" ? forTools || quirks.has("responsesApi") : this.#api === "responses";
     if (!isResponses)
       return { endpoint: this.#endpoint, encoder: new BodyEncoder(CHAT, dialect), Reader: CompletionReader };
-    const endpoint = endpointAt(this.#endpoint, `${this.#endpoint.basePath}/responses`);
+    const endpoint = withAdvice(endpointAt(this.#endpoint, `${this.#endpoint.basePath}/responses`), NEEDS_CHAT);
     return { endpoint, encoder: new BodyEncoder(RESPONSES, dialect), Reader: ResponseReader };
   }
 }
 
-function withAdvice(endpoint: Endpoint): Endpoint {
-  const advice = { advice: 'Remove api: "chat" from openai(), so that it may use the Responses API.' };
-  return {
-    ...endpoint,
-    explain: (fault) => (QUIRKS.responsesApi.says.test(fault.message) ? advice : endpoint.explain?.(fault)),
-  };
+function withAdvice(endpoint: Endpoint, { says, advice }: WrongApi): Endpoint {
+  return { ...endpoint, explain: (fault) => (says.test(fault.message) ? { advice } : endpoint.explain?.(fault)) };
 }
