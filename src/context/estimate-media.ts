@@ -1,7 +1,6 @@
+import { bytesOf, imageSize, read, type Size } from "../core/media-bytes.js";
 import type { FilePart, ImagePart } from "../core/messages.js";
 import { estimateTokens } from "./estimate.js";
-
-type Size = readonly [width: number, height: number];
 
 /** Where Anthropic's formula stops. It stands in for any image whose size is unknown. */
 const MAX_IMAGE_TOKENS = 4_784;
@@ -19,7 +18,6 @@ const TEXT_SAMPLES = 64;
 const TEXT_SAMPLE_BYTES = 3_072;
 /** How much of each end of a PDF is searched for its page tree. */
 const PDF_END_BYTES = 500_000;
-const MAX_JPEG_SEGMENTS = 1_000;
 
 /** The tokens of an image or a file, on the high side of what providers ask. It never throws, and fetches nothing. */
 export function estimateMediaTokens(part: ImagePart | FilePart): number {
@@ -45,18 +43,6 @@ function sourceOf(part: ImagePart | FilePart): { mediaType: string; base64: stri
   };
 }
 
-/** Decodes only the bytes asked for, to one character each. */
-function read(base64: string, start: number, length: number): string {
-  const groups = base64.slice(Math.floor(start / 3) * 4, Math.ceil((start + length) / 3) * 4);
-  return atob(groups.replaceAll("-", "+").replaceAll("_", "/")).slice(start % 3, (start % 3) + length);
-}
-
-function bytesOf(binary: string): Uint8Array {
-  const bytes = new Uint8Array(binary.length);
-  for (let index = 0; index < bytes.length; index++) bytes[index] = binary.charCodeAt(index);
-  return bytes;
-}
-
 function imageTokens(size: Size | undefined): number {
   if (!size || size.includes(0)) return MAX_IMAGE_TOKENS;
   const long = Math.max(...size);
@@ -67,35 +53,6 @@ function imageTokens(size: Size | undefined): number {
   const anthropic = Math.max(cells(28, anthropicScale), Math.ceil((long * short * anthropicScale ** 2) / 750));
   const openai = 85 + 170 * cells(512, Math.min(1, 2_048 / long, 768 / short));
   return Math.min(MAX_IMAGE_TOKENS, Math.max(MIN_IMAGE_TOKENS, anthropic, openai));
-}
-
-/** Goes by the bytes, since the declared media type is often wrong. */
-function imageSize(base64: string): Size | undefined {
-  const head = read(base64, 0, 30);
-  const view = new DataView(bytesOf(head).buffer);
-  if (head.startsWith("\x89PNG") && head.startsWith("IHDR", 12)) return [view.getUint32(16), view.getUint32(20)];
-  if (head.startsWith("GIF8")) return [view.getUint16(6, true), view.getUint16(8, true)];
-  if (head.startsWith("\xff\xd8")) return jpegSize(base64);
-  if (head.startsWith("WEBPVP8 ", 8)) return [view.getUint16(26, true) & 0x3fff, view.getUint16(28, true) & 0x3fff];
-  if (head.startsWith("WEBPVP8X", 8))
-    return [(view.getUint32(23, true) >>> 8) + 1, (view.getUint32(26, true) >>> 8) + 1];
-  if (!head.startsWith("WEBPVP8L", 8)) return undefined;
-  const bits = view.getUint32(21, true);
-  return [(bits & 0x3fff) + 1, ((bits >>> 14) & 0x3fff) + 1];
-}
-
-/** Steps from segment to segment, because a search could find the thumbnail inside the metadata. */
-function jpegSize(base64: string): Size | undefined {
-  let offset = 2;
-  for (let segment = 0; segment < MAX_JPEG_SEGMENTS; segment++) {
-    const view = new DataView(bytesOf(read(base64, offset, 9)).buffer);
-    if (view.getUint8(0) !== 0xff) return undefined;
-    const marker = view.getUint8(1);
-    const startsFrame = marker >> 4 === 0xc && marker !== 0xc4 && marker !== 0xc8 && marker !== 0xcc;
-    if (startsFrame) return [view.getUint16(7), view.getUint16(5)];
-    offset += marker === 0xff ? 1 : 2 + view.getUint16(2);
-  }
-  return undefined;
 }
 
 function fileTokens(base64: string, mediaType: string): number {

@@ -56,6 +56,13 @@ interface EventFields {
     readonly tokensAfter: number;
     readonly removed: number;
   };
+  /** The provider refused these messages, or a part of them, so the model now has notes in their place. The transcript keeps them. */
+  set_aside: {
+    readonly what: "media" | "results" | "messages";
+    readonly messageIds: readonly string[];
+    /** The refusal. */
+    readonly reason: string;
+  };
   /** What a hook, a tool's `needsApproval` or the host decided. The call is named unless it is about a compaction. */
   gate: Partial<Call> & {
     readonly gate: "tool" | "approval" | "compaction";
@@ -106,6 +113,7 @@ export type WarningCode =
   | "detection_failed"
   | "memory_failed"
   | "config_missing"
+  | "prompt_truncated"
   | "request_adapted";
 
 /** The `type` of a `LoopEvent`. */
@@ -148,6 +156,7 @@ export const EVENT_TYPES = Object.keys({
   steered: 0,
   pruned: 0,
   compacted: 0,
+  set_aside: 0,
   gate: 0,
   approval_required: 0,
   budget_warning: 0,

@@ -76,7 +76,8 @@ export class Driver {
 
   #follow(feed: Feed): void {
     this.accounts.onFeed(feed);
-    if (feed.type === "model" || feed.type === "overflow") this.agent.managers.context.syncWindow(this.window);
+    if (feed.type === "model" || feed.type === "overflow" || feed.type === "reply")
+      this.agent.managers.context.syncWindow(this.window);
     if (feed.type === "finalize") this.#abandonedCalls += this.run.cancelledCalls.length;
   }
 
@@ -127,7 +128,8 @@ export class Driver {
 
   /** As last resolved. */
   get window(): number {
-    return windowOf(this.agent, this.session.state.model?.disclosed);
+    const { model, calibration } = this.session.state;
+    return Math.min(windowOf(this.agent, model?.disclosed), calibration?.window ?? Infinity);
   }
 
   /** Until a flight has chosen its own, a guess: what a selector will choose is not known, so its last choice stands in. */

@@ -30,6 +30,11 @@ export const storedConfigShape = s.object(
 export const findingsShape = s.array(s.object({ action: s.oneOf("warn", "stop"), message: s.string }));
 const estimate = s.object({ overhead: s.amount, conversation: s.amount, transients: s.amount });
 const sizes = s.object({ tokensBefore: s.amount, tokensAfter: s.amount });
+const entries = s.array((value) => (typeof value === "string" ? undefined : messageShape(value)));
+export const trialShape = s.object(
+  { step: s.count, what: s.oneOf("media", "results", "messages"), reason: s.string },
+  { refusedChars: s.amount },
+);
 
 const shapes = {
   history: s.object({ messages: s.array(messageShape) }),
@@ -98,10 +103,8 @@ const shapes = {
     { outputTokens: s.amount, window: s.amount, counted: s.object({ tokens: s.amount, estimate }) },
   ),
   refit: s.anything,
-  compact: s.object(
-    {},
-    { messages: s.array((value) => (typeof value === "string" ? undefined : messageShape(value))), report: sizes },
-  ),
+  compact: s.object({}, { messages: entries, report: sizes }),
+  set_aside: s.all(s.object({ messages: entries }), trialShape),
   prune: s.object({ results: s.array(s.object({ messageId: s.name, callId: s.name })) }, { report: sizes }),
   steer: s.object({ message: userMessageShape }),
   withdraw: s.anything,

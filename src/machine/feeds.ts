@@ -181,6 +181,18 @@ export type Feed =
       readonly results: readonly { readonly messageId: string; readonly callId: string }[];
       readonly report?: { readonly tokensBefore: number; readonly tokensAfter: number };
     }
+  /**
+   * Puts a smaller conversation on trial in place of one that is refused, with messages named as in `compact`. A later
+   * `step` starts from the whole conversation again. `refusedChars` is its size, if that was the cause.
+   */
+  | {
+      readonly type: "set_aside";
+      readonly messages: readonly (string | Message)[];
+      readonly step: number;
+      readonly what: "media" | "results" | "messages";
+      readonly reason: string;
+      readonly refusedChars?: number | undefined;
+    }
   /** Guidance is accepted, and waits for the next turn boundary, where an `inject` delivers it. */
   | { readonly type: "steer"; readonly message: Message }
   /** The host takes back the guidance that waits. */

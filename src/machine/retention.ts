@@ -4,6 +4,7 @@ import { closeBatch, mayHaveRun } from "./batch.js";
 import { withoutAnchor } from "./calibration.js";
 import type { Outcome } from "./feeds.js";
 import { commit, type RunState, type State } from "./state.js";
+import { undoTrial } from "./trial.js";
 
 const MAX_NAMED_EFFECTS = 10;
 
@@ -12,6 +13,7 @@ export function finalize(state: State, run: RunState, outcome: Outcome): void {
   const asked = run.batch?.slots.filter((slot) => !slot.result && (slot.waitingFor || slot.approved || slot.records));
   run.cancelledCalls = asked?.map(({ callId }) => callId) ?? [];
   withdrawGuidance(state, run);
+  undoTrial(state, run);
   if (run.batch?.slots.some((slot) => mayHaveRun(slot) || slot.result)) closeBatch(state, run, run.batch);
   [run.batch, run.transients, run.recalled] = [undefined, [], undefined];
   run.outcome = outcome;

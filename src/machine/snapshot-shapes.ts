@@ -8,7 +8,14 @@ import {
   userMessageShape,
 } from "../core/data-shapes.js";
 import * as s from "../core/shape.js";
-import { agentAnswersShape, findingsShape, outcomeShape, storedConfigShape, waitingShape } from "./feed-shapes.js";
+import {
+  agentAnswersShape,
+  findingsShape,
+  outcomeShape,
+  storedConfigShape,
+  trialShape,
+  waitingShape,
+} from "./feed-shapes.js";
 
 const slotShape = s.object(
   { callId: s.name, name: s.name, input: s.present },
@@ -58,6 +65,7 @@ const runShape = s.object(
       {},
       { failures: s.count, empty: s.array(finishReasonShape), outputTokens: s.amount, gathered: s.boolean },
     ),
+    trial: s.all(s.object({ before: s.array(s.count), standIns: s.array(s.name) }), trialShape),
     transients: s.array(contentShape),
     recalled: s.string,
     findings: findingsShape,
@@ -93,8 +101,13 @@ export const snapshotShape = s.object(
     model: s.object({ name: s.string, window: s.amount }, { disclosed: s.amount }),
     calibration: s.object(
       { model: s.string, scale: s.limit, templateTokens: s.amount },
-      { anchor: s.object({ tokens: s.amount, overhead: s.amount, conversation: s.amount }) },
+      {
+        anchor: s.object({ tokens: s.amount, overhead: s.amount, conversation: s.amount }),
+        plateau: s.object({ tokens: s.amount, raw: s.amount, scale: s.limit, repeats: s.count }),
+        window: s.amount,
+      },
     ),
+    sizeLimit: s.object({ model: s.string, chars: s.amount }),
     turns: s.count,
     earlierUsage: usageShape,
   },

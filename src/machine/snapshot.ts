@@ -8,7 +8,7 @@ import { idsIn } from "./admit.js";
 import { RunHistory, type RunWithTurns } from "./run-history.js";
 import { boundedTask } from "./runs.js";
 import { snapshotShape } from "./snapshot-shapes.js";
-import { newRun, type RunState, type State } from "./state.js";
+import { newRun, type RunState, type State, type Trial } from "./state.js";
 import { UsedIds } from "./used-ids.js";
 
 const FORMAT = "steadyloop.machine";
@@ -26,7 +26,12 @@ type Places = readonly number[];
 interface Saved
   extends Snapshot,
     Pick<State, "sessionId" | "offered" | "figure">,
-    Partial<Pick<State, "position" | "metadata" | "standIns" | "model" | "calibration" | "turns" | "earlierUsage">> {
+    Partial<
+      Pick<
+        State,
+        "position" | "metadata" | "standIns" | "model" | "calibration" | "sizeLimit" | "turns" | "earlierUsage"
+      >
+    > {
   readonly messages: readonly Message[];
   readonly conversation: Places;
   readonly committed: Places;
@@ -34,8 +39,12 @@ interface Saved
   readonly retired?: string;
   readonly retiredIds?: readonly string[];
   readonly runs: readonly RunWithTurns[];
-  readonly run?: Partial<Omit<RunState, "record" | "added" | "task">> &
-    Pick<RunState, "maxTurns" | "typed"> & { readonly added: Places; readonly task?: Places };
+  readonly run?: Partial<Omit<RunState, "record" | "added" | "task" | "trial">> &
+    Pick<RunState, "maxTurns" | "typed"> & {
+      readonly added: Places;
+      readonly task?: Places;
+      readonly trial?: Omit<Trial, "before"> & { readonly before: Places };
+    };
 }
 
 export function toSnapshot(state: State): Snapshot {
@@ -73,13 +82,29 @@ function save(state: State, runs: readonly RunWithTurns[]): Saved {
   const committed = state.committed.log.slice(0, state.committed.length).map(place);
   const run =
     state.run &&
-    inOrder({ ...state.run, record: undefined, added: state.run.added.map(place), task: state.run.task.map(place) });
+    inOrder({
+      ...state.run,
+      record: undefined,
+      added: state.run.added.map(place),
+      task: state.run.task.map(place),
+      trial: state.run.trial && { ...state.run.trial, before: state.run.trial.before.map(place) },
+    });
   return {
     format: FORMAT,
     version: VERSION,
     ...{ sessionId, position, metadata, messages: [...places.keys()], conversation, committed, standIns },
     retired: state.usedIds.digestsWithout(new Set(heldIds(state))),
-    ...{ offered, figure, model, calibration, turns, earlierUsage, runs: runs.map(inOrder), run },
+    ...{
+      offered,
+      figure,
+      model,
+      calibration,
+      sizeLimit: state.sizeLimit,
+      turns,
+      earlierUsage,
+      runs: runs.map(inOrder),
+      run,
+    },
   };
 }
 
@@ -90,7 +115,12 @@ function inOrder<T extends object>(fields: T): T {
 
 function heldIds({ log, committed, run }: Pick<State, "log" | "committed" | "run">): string[] {
   return log
-    .concat(committed.log.slice(0, committed.length), run?.batch?.reply ?? [], run?.guidance ?? [])
+    .concat(
+      committed.log.slice(0, committed.length),
+      run?.batch?.reply ?? [],
+      run?.guidance ?? [],
+      run?.trial?.before ?? [],
+    )
     .flatMap(idsIn);
 }
 
@@ -112,6 +142,7 @@ function restore(saved: Saved, history: RunHistory, retired: string | undefined)
     figure: saved.figure,
     model: saved.model,
     calibration: saved.calibration,
+    sizeLimit: saved.sizeLimit,
     history,
     turns: saved.turns ?? saved.runs.reduce((sum, { turns }) => sum + turns.length, 0),
     earlierUsage:
@@ -137,6 +168,7 @@ function restoreRun({ run, runs }: Saved, at: (place: number) => Message): RunSt
     record,
     added,
     task: run.task ? Object.freeze(run.task.map(at)) : boundedTask(added.filter(isTask)),
+    trial: run.trial && { ...run.trial, before: run.trial.before.map(at) },
     effects: [...(run.effects ?? [])],
     guidance: [...(run.guidance ?? [])],
     batch: run.batch && {
@@ -168,7 +200,7 @@ function readSnapshot(value: unknown): Saved {
 }
 
 function checkCoherence({ log, committed, run }: State): void {
-  const problem = historyProblem(log) ?? historyProblem(committed.log);
+  const problem = historyProblem(log) ?? historyProblem(committed.log) ?? historyProblem(run?.trial?.before ?? []);
   if (problem) damaged(problem);
   if (run?.record.ending && (!run.outcome || run.batch)) damaged("its last run has both ended and not ended");
   if (!run?.batch) return;

@@ -61,6 +61,13 @@ interface Attempts {
   readonly gathered?: boolean | undefined;
 }
 
+/** A smaller conversation that stands in for one which was refused, until a reply shows that it helps. */
+export interface Trial extends Pick<FeedOf<"set_aside">, "step" | "what" | "reason" | "refusedChars"> {
+  /** The whole conversation, and its stand-ins. */
+  readonly before: readonly Message[];
+  readonly standIns: readonly string[];
+}
+
 /** The current run, or the last one until the next begins. */
 export interface RunState {
   readonly record: RunRecord;
@@ -95,6 +102,7 @@ export interface RunState {
   onFallback: boolean;
   fitting: Fitting;
   attempts: Attempts;
+  trial?: Trial | undefined;
   /** The parts of each transient, as last gathered. */
   transients: readonly (readonly ContentPart[])[];
   /** What memory gave for `task`. */
@@ -126,6 +134,8 @@ export interface State {
   figure: number;
   model?: { readonly name: string; readonly window: number; readonly disclosed?: number | undefined } | undefined;
   calibration?: Calibration | undefined;
+  /** The size of a conversation, as JSON, that this model's provider refused as too large. */
+  sizeLimit?: { readonly model: string; readonly chars: number } | undefined;
   readonly history: RunHistory;
   /** Replies over all runs. */
   turns: number;

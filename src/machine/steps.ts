@@ -108,9 +108,11 @@ export function exhausted(limits: Partial<Spend>, spent: Spend): string | undefi
   return undefined;
 }
 
-function fittingStep(figure: number, { fitting }: RunState, policy: Policy): Step | undefined {
+function fittingStep(figure: number, { fitting, trial }: RunState, policy: Policy): Step | undefined {
   const { window = 0, compactAt = DEFAULT_COMPACT_AT, autoCompact = true, pruneAt } = policy;
   const { reserveTokens = 0, salvageTokens } = fitting;
+  // A compaction would make for good what is only on trial.
+  if (trial && salvageTokens === undefined) return undefined;
   const fill = window === 0 ? 0 : (figure + reserveTokens) / window;
   if (pruneAt !== undefined && fill > pruneAt && !fitting.pruned) {
     return { type: "compact", reason: "prune", reserveTokens };

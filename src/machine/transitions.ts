@@ -28,6 +28,7 @@ import {
   type State,
   stateName,
 } from "./state.js";
+import { beginTrial, keepTrial, undoTrial } from "./trial.js";
 import { mark } from "./used-ids.js";
 
 const COMPLETED: Outcome = Object.freeze({ type: "completed" });
@@ -99,6 +100,7 @@ const transitions: Transitions = {
       state.calibration = undefined;
       const run = openRun(state);
       if (!run) return;
+      undoTrial(state, run);
       run.onFallback = reason === "fallback";
       if (run.onFallback) run.fallbacks++;
       [run.resolved, run.fitting, run.attempts] = [false, {}, {}];
@@ -161,6 +163,7 @@ const transitions: Transitions = {
     from: ["awaiting_model"],
     apply(state, { message, model, finishReason, continues, usage = NO_USAGE, estimate, unreadable = [] }, run) {
       claimIds(state, [message]);
+      keepTrial(state, run);
       if (run.commitDue) commit(state);
       state.history.add(Object.freeze({ id: message.id, ...(model && { model }), finishReason, usage }));
       if (estimate) state.calibration = calibrate(state.calibration, model ?? "", usage.inputTokens, estimate);
@@ -294,6 +297,7 @@ const transitions: Transitions = {
       if (messages) compact(state, messages);
       const run = openRun(state);
       if (!run) return commit(state);
+      if (messages) keepTrial(state, run);
       const { salvageTokens: _, ...fitting } = run.fitting;
       run.fitting = { ...fitting, compacted: true };
       run.commitDue ||= messages !== undefined;
@@ -306,6 +310,7 @@ const transitions: Transitions = {
       run.fitting = { ...run.fitting, pruned: true };
     },
   },
+  set_aside: { from: ["awaiting_model"], apply: (state, feed, run) => beginTrial(state, run, feed) },
   steer: {
     from: OPEN,
     apply(state, { message }, run) {
@@ -314,7 +319,13 @@ const transitions: Transitions = {
     },
   },
   withdraw: { from: OPEN, apply: (state, _, run) => withdrawGuidance(state, run) },
-  inject: { from: ["awaiting_model", "replied"], apply: (state, { message }, run) => inject(state, run, message) },
+  inject: {
+    from: ["awaiting_model", "replied"],
+    apply(state, { message }, run) {
+      inject(state, run, message);
+      run.trial &&= { ...run.trial, before: [...run.trial.before, message] };
+    },
+  },
   finish: {
     from: ["awaiting_model", "replied"],
     apply(_, { answer, stopped }, run) {

@@ -4,6 +4,7 @@ import { NO_USAGE } from "../core/usage.js";
 import type { Feed, FeedOf, Outcome } from "../machine/feeds.js";
 import type { RunState, Slot, State } from "../machine/state.js";
 import { waitingIn } from "../machine/steps.js";
+import { onTrial } from "../machine/trial.js";
 import { errorOf, runSummary, statusOf } from "./run-result.js";
 
 const NONE: readonly EventBody[] = [];
@@ -20,11 +21,14 @@ export class EventView {
   /** As they were before this feed, which may have closed their batch. */
   #slots: readonly Slot[] | undefined;
   #logLength: number;
+  /** What to announce if the conversation that is on trial is kept. */
+  #setAside: EventBody | undefined;
 
   constructor(state: Readonly<State>) {
     this.#state = state;
     this.#slots = state.run?.batch?.slots;
     this.#logLength = state.log.length;
+    this.#setAside = setAsideIn(state);
   }
 
   /** Call it once for each feed, after the machine has taken it. */
@@ -32,7 +36,11 @@ export class EventView {
     const events = this.#eventsOf(feed, at);
     this.#slots = this.#state.run?.batch?.slots;
     this.#logLength = this.#state.log.length;
-    return events;
+    const setAside = this.#setAside;
+    if (feed.type === "set_aside") this.#setAside = setAsideIn(this.#state);
+    if (!setAside || this.#state.run?.trial) return events;
+    this.#setAside = undefined;
+    return feed.type === "reply" || feed.type === "compact" ? [setAside, ...events] : events;
   }
 
   #eventsOf(feed: Feed, at: number): readonly EventBody[] {
@@ -147,6 +155,18 @@ export class EventView {
       kind === "approval" ? { type: "approval_required", ...this.#named(callId), input } : [],
     );
   }
+}
+
+function setAsideIn(state: Readonly<State>): EventBody | undefined {
+  const trial = state.run?.trial;
+  return (
+    trial && {
+      type: "set_aside",
+      what: trial.what,
+      messageIds: onTrial(state).map(({ id }) => id),
+      reason: trial.reason,
+    }
+  );
 }
 
 function replyEvents(

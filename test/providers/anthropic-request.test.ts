@@ -94,6 +94,11 @@ describe("media", () => {
       text("Contents of a.csv:\nå"),
     ],
     ["a sound", { type: "file", data: "AAAA", mediaType: "audio/wav" }, note("cannot be read")],
+    [
+      "an image 9,000 pixels high",
+      { type: "image", data: "iVBORw0KGgoAAAANSUhEUgAAAAoAACMo", mediaType: "image/png" },
+      note("too large"),
+    ],
     ["a huge image", { type: "image", data: "A".repeat(11e6), mediaType: "image/png" }, note("too large")],
     ["an address that cannot be fetched", { type: "image", url: "s3://b/a.png" }, note("s3://b/a.png")],
   ])("%s is sent in a form that the API takes", async (_, part, block) => {

@@ -93,6 +93,10 @@ export const REACHED = [
   "twin: store fault",
   "twin: sub-agent",
   "twin: fileStore",
+  "picky: run fails",
+  "picky: media set aside",
+  "picky: results set aside",
+  "picky: messages set aside",
 ] as const;
 
 export type Injected = (typeof INJECTED)[number];

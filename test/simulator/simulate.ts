@@ -2,6 +2,7 @@ import { check, type Violation } from "./checkers/index.js";
 import type { Fact } from "./facts.js";
 import type { Counts } from "./faults.js";
 import { Host } from "./host.js";
+import { chatWithPickyProvider } from "./picky.js";
 import { compareTwins } from "./twins/compare.js";
 import { World } from "./world.js";
 
@@ -24,7 +25,9 @@ export async function simulate(seed: number): Promise<Result> {
   await new Promise((resolve) => setImmediate(resolve));
   process.off("unhandledRejection", onUnhandled);
   const violation = check(world.facts);
-  const problem = violation ? describe(violation) : await compareTwins(seed, world.counts);
+  const problem = violation
+    ? describe(violation)
+    : ((await compareTwins(seed, world.counts)) ?? (await chatWithPickyProvider(seed, world.counts)));
   const failure = problem && `Seed ${seed} fails. ${problem}\n${rerunHint(seed)}`;
   return { facts: world.facts, counts: world.counts, failure };
 }

@@ -5,6 +5,7 @@ import type { Usage } from "../../core/usage.js";
 import type { Driver } from "../driver.js";
 import { fitTransients, salvage } from "./fit.js";
 import { toolsAreCurrent } from "./offer.js";
+import { fitKnownSize, trySmaller } from "./refusal.js";
 import { EmptyReply, type ReplyFeed } from "./reply.js";
 import { buildRequest, requestFeed } from "./request.js";
 import { gatherTransients } from "./transients.js";
@@ -22,6 +23,7 @@ export async function handleModel(driver: Driver, number: number): Promise<void>
     run,
     flight: { cancellation },
   } = driver;
+  if (fitKnownSize(driver)) return;
   if (!run.attempts.gathered) await gatherTransients(driver, number);
   if (session.journal) await session.journal.writing;
   cancellation.throwIfCancelled();
@@ -48,12 +50,18 @@ export async function handleModel(driver: Driver, number: number): Promise<void>
     if (!run.resolved) return;
     return error instanceof ProviderError && error.kind === "overflow"
       ? salvage(driver, error, transients)
-      : recover(driver, error);
+      : recover(driver, error, turn);
   }
   const estimate =
     feed.usage?.inputTokens && run.resolved && driver.window > 0 ? driver.meter.estimate(transients) : undefined;
   const usage = usageOf(driver, turn, feed.usage, () => driver.agent.managers.context.count(feed.message));
+  const windowBefore = session.state.calibration?.window;
   const stored = session.record({ ...feed, usage, estimate });
+  const window = session.state.calibration?.window;
+  if (window && window !== windowBefore) {
+    const message = `The server of "${turn.client.model}" reports ${window} prompt tokens however much is sent, so it cuts the prompt. That is now the window. Give the server a larger context to send more.`;
+    session.events.warn("prompt_truncated", message);
+  }
   if (stored) await stored;
   if (!run.batch && !feed.continues) driver.detection.inspectReply(textOf(feed.message.parts));
 }
@@ -71,8 +79,9 @@ function usageOf(
   return driver.accounts.complete(reported, turn.client.model, estimate);
 }
 
-/** Arranges what follows a fault: a retry, the next client, or the end of the run. */
-async function recover({ agent, session, run, client, flight }: Driver, error: unknown): Promise<void> {
+/** Arranges what follows a fault: a retry, a smaller conversation, the next client, or the end of the run. */
+async function recover(driver: Driver, error: unknown, turn: Turn): Promise<void> {
+  const { agent, session, run, client, flight } = driver;
   const { managers, clock, random } = agent;
   const attempt = (run.attempts.failures ?? 0) + 1;
   const empty = error instanceof EmptyReply ? error.finishReason : undefined;
@@ -86,6 +95,8 @@ async function recover({ agent, session, run, client, flight }: Driver, error: u
     }
   }
   const next = managers.fallback[run.fallbacks];
+  const wasRefused = error instanceof ProviderError && turn.shownChars === 0;
+  if (wasRefused && trySmaller(driver, error, next !== undefined)) return;
   if (next) return session.record({ type: "switch", from: client.model, to: next.model, reason: "fallback" });
   const attempts = attempt > 1 ? ` after ${attempt} attempts` : "";
   throw new LoopError("provider", `The model "${client.model}" failed${attempts}: ${messageOf(error)}`, {

@@ -29,6 +29,9 @@ export class EmptyReply extends ProviderError {
   }
 }
 
+/** The provider's content filter gave no reply at all. */
+export class WithheldReply extends ProviderError {}
+
 /** Gives each call of one reply an id that is unique in the session, and the same in its deltas and its part. */
 export class CallIds {
   readonly taken = new Set<string>();
@@ -98,7 +101,7 @@ export async function readReply(
 
 function noAnswer({ finishReason, finishDetails }: ModelReply, usage: Usage): ProviderError {
   if (finishReason === "content_filter") {
-    return new ProviderError(
+    return new WithheldReply(
       "bad_reply",
       `The provider's content filter withheld the reply.${finishDetails ? ` It said: ${JSON.stringify(finishDetails)}` : ""}`,
       {

@@ -1,4 +1,5 @@
 import type { JsonObject } from "../../core/json.js";
+import { imageSize } from "../../core/media-bytes.js";
 import type { ContentPart, FilePart, ImagePart, Part } from "../../core/messages.js";
 import { inlined, textOfFile } from "../mend/index.js";
 
@@ -8,6 +9,7 @@ type Media = ImagePart | FilePart;
 const PDF = "application/pdf";
 const IMAGE_TYPE = /^image\/(png|jpeg|gif|webp)$/;
 const MAX_IMAGE_CHARS = 10 * 1024 * 1024;
+const MAX_IMAGE_PIXELS = 8_000;
 const MAX_TITLE_CHARS = 500;
 
 /** How each format begins in base64. The API refuses bytes that are not of the declared type. */
@@ -50,13 +52,21 @@ function mediaBlock(part: Media): Block {
   const source = { type: "base64", media_type: type, data };
   if (type === PDF) return documentBlock(part, source);
   if (IMAGE_TYPE.test(type)) {
-    return data.length > MAX_IMAGE_CHARS ? textBlock(leftOut(part, "is too large to send")) : { type: "image", source };
+    return isTooLarge(data) ? textBlock(leftOut(part, "is too large to send")) : { type: "image", source };
   }
   // Not a text document, which llama.cpp drops without a word.
   const text = textOfFile(data, type);
   return textBlock(
     text === undefined ? leftOut(part, "cannot be read by this model") : `Contents of ${nameOf(part)}:\n${text}`,
   );
+}
+
+function isTooLarge(image: string): boolean {
+  try {
+    return image.length > MAX_IMAGE_CHARS || Math.max(...(imageSize(image) ?? [])) > MAX_IMAGE_PIXELS;
+  } catch {
+    return false;
+  }
 }
 
 function linkedBlock(part: Media, url: string, type: string | undefined): Block {

@@ -28,6 +28,8 @@ export function pureModel(plan: Plan, model: string, listen: Listener): ModelCli
         const named = random.chance(0.7) && { limitTokens: plan.realWindow, promptTokens: inputTokens };
         throw new ProviderError("overflow", ON_PURPOSE, { ...named });
       }
+      if (plan.has.refusals && text.includes("<2>")) throw new ProviderError("bad_request", ON_PURPOSE);
+      if (plan.has.refusals && text.length > 9_000) throw new ProviderError("too_large", ON_PURPOSE);
       if (random.chance(0.04)) throw new ProviderError(random.pick(["server", "auth"] as const), ON_PURPOSE);
       return { ...replyTo(request, random), usage: { inputTokens, outputTokens: 20 } };
     },

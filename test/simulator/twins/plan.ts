@@ -48,6 +48,7 @@ const FEATURES = [
   "hook",
   "budget",
   "subAgents",
+  "refusals",
 ] as const;
 
 const FILE_SEEDS = 0.02;

@@ -39,6 +39,17 @@ describe("read_file", () => {
     expect(await ok("read_file", { path: "b.png" })).toBe("GIF89a is a format\n");
     expect(await refused("read_file", { path: "c" })).toContain("binary file (9 bytes)");
   });
+
+  it.each([
+    ["PNG", "\x89PNG\r\n\x1a\n\0\0\0\rIHDR....IDAT............IEND...."],
+    ["JPEG", "\xff\xd8\xff\xe0....\xff\xda............\xff\xd9"],
+    ["WebP", "RIFF\x14\0\0\0WEBPVP8 ............"],
+  ])("gives out a whole %s, and not a half-written one", async (_, text) => {
+    const whole = Buffer.from(text, "latin1");
+    const { call, refused } = makeProject({ whole, half: whole.subarray(0, -10) });
+    expect((await call("read_file", { path: "whole" })).content).toMatchObject([{ type: "image" }]);
+    expect(await refused("read_file", { path: "half" })).toContain("half written");
+  });
 });
 
 describe("a file of 2 GB", () => {

@@ -1,0 +1,189 @@
+// A refusal that the history causes must not outlive its run. No wording is read: each step leaves something out on
+// trial, and only a step that the provider accepts is kept. So a bad key or option costs the conversation nothing.
+import { defaultCompactor } from "../../context/default-compactor.js";
+import { type Choice, type Draft, mediaIn, type Refused, without } from "../../context/set-aside.js";
+import type { ProviderError } from "../../core/errors.js";
+import { callsOf, isTask, type Message, sourceOf } from "../../core/messages.js";
+import { excerpt } from "../../core/text.js";
+import type { Trial } from "../../machine/state.js";
+import type { Driver } from "../driver.js";
+import { WithheldReply } from "./reply.js";
+
+type Step = readonly [what: Trial["what"], make: () => readonly Draft[]];
+
+/** The limit is somewhere below the size that was refused. */
+const SIZE_MARGIN = 0.9;
+const CHARS_PER_TOKEN = 4;
+/** Each list ends in this one, so that it is reached also if the refusals change in kind on the way. */
+const LAST_STEP = 99;
+const MAX_REASON_CHARS = 1_000;
+
+/** Puts the next smaller conversation on trial. False if the history cannot be the cause, or no step is left. */
+export function trySmaller(driver: Driver, error: ProviderError, fallbackIsLeft: boolean): boolean {
+  const { kind, status = 400, message } = error;
+  const isPlain = kind === "too_large" || (kind === "bad_request" && status >= 400 && status !== 404 && status !== 405);
+  // These mostly mean something else, though a broken image, a firewall or a moderation rule brings them too.
+  const isDoubtful = status === 500 || status === 403 || error instanceof WithheldReply;
+  if (!isPlain && !isDoubtful) return false;
+  const again = failedBefore(driver);
+  // Another model may take the conversation whole.
+  if (!again && fallbackIsLeft) return false;
+  const refused = refusedIn(driver);
+  const steps = kind === "too_large" ? bySize(driver, refused) : byContent(refused, again);
+  const allowed = isPlain || again ? steps : steps.filter(([what]) => what === "media" && status === 500);
+  return putOnTrial(driver, refused, allowed, message, kind === "too_large" ? sizeOf(refused.log) : undefined);
+}
+
+/** Leaves out ahead of time what the provider is known to refuse for its size. */
+export function fitKnownSize(driver: Driver): boolean {
+  const { sizeLimit, log } = driver.session.state;
+  if (sizeLimit?.model !== driver.client.model || driver.run.trial) return false;
+  const fits = (messages: readonly Draft[]): boolean => sizeOf(messages) < sizeLimit.chars * SIZE_MARGIN;
+  if (fits(log)) return false;
+  const refused = refusedIn(driver);
+  // The last step would give up the whole conversation for a guess.
+  const isEnough = (drafts: readonly Draft[], step: number): boolean => step < LAST_STEP && fits(drafts);
+  const reason = "The provider refused a request of this size before.";
+  return putOnTrial(driver, refused, bySize(driver, refused), reason, undefined, isEnough);
+}
+
+function byContent(refused: Refused, again: boolean): Step[] {
+  const { log, own, lastReply } = refused;
+  const isNew = (_: Message, place: number): boolean => place >= lastReply;
+  const isStandIn = (message: Message): boolean => ["summary", "compaction"].includes(sourceOf(message) ?? "");
+  const lastInput = log.findLast((message, place) => place > lastReply && isTask(message) && !own.has(message.id));
+  const step = stepOver(refused);
+  const steps = [
+    step("media", { media: (_, place) => place < lastReply }),
+    step("media", { media: isNew }),
+    step("media", { media: always }),
+    step("messages", { content: (message) => message === lastInput }),
+    step("results", { content: (message, place) => message.role === "tool" && place > lastReply }),
+    step("messages", { content: isNew, media: isNew }),
+    step("messages", { whole: (message, place) => place >= lastReply || isStandIn(message), media: always }),
+  ];
+  // What was accepted once is given up only for a second run that would fail.
+  const hasTraffic = (message: Message): boolean =>
+    callsOf(message).length > 0 || message.parts.some((part) => part.type !== "text" || part.providerData);
+  const deeper = [
+    step("messages", {
+      whole: (message, place) =>
+        place >= lastReply || (message.role === "assistant" ? hasTraffic(message) : !isTask(message)),
+      media: always,
+    }),
+    step("messages", { whole: always }),
+  ];
+  return again ? [...steps, ...deeper] : steps;
+}
+
+function bySize(driver: Driver, refused: Refused): Step[] {
+  const { log, lastReply } = refused;
+  const newest = log.flatMap(mediaIn).at(-1);
+  const step = stepOver(refused);
+  const shrunk = (share: number): Step => [
+    "messages",
+    () => {
+      const messages = without(refused, { media: always }) as Message[];
+      const tokens = sizeOf(messages) / CHARS_PER_TOKEN;
+      return defaultCompactor({
+        messages,
+        task: driver.run.task,
+        targetTokens: Math.floor(tokens * share),
+        window: tokens,
+        reason: "overflow",
+        signal: driver.flight.cancellation.signal,
+        count: (content) =>
+          Math.ceil(JSON.stringify(typeof content === "string" ? content : content.parts).length / CHARS_PER_TOKEN),
+        generate: (request) => driver.client.generate(request),
+      }) as Draft[];
+    },
+  ];
+  return [
+    step("media", { media: (_, place) => place < lastReply }),
+    step("media", { media: (_, __, part) => part !== newest }),
+    step("media", { media: (_, place) => place >= lastReply }),
+    step("media", { media: always }),
+    shrunk(1 / 2),
+    shrunk(1 / 8),
+    step("messages", { whole: always }),
+  ];
+}
+
+const always = (): boolean => true;
+
+function stepOver(refused: Refused): (what: Step[0], choice: Choice) => Step {
+  return (what, choice) => [what, () => without(refused, choice)];
+}
+
+/** Takes the first step after the last trial's that makes a conversation which has not been tried. */
+function putOnTrial(
+  { session, run }: Driver,
+  { log }: Refused,
+  steps: readonly Step[],
+  reason: string,
+  refusedChars: number | undefined,
+  isEnough: (drafts: readonly Draft[], step: number) => boolean = always,
+): boolean {
+  const present = new Set<Draft>(log);
+  const entriesOf = (drafts: readonly Draft[]) =>
+    drafts.map((draft) => (present.has(draft) ? (draft as Message).id : draft));
+  const tried = new Set([JSON.stringify(entriesOf(log))]);
+  for (const [index, [what, make]] of steps.entries()) {
+    const drafts = make();
+    const entries = entriesOf(drafts);
+    const step = index === steps.length - 1 ? LAST_STEP : index;
+    const isNew = tried.size < tried.add(JSON.stringify(entries)).size;
+    if (!isNew || step <= (run.trial?.step ?? -1) || !isEnough(drafts, step)) continue;
+    const minted = new Set<string>();
+    const messages = entries.map((entry) => {
+      if (typeof entry === "string" || "id" in entry) return entry as string | Message;
+      const id = session.ids.next("message", minted);
+      minted.add(id);
+      return { id, ...entry };
+    });
+    void session.record({
+      type: "set_aside",
+      messages,
+      step,
+      what,
+      reason: excerpt(reason, MAX_REASON_CHARS),
+      refusedChars,
+    });
+    return true;
+  }
+  return false;
+}
+
+function refusedIn({ session, run, agent }: Driver): Refused {
+  const log = run.trial?.before ?? session.state.log;
+  const replies = new Set(session.machine.session.runs.flatMap(({ turns }) => turns.map(({ id }) => id)));
+  return {
+    log,
+    own: new Set(run.task.map(({ id }) => id)),
+    lastReply: log.findLastIndex(({ id }) => replies.has(id)),
+    isTool: (name) => session.state.offered.includes(name) || agent.registry.list().some((tool) => tool.name === name),
+  };
+}
+
+/** Whether the provider has failed a run, and answered no request since. */
+function failedBefore({ session }: Driver): boolean {
+  const { runs } = session.machine.session;
+  const since = runs.slice(
+    Math.max(
+      0,
+      runs.findLastIndex(({ turns }) => turns.length > 0),
+    ),
+  );
+  return since.some(({ ending }) => ending?.type === "failed" && ending.code === "provider");
+}
+
+const sizes = new WeakMap<Draft, number>();
+
+function sizeOf(messages: readonly Draft[]): number {
+  let sum = 0;
+  for (const message of messages) {
+    if (!sizes.has(message)) sizes.set(message, JSON.stringify(message.parts).length);
+    sum += sizes.get(message) as number;
+  }
+  return sum;
+}
