@@ -7,6 +7,11 @@ export interface TurnInfo<Context = unknown> {
   readonly turn: number;
   /** The run's input, and any steering since. */
   readonly task: readonly Message[];
+  /**
+   * If the input is a follow-up such as "yes" or "continue": the earlier messages that it refers to, oldest first. Else
+   * empty. The loop always sets it.
+   */
+  readonly background?: readonly Message[] | undefined;
   /** A copy, made when read. */
   readonly conversation: readonly Message[];
   readonly context: Context;

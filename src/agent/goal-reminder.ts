@@ -1,3 +1,4 @@
+import { endOf } from "../context/follow-up.js";
 import { type Message, textOf } from "../core/messages.js";
 import * as s from "../core/shape.js";
 import { cutMiddle } from "../core/text.js";
@@ -16,7 +17,7 @@ const DEFAULT_MAX_CHARS = 1_200;
 const HOW_TO_GO_ON =
   "Do not start it again. If the results above complete it, give your final answer now. If not, take the next step.";
 
-/** A contributor that repeats the run's input and steering, so that a long run does not drift from its task. */
+/** A contributor that repeats the run's input, its steering and what they refer to, so that a long run does not drift. */
 export class GoalReminder {
   readonly #every: number;
   readonly #maxChars: number;
@@ -27,15 +28,20 @@ export class GoalReminder {
     this.#maxChars = options.maxChars ?? DEFAULT_MAX_CHARS;
   }
 
-  contribute({ turn, task }: TurnInfo): string | undefined {
-    if (turn === 1 || turn % this.#every !== 0) return undefined;
-    const goal = goalOf(task, this.#maxChars);
+  contribute(info: TurnInfo): string | undefined {
+    if (info.turn === 1 || info.turn % this.#every !== 0) return undefined;
+    const goal = goalOf(info.task, info.background ?? [], this.#maxChars);
     return goal && `[Your task was: "${goal}"\n${HOW_TO_GO_ON}]`;
   }
 }
 
-/** The text of a task, bounded in size. */
-export function goalOf(task: readonly Message[], maxChars = DEFAULT_MAX_CHARS): string {
+/** The text of a task after its background, bounded in size. */
+export function goalOf(task: readonly Message[], background: readonly Message[], maxChars = DEFAULT_MAX_CHARS): string {
   const text = task.map((message) => textOf(message.parts)).join("\n");
-  return cutMiddle(text, maxChars, () => " […] ").trim();
+  const lines = background.map((message, index) => {
+    if (message.role === "assistant") return `You said: ${endOf(message)}`;
+    return index === 0 ? textOf(message.parts) : `The user said: ${textOf(message.parts)}`;
+  });
+  const whole = lines.length > 0 ? `${lines.join("\n")}\nThe user's latest message: ${text}` : text;
+  return cutMiddle(whole, maxChars, () => " […] ").trim();
 }

@@ -11,6 +11,8 @@ export interface CompactionRequest {
   readonly task: readonly Message[];
   /** What the returned messages should add up to at most. */
   readonly targetTokens: number;
+  /** How much of `targetTokens` the user's messages from before the task may take. The loop always sets it. */
+  readonly userTokens?: number | undefined;
   /** The most that a request to the loop's model may hold. */
   readonly window: number;
   /** The figure passed `compactAt` or 95% of the window, the provider refused a request, or the host asked. */

@@ -6,6 +6,7 @@ import type { Compactor } from "./compactor.js";
 import { defaultCompactor } from "./default-compactor.js";
 import { estimateTokens } from "./estimate.js";
 import { estimateMediaTokens } from "./estimate-media.js";
+import { DEFAULT_USER_SHARE } from "./user-words.js";
 
 /** When to replace old tool results by a marker, which needs no model call. */
 export interface PruneOptions {
@@ -29,6 +30,8 @@ export interface ContextOptions {
   readonly autoCompact?: boolean | undefined;
   /** Default `defaultCompactor`, which is also used whenever this one fails. */
   readonly compactor?: Compactor | undefined;
+  /** The share of the window in which compaction keeps the user's earlier messages, from 0 to 0.4. Default 0.2. */
+  readonly userShare?: number | undefined;
   /** The deadline of the compactor, and of the prune sink. Default 300,000. */
   readonly timeoutMs?: number | undefined;
   /** Replaces old tool results by a marker before compaction is needed. Default off. */
@@ -43,6 +46,11 @@ const share = s.is(
   `a number above 0 and at most ${FULL_AT}`,
   (value) => typeof value === "number" && value > 0 && value <= FULL_AT,
 );
+const MAX_USER_SHARE = 0.4;
+const userShare = s.is(
+  `a number from 0 to ${MAX_USER_SHARE}`,
+  (value) => typeof value === "number" && value >= 0 && value <= MAX_USER_SHARE,
+);
 const pruneShape = s.options({}, { at: share, spareTokens: s.count, minFree: s.amount, sink: s.func });
 const contextShape = s.options(
   {},
@@ -51,6 +59,7 @@ const contextShape = s.options(
     compactAt: share,
     autoCompact: s.boolean,
     compactor: s.func,
+    userShare,
     timeoutMs: s.limit,
     prune: (value) => (typeof value === "boolean" ? undefined : pruneShape(value)),
     counter: s.func,
@@ -67,6 +76,7 @@ export class ContextManager {
   readonly compactAt: number;
   readonly autoCompact: boolean;
   readonly compactor: Compactor;
+  readonly userShare: number;
   readonly timeoutMs: number;
   /** With the defaults filled in. Missing if pruning is off. */
   readonly prune: (Required<Omit<PruneOptions, "sink">> & Pick<PruneOptions, "sink">) | undefined;
@@ -83,6 +93,7 @@ export class ContextManager {
     this.compactAt = options.compactAt ?? DEFAULT_COMPACT_AT;
     this.autoCompact = options.autoCompact ?? true;
     this.compactor = options.compactor ?? defaultCompactor;
+    this.userShare = options.userShare ?? DEFAULT_USER_SHARE;
     this.timeoutMs = options.timeoutMs ?? 300_000;
     this.#countText = options.counter ? checked(options.counter, "counter") : estimateTokens;
     this.#countMedia = options.mediaCounter ? checked(options.mediaCounter, "mediaCounter") : estimateMediaTokens;

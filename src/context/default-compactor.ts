@@ -3,29 +3,31 @@ import { callsOf, type Message, type MessageInput, sourceOf, textOf, textPart } 
 import { excerpt } from "../core/text.js";
 import type { CompactionRequest } from "./compactor.js";
 import { shortenText } from "./shorten.js";
-import { split } from "./split.js";
+import { ABOUT_PINNED, predatesTask, split, summaryRoom } from "./split.js";
 
 const MAX_NAMED_TOOLS = 8;
 const LAST_CALLS = 3;
 
-/** Needs no model. It keeps the task and the newest turns, and leaves a note of what went. */
+/** Needs no model. It keeps the task, the user's words and the newest turns, and leaves a note of what went. */
 export function defaultCompactor(request: CompactionRequest): readonly MessageInput[] {
   const { messages, targetTokens, count } = request;
   // A summary cost a model call and stands for much, so it outlives the turns after it.
   const summary = messages.findLast((message) => sourceOf(message) === "summary");
   const carried = summary && {
     ...summary,
-    parts: [textPart(shortenText(textOf(summary.parts), targetTokens / 4, count))],
+    parts: [textPart(shortenText(textOf(summary.parts), Math.min(targetTokens / 4, summaryRoom(request)), count))],
   };
   const detailed = targetTokens >= 1_000;
-  const reserveTokens = count(noteOn(messages, detailed)) + (detailed ? 60 : 10) + (carried ? count(carried) : 0);
+  const longestNote = noteOn(messages, detailed, predatesTask(messages, request));
+  const reserveTokens = count(longestNote) + (detailed ? 60 : 10) + (carried ? count(carried) : 0);
   const { pinned, dropped, recent } = split(request, reserveTokens);
-  if (dropped.length === 0) return recent.length === messages.length ? recent : [...pinned, ...recent];
-  return [...pinned, ...(carried && dropped.includes(summary) ? [carried] : []), noteOn(dropped, detailed), ...recent];
+  if (dropped.length === 0) return [...pinned, ...recent];
+  const note = noteOn(dropped, detailed, predatesTask(pinned, request));
+  return [...pinned, ...(carried && dropped.includes(summary) ? [carried] : []), note, ...recent];
 }
 
 /** An earlier note among the dropped messages is added in, so the note always covers everything that has gone. */
-function noteOn(dropped: readonly Message[], detailed: boolean): Omit<Message, "id"> {
+function noteOn(dropped: readonly Message[], detailed: boolean, afterOldWords: boolean): Omit<Message, "id"> {
   const calls = new Map<string, number>();
   const tally = (name: string, times: unknown): unknown =>
     calls.set(name, (calls.get(name) ?? 0) + (Number(times) || 0));
@@ -45,6 +47,7 @@ function noteOn(dropped: readonly Message[], detailed: boolean): Omit<Message, "
       `Calls already made: ${most.map(([name, times]) => `${excerpt(name, 40)} ×${times}`).join(", ")}.`,
     last.length > 0 &&
       `The last: ${last.map(({ name, input }) => excerpt(`${name} ${JSON.stringify(input)}`, 70)).join("; ")}.`,
+    afterOldWords && ABOUT_PINNED,
     "Go on with the task.]",
   ];
   const metadata = { source: "compaction", removed, calls: Object.fromEntries(most) };

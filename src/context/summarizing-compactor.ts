@@ -1,10 +1,11 @@
 import { clientShape } from "../core/data-shapes.js";
-import { type Message, type Part, textOf, textPart } from "../core/messages.js";
+import { type Message, type Part, sourceOf, textOf, textPart } from "../core/messages.js";
 import type { ModelClient } from "../core/model.js";
 import * as s from "../core/shape.js";
 import type { CompactionRequest, Compactor } from "./compactor.js";
+import { backgroundOf } from "./follow-up.js";
 import { shortenText } from "./shorten.js";
-import { split } from "./split.js";
+import { ABOUT_PINNED, predatesTask, split, summaryRoom } from "./split.js";
 
 /** For `summarizingCompactor()`. Its requests count against the run's budget, whichever client makes them. */
 export interface SummarizingOptions {
@@ -35,12 +36,40 @@ export function summarizingCompactor(options: SummarizingOptions = {}): Compacto
   return async (request) => {
     const { signal, count, targetTokens } = request;
     const window = options.contextWindow ?? ((await probe(options.client, signal)) || request.window);
-    const summaryTokens = Math.ceil(Math.min(options.maxSummaryTokens ?? 2_000, targetTokens / 3, window / 8)) || 1;
-    const { pinned, dropped, recent } = split(request, summaryTokens + count({ parts: [textPart(HEADING)] }));
-    if (dropped.length === 0) return [...pinned, ...recent];
-    const text = await summarize(dropped, request, options, { window, summaryTokens });
-    return [...pinned, { role: "user", content: HEADING + text, metadata: { source: "summary" } }, ...recent];
+    const limits = [options.maxSummaryTokens ?? 2_000, targetTokens / 3, window / 8, summaryRoom(request)];
+    const summaryTokens = Math.ceil(Math.min(...limits)) || 1;
+    const headingAfter = (before: readonly Message[]): string =>
+      predatesTask(before, request) ? `[${ABOUT_PINNED}]\n${HEADING}` : HEADING;
+    const headingTokens = count({ parts: [textPart(headingAfter(request.messages))] });
+    const { pinned, dropped, recent } = split(request, summaryTokens + headingTokens);
+    const present = new Set(request.messages);
+    if (dropped.length === 0 && pinned.every((message) => present.has(message))) return [...pinned, ...recent];
+    const text = await summarize(toRead(request, pinned, recent), request, options, { window, summaryTokens });
+    return [
+      ...pinned,
+      { role: "user", content: headingAfter(pinned) + text, metadata: { source: "summary" } },
+      ...recent,
+    ];
   };
+}
+
+/**
+ * The user's words are read even if they stay, since the replies make no sense without them. The task is given apart,
+ * and what stands whole before the last summary has been read before.
+ */
+function toRead(
+  { messages, task }: CompactionRequest,
+  pinned: readonly Message[],
+  recent: readonly Message[],
+): Message[] {
+  const summaryPlace = messages.findLastIndex((message) => sourceOf(message) === "summary");
+  const taskIds = new Set(task.map(({ id }) => id));
+  const recentIds = new Set(recent.map(({ id }) => id));
+  const whole = new Set(pinned);
+  return messages.filter(
+    (message, index) =>
+      !recentIds.has(message.id) && !(whole.has(message) && (index < summaryPlace || taskIds.has(message.id))),
+  );
 }
 
 async function probe(client: ModelClient | undefined, signal: AbortSignal): Promise<number | undefined> {
@@ -54,15 +83,16 @@ async function probe(client: ModelClient | undefined, signal: AbortSignal): Prom
 
 /** Each piece goes out with the notes so far. Half the window is for the piece, and an eighth each for the rest. */
 async function summarize(
-  dropped: readonly Message[],
-  { count, generate, task, instructions }: CompactionRequest,
+  transcript: readonly Message[],
+  { count, generate, messages: conversation, task, instructions }: CompactionRequest,
   options: SummarizingOptions,
   { window, summaryTokens }: { window: number; summaryTokens: number },
 ): Promise<string> {
   const system = [SYSTEM, options.instructions, instructions].filter(Boolean).join("\n\n");
-  const goal = shortenText(task.map((message) => textOf(message.parts)).join("\n"), window / 8, count);
+  const asked = [...backgroundOf(conversation, task), ...task];
+  const goal = shortenText(asked.map((message) => textOf(message.parts)).join("\n"), window / 8, count);
   let notes = "";
-  for (const piece of piecesOf(dropped, Math.max(window / 8, window / 2 - count(system)), count)) {
+  for (const piece of piecesOf(transcript, Math.max(window / 8, window / 2 - count(system)), count)) {
     const sections = [
       goal && `The current task:\n${goal}`,
       notes && `The notes so far:\n${notes}`,

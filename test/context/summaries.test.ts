@@ -26,7 +26,7 @@ test("the loop's own model gets the old turns as plain text, and its summary goe
   }
   expect(dump(asked)).toMatch(/the task.*called read.*a begins/);
   const lines = outline(sent(client.requests.at(-1)));
-  expect(lines[0]).toMatch(/^user: .*the gist$/s);
+  expect(lines).toContainEqual(expect.stringMatching(/^user: .*the gist$/s));
   expect(lines.slice(-2)).toEqual([`assistant: ${text(500, "old 14:")}`, "user: the task"]);
   expect(run).toMatchObject({ text: "ok", turns: 1, usage: { outputTokens: client.requests.length } });
 });
@@ -46,7 +46,7 @@ test.each([
     expect(sizeOf(request) + (request.settings.maxOutputTokens ?? window)).toBeLessThanOrEqual(window);
     if (index > 0) expect(dump(request)).toContain(`notes ${index}:`);
   }
-  expect(dump([client.requests, harness.client.requests]).match(/old \d+:/g)).toHaveLength(80);
+  expect(new Set(dump([client.requests, harness.client.requests]).match(/old \d+:/g)).size).toBe(80);
   expect(sizeOf(harness.client.requests[0])).toBeLessThan(6_000);
 });
 

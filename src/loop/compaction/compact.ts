@@ -1,23 +1,17 @@
-import type { CompactionReason, CompactionRequest } from "../../context/compactor.js";
+import type { CompactionRequest } from "../../context/compactor.js";
 import { defaultCompactor } from "../../context/default-compactor.js";
-import { coreOf } from "../../context/split.js";
 import { Cancellation } from "../../core/cancellation.js";
 import { messageOf } from "../../core/errors.js";
 import type { Message, MessageInput } from "../../core/messages.js";
 import type { ModelClient } from "../../core/model.js";
 import * as s from "../../core/shape.js";
-import { FULL_AT } from "../../machine/steps.js";
 import type { Driver } from "../driver.js";
 import { toMessage } from "../input.js";
 import { sideRequest } from "./side-request.js";
+import { type Aim, bounds, targetsFor } from "./targets.js";
 
-interface CompactionJob {
-  readonly reason: CompactionReason;
+interface CompactionJob extends Aim {
   readonly client: ModelClient;
-  readonly task: readonly Message[];
-  /** For the whole request. Default: halfway between what must stay and the compaction line. */
-  readonly targetTokens?: number | undefined;
-  readonly reserveTokens?: number;
   readonly instructions?: string | undefined;
 }
 
@@ -29,9 +23,6 @@ export interface CompactionResult {
   readonly removed: number;
 }
 
-/** The line is at least this multiple of what must stay, as far as the window allows. */
-const MIN_HEADROOM = 1.15;
-
 /** One pass: the hooks, the compactor, and exactly one `compact` feed. */
 export async function compactOnce(driver: Driver, job: CompactionJob): Promise<CompactionResult> {
   const { session } = driver;
@@ -41,15 +32,6 @@ export async function compactOnce(driver: Driver, job: CompactionJob): Promise<C
   const result = vetoed ? undefined : await runCompactor(driver, { ...job, instructions });
   if (!result) void session.record({ type: "compact" });
   return result ?? { tokensBefore, tokensAfter: tokensBefore, removed: 0 };
-}
-
-/** A floor near the line, or above it, lifts the line. Otherwise every turn would compact, and for little. */
-function bounds(driver: Driver, { task, reserveTokens = 0 }: CompactionJob): { floor: number; line: number } {
-  const meter = driver.meter;
-  const window = driver.window || Infinity;
-  const floor = meter.overheadTokens + reserveTokens + meter.tokensOf(coreOf(task));
-  const line = Math.max(window * driver.agent.managers.context.compactAt, floor * MIN_HEADROOM);
-  return { floor, line: Math.min(line, window * FULL_AT) };
 }
 
 async function askHooks(
@@ -106,18 +88,10 @@ async function runCompactor(driver: Driver, job: CompactionJob): Promise<Compact
 
 function requestFor(driver: Driver, job: CompactionJob, own: Cancellation): CompactionRequest {
   const { context } = driver.agent.managers;
-  const meter = driver.meter;
-  const fixedTokens = meter.overheadTokens + (job.reserveTokens ?? 0);
-  const window = driver.window || Infinity;
-  const { floor, line } = bounds(driver, job);
-  const targetTokens = Math.min(job.targetTokens ?? (floor + line) / 2, line);
-  // After a refusal the window is known to be wrong, and the refused size is the only bound.
-  const trusted = job.reason === "overflow" ? Math.min(window, targetTokens * 1.5) : driver.window || meter.figure;
   return {
     messages: driver.session.machine.conversation,
     task: job.task,
-    targetTokens: meter.unscaled(targetTokens - fixedTokens),
-    window: meter.unscaled(trusted),
+    ...targetsFor(driver, job),
     reason: job.reason,
     instructions: job.instructions,
     get signal() {

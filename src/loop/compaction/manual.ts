@@ -10,7 +10,7 @@ import { type CompactionResult, compactOnce } from "./compact.js";
 export interface CompactOptions {
   /** For a summarising compactor: what matters most. */
   readonly instructions?: string | undefined;
-  /** For the whole request. Default: the conversation is halved. */
+  /** For the whole request. Default: the conversation is halved, as far as the user's words allow. */
   readonly targetTokens?: number | undefined;
   readonly signal?: AbortSignal | undefined;
 }
@@ -34,9 +34,9 @@ export async function compactNow(driver: Driver, options: CompactOptions = {}): 
       if (options.signal?.aborted) flight.cancel(options.signal.reason);
       recordModel(driver, await probe(driver));
       cancellation.throwIfCancelled();
-      const { figure, overheadTokens } = driver.meter;
+      const { figure } = driver.meter;
       if (session.state.log.length === 0) return { tokensBefore: figure, tokensAfter: figure, removed: 0 };
-      const { instructions, targetTokens = (figure + overheadTokens) / 2 } = options;
+      const { instructions, targetTokens } = options;
       const task = standingTask(session.state);
       const result = await compactOnce(driver, { reason: "manual", client, task, targetTokens, instructions });
       await session.flush();

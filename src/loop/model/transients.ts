@@ -1,11 +1,12 @@
 import type { Contributor, TurnInfo } from "../../agent/contributor.js";
 import { goalOf } from "../../agent/goal-reminder.js";
+import { backgroundOf } from "../../context/follow-up.js";
 import { Cancellation, withSignal } from "../../core/cancellation.js";
 import { contentShape } from "../../core/data-shapes.js";
 import { messageOf } from "../../core/errors.js";
 import { sealed } from "../../core/json.js";
 import { lazyField } from "../../core/lazy.js";
-import { type ContentPart, textPart } from "../../core/messages.js";
+import { type ContentPart, type Message, textPart } from "../../core/messages.js";
 import * as s from "../../core/shape.js";
 import { isThenable } from "../../core/thenable.js";
 import type { RunState } from "../../machine/state.js";
@@ -47,7 +48,7 @@ export async function gatherTransients(driver: Driver, turn: number): Promise<vo
       session.events.warn("contributor_failed", `A contributor was left out of turn ${turn}: ${messageOf(error)}`);
     }
   }
-  for (const notice of [loopNotice(run), mustAnswer(run) && `[${LAST_TURN}]`, nudge(run)]) {
+  for (const notice of [loopNotice(run, session.state.log), mustAnswer(run) && `[${LAST_TURN}]`, nudge(run)]) {
     if (notice) transients.push([textPart(notice)]);
   }
   if (transients.length > 0) recordTransients(session, transients);
@@ -65,10 +66,10 @@ export function recordTransients(session: Session, transients: readonly Parts[])
 }
 
 /** Without the task, a small model that is told to answer no longer knows the question. */
-function loopNotice({ task, typed, findings }: Readonly<RunState>): string | undefined {
+function loopNotice({ task, typed, findings }: Readonly<RunState>, log: readonly Message[]): string | undefined {
   const warning = findings?.at(-1)?.message;
   if (!warning) return undefined;
-  const goal = goalOf(task);
+  const goal = goalOf(task, backgroundOf(log, task));
   return [`[${warning}]`, goal && `You were asked: ${goal}`, !typed && HOW_TO_ANSWER].filter(Boolean).join("\n");
 }
 
@@ -80,11 +81,12 @@ function nudge({ attempts: { empty = [] } }: Readonly<RunState>): string | undef
 }
 
 const withConversation = lazyField("conversation", ({ machine }: Session) => machine.conversation);
+const withBackground = lazyField("background", ({ state }: Session) => backgroundOf(state.log, state.run?.task ?? []));
 
 function ask({ run, session, flight }: Driver, contributor: Contributor, turn: number): unknown {
   const own = new Cancellation();
   const info: TurnInfo = withSignal(
-    withConversation({ turn, task: run.task, context: flight.config.context }, session),
+    withBackground(withConversation({ turn, task: run.task, context: flight.config.context }, session), session),
     own,
   );
   const given = typeof contributor === "function" ? contributor(info) : contributor.contribute(info);
