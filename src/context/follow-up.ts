@@ -65,6 +65,8 @@ function leadingUpTo(log: readonly Message[], start: number): Message[] {
   const texts = new Set([textOf((log[start] as Message).parts)]);
   for (let index = start - 1, read = 0; index >= 0 && read < MAX_READ && texts.size <= MAX_BACKGROUND; index--) {
     const message = log[index] as Message;
+    // It stands for a task that was discarded. The one before that is not what the user means.
+    if (sourceOf(message) === "note") break;
     if (!isTask(message)) continue;
     read++;
     const isSteering = sourceOf(message) === "steering";

@@ -15,7 +15,7 @@ export interface SummarizingOptions {
   readonly contextWindow?: number | undefined;
   /** Added to the request for a summary. */
   readonly instructions?: string | undefined;
-  /** Default 2,000. It is lowered to a third of the compaction's target, and to an eighth of the window. */
+  /** Default 2,000. It is lowered to a third of the target, an eighth of the window, or the room that is left. */
   readonly maxSummaryTokens?: number | undefined;
 }
 

@@ -2,7 +2,7 @@ import { GoalReminder, type MessageInput, ProviderError, type TurnInfo } from "s
 import { describe, expect, test, vi } from "vitest";
 import { noticesIn } from "../guards/notices.js";
 import { calls, failureOf, makeLoop, makeTool, outline } from "../support/harness.js";
-import { sizedLoop, sizedTool, working } from "./sizes.js";
+import { refusal, sizedLoop, sizedTool, working } from "./sizes.js";
 
 const TASK = "Rename the billing tables, and never touch the audit table.";
 const QUESTION = "Shall I rename the views too?";
@@ -67,6 +67,14 @@ describe("the goal reminder", () => {
     down = false;
     await loop.retry();
     expect(noticesIn(client.requests.at(-1))).toContain(AGREED);
+  });
+
+  test("does not go back past a task that was discarded", async () => {
+    const script = [calls("read"), refusal(), refusal(), ...Array.from({ length: 4 }, () => calls("read")), "done"];
+    const { loop, client } = makeLoop(script, { tools, messages: after("Done.") });
+    expect((await failureOf(loop.run("Count the stars."))).code).toBe("context_exceeded");
+    await loop.run("continue");
+    expect(noticesIn(client.requests.at(-1))).toContain('Your task was: "continue"');
   });
 
   test("quotes nothing that was rewound", async () => {

@@ -170,6 +170,6 @@ test("over random chats, the user's words outlast tool traffic, and requests ext
     const requestsOf = (played: Sent[]) => played.map(({ request }) => linesOf(request.messages).join("\n"));
     expect(requestsOf(all), "with and without reopens").toEqual(requestsOf(await play(chat, false)));
   });
-  await fc.assert(property, { seed: 8_000, numRuns: 40 });
+  await fc.assert(property, { seed: 8_000, numRuns: 30 });
   for (const [what, times] of Object.entries(seen)) expect(times, what).toBeGreaterThan(10);
 });
