@@ -45,9 +45,17 @@ export function retryDelayMs(
 ): number | undefined {
   const askedMs = error.retryAfterMs || 0;
   if (!error.retryable || failures > maxRetries || askedMs > maxDelayMs) return undefined;
-  return Math.max(askedMs, backOffMs(failures, baseDelayMs, maxDelayMs, random));
+  const backOff = ceilingMs(failures, baseDelayMs, maxDelayMs);
+  if (askedMs <= backOff / 2) return Math.max(askedMs, backOffMs(failures, baseDelayMs, maxDelayMs, random));
+  // All who were refused together were told the same time, and would be refused together again.
+  const spreadMs = Math.min(Math.max(backOff, askedMs / 4), maxDelayMs - askedMs);
+  return askedMs + Math.floor(spreadMs * random());
 }
 
 export function backOffMs(failures: number, baseMs: number, maxMs: number, random: () => number): number {
-  return Math.round(Math.min(maxMs, baseMs * 2 ** (failures - 1)) * (0.5 + random() / 2));
+  return Math.round(ceilingMs(failures, baseMs, maxMs) * (0.5 + random() / 2));
+}
+
+function ceilingMs(failures: number, baseMs: number, maxMs: number): number {
+  return Math.min(maxMs, baseMs * 2 ** (failures - 1));
 }

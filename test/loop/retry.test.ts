@@ -53,11 +53,24 @@ describe("the back-off", () => {
     }
   });
 
-  test("lasts as long as the server asks", async () => {
-    const { loop, client, clock } = makeLoop([
-      new ProviderError("rate_limit", "wait", { retryAfterMs: 30_000 }),
-      "done",
-    ]);
+  test.each([
+    [100, [500, 750, 1_000]],
+    [1_000, [1_000, 1_500, 1_999]],
+    [60_000, [60_000, 67_500, 74_998]],
+    [118_000, [118_000, 119_000, 119_999]],
+  ])("is spread out after a Retry-After of %i ms, up to maxDelayMs", async (retryAfterMs, expected) => {
+    const delays = [0, 0.5, 0.9999].map(async (random) => {
+      const refusal = new ProviderError("rate_limit", "wait", { retryAfterMs });
+      const { loop, clock, events } = makeLoop([refusal, "done"], { random: () => random });
+      await clock.run(loop.run("go"));
+      return eventsOf(events, "retry")[0]?.delayMs;
+    });
+    expect(await Promise.all(delays)).toEqual(expected);
+  });
+
+  test("lasts at least as long as the server asks", async () => {
+    const refusal = new ProviderError("rate_limit", "wait", { retryAfterMs: 30_000 });
+    const { loop, client, clock } = makeLoop([refusal, "done"], { random: () => 0 });
     const run = loop.run("go");
     await nextEvent(loop, "retry");
     await clock.advance(29_999);
