@@ -94,6 +94,8 @@ export interface GenerateOptions {
   readonly onProgress?: (() => void) | undefined;
   /** Reports that the client changed the request to suit the server. The loop makes it a `request_adapted` warning. */
   readonly onWarning?: ((message: string) => void) | undefined;
+  /** Reports `true` when the request has to wait its turn, and `false` when it goes out. No deadline runs in between. */
+  readonly onQueued?: ((waiting: boolean) => void) | undefined;
 }
 
 /** One attempt at one reply. Retries and deadlines belong to the loop, so a client has none of its own. */

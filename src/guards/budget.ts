@@ -1,8 +1,9 @@
 import * as s from "../core/shape.js";
 import type { Spend } from "../machine/steps.js";
 import { type Price, priceShape } from "./prices.js";
+import { Reservations } from "./reservations.js";
 
-/** A limit that is left out does not apply. Each is checked before a request, so a run can pass it by one request. */
+/** A limit that is left out does not apply. Each is checked before a request, and interrupts none. */
 export interface BudgetLimits {
   /** Input and output together. */
   readonly tokens?: number | undefined;
@@ -22,14 +23,17 @@ export const limitsShape = s.options(
 
 export const SPEND_KINDS = ["tokens", "durationMs", "usd"] as const;
 
-/** Limits on what all runs of all loops that share it spend together. */
+/** Limits on what all runs of all loops that share it spend together. Each request reserves its tokens and dollars first. */
 export class Budget {
   readonly limits: BudgetLimits;
+  /** @internal */
+  readonly reservations: Reservations | undefined;
   #spent: Spend = { tokens: 0, durationMs: 0, usd: 0 };
 
   constructor(limits: BudgetLimits) {
     s.check(limits, limitsShape, "budget");
     this.limits = Object.freeze({ ...limits });
+    this.reservations = Reservations.over(this.limits, () => this.#spent, { refusesEarly: true });
   }
 
   get spent(): Spend {

@@ -1,8 +1,10 @@
+import type { Cancellation } from "../core/cancellation.js";
 import { LoopError } from "../core/errors.js";
 import type { ModelClient } from "../core/model.js";
 import { addUsage, NO_USAGE, type Usage } from "../core/usage.js";
 import { Budget, type BudgetLimits, SPEND_KINDS } from "../guards/budget.js";
 import { type Pricer, pricerFor, publishedPricer } from "../guards/prices.js";
+import { type Cost, Reservations } from "../guards/reservations.js";
 import type { Feed } from "../machine/feeds.js";
 import { openRun } from "../machine/state.js";
 import { exhausted, type Policy, type Spend, spendOf } from "../machine/steps.js";
@@ -12,6 +14,16 @@ import type { Session } from "../session/session.js";
 const WARN_AT = 0.8 - 1e-12;
 const NOTHING: Spend = { tokens: 0, durationMs: 0, usd: 0 };
 
+/** What is known of a request's cost before it is sent. */
+export interface PlannedRequest {
+  readonly model: string;
+  readonly promptTokens: number;
+  readonly maxOutputTokens: number | undefined;
+}
+
+/** Frees what a request reserved. Call it after its usage, if it had any, is charged. */
+export type Settle = (usage?: Usage) => void;
+
 /** Prices what a loop uses, and keeps the books that the machine's budget gate reads. */
 export class Accounts {
   readonly #session: Session;
@@ -19,6 +31,10 @@ export class Accounts {
   readonly #shared: Budget | undefined;
   readonly #parent: Accounts | undefined;
   readonly #pricers = new Map<string, Pricer>();
+  /** Those that this loop's requests go through, and those that its sub-agents' do. */
+  readonly #reservations: readonly Reservations[];
+  readonly #inherited: readonly Reservations[];
+  #settleTurn: Settle | undefined;
   #countedTo = 0;
 
   /** A sub-agent's spend is its parent's too, and must fit both budgets. */
@@ -29,6 +45,13 @@ export class Accounts {
     this.#shared = budget instanceof Budget ? budget : undefined;
     this.#limits = budget instanceof Budget ? budget.limits : budget;
     for (const [model, price] of Object.entries(this.#limits?.prices ?? {})) this.#pricers.set(model, pricerFor(price));
+    const above = parent ? parent.#inherited : [];
+    // A run makes one request at a time, so only its sub-agents compete for limits that are its alone.
+    const here = this.#shared
+      ? this.#shared.reservations
+      : this.#limits && Reservations.over(this.#limits, () => this.#spent, { refusesEarly: false });
+    this.#inherited = here ? Reservations.inOrder([...above, here]) : above;
+    this.#reservations = this.#shared ? this.#inherited : above;
   }
 
   #charges(budget: Budget): boolean {
@@ -65,8 +88,54 @@ export class Accounts {
     return usd === undefined ? (this.#parent?.complete(usage, model) ?? usage) : Object.freeze({ ...usage, usd });
   }
 
-  /** Records a cost that came with no turn. */
+  /** Whether other requests can be in flight on a budget that this loop spends. */
+  get reserves(): boolean {
+    return this.#reservations.length > 0;
+  }
+
+  /** Waits until each such budget has room for the request. Rejects with `budget_exhausted` if one never will. */
+  async reserve({ model, promptTokens, maxOutputTokens }: PlannedRequest, cancellation: Cancellation): Promise<Settle> {
+    const costWith = (outputTokens: number): Cost =>
+      spendIn(this.complete({ inputTokens: promptTokens, outputTokens }, model), 0);
+    const releases: ((cost?: Cost) => void)[] = [];
+    const settle: Settle = (usage) => {
+      for (const release of releases.splice(0)) release(usage && spendIn(usage, 0));
+    };
+    try {
+      for (const reservations of this.#reservations) {
+        const { granted, release } = reservations.claim({ costWith, maxOutputTokens });
+        releases.push(release);
+        if (granted) await this.#offTheClock(() => cancellation.race(() => granted));
+      }
+    } catch (error) {
+      settle();
+      throw error;
+    }
+    return settle;
+  }
+
+  /** The same for a turn. It is settled when its reply or the cost of its failure is recorded, or else with the run. */
+  async reserveTurn(request: PlannedRequest, cancellation: Cancellation): Promise<void> {
+    this.#settleTurn = await this.reserve(request, cancellation);
+  }
+
+  /** Otherwise the loops that wait for a budget's tokens would use up its time. */
+  async #offTheClock(wait: () => Promise<void>): Promise<void> {
+    if (this.#session.machine.hasOpenRun) this.countTime();
+    try {
+      await wait();
+    } finally {
+      this.startClock();
+    }
+  }
+
+  /** Records a cost that came with no reply. */
   spend(usage: Usage): void {
+    this.#record(usage);
+    this.#settleTurn?.(usage);
+  }
+
+  #record(usage: Usage): void {
     if (usage.inputTokens + usage.outputTokens === 0 && !usage.usd) return;
     void this.#session.record({ type: "spend", usage });
   }
@@ -95,10 +164,15 @@ export class Accounts {
     this.#parent?.assertWithinBudget();
   }
 
-  /** The warning comes with the feed that crosses the line, so it comes once, across resumes and loops. */
   onFeed(feed: Feed): void {
-    if (feed.type !== "reply" && feed.type !== "spend") return;
-    if (feed.usage) this.#parent?.spend(feed.usage);
+    if (feed.type === "reply" || feed.type === "spend") this.#charge(feed);
+    if (feed.type === "reply") this.#settleTurn?.(feed.usage);
+    else if (feed.type === "finalize") this.#settleTurn?.();
+  }
+
+  /** The warning comes with the feed that crosses the line, so it comes once, across resumes and loops. */
+  #charge(feed: Extract<Feed, { type: "reply" | "spend" }>): void {
+    if (feed.usage && this.#parent) this.#parent.#record(feed.usage);
     const limits = this.#limits;
     if (!limits) return;
     const added = spendIn(feed.usage ?? NO_USAGE, feed.type === "spend" ? (feed.durationMs ?? 0) : 0);

@@ -3,7 +3,6 @@ import { describe, expect, it } from "vitest";
 import { chat, sizedLoop } from "../context/sizes.js";
 import {
   calls,
-  deferred,
   eventsOf,
   failureOf,
   type HarnessOptions,
@@ -15,7 +14,7 @@ import {
   type Script,
   snapshotOf,
 } from "../support/harness.js";
-import { settled, VirtualClock } from "../support/virtual-clock.js";
+import { VirtualClock } from "../support/virtual-clock.js";
 
 const usageOf = (tokens: number): Usage => ({ inputTokens: tokens - 1, outputTokens: 1 });
 const working = (tokens: number, name = "step") => ({ ...calls(name), usage: usageOf(tokens) });
@@ -177,26 +176,15 @@ describe("a dollar limit", () => {
 
 describe("a shared budget", () => {
   it("adds up all runs of all loops, and warns once among them", async () => {
-    const budget = createBudget({ tokens: 1_000 });
-    const a = limited([answering(400), answering(400)], budget);
-    const b = limited([answering(200)], budget);
+    const budget = createBudget({ tokens: 10_000 });
+    const a = limited([answering(4_000), answering(4_000)], budget);
+    const b = limited([answering(2_000)], budget);
     await a.loop.run("One.");
     await a.loop.run("Two.");
     await b.loop.run("Three.");
     for (const { loop } of [a, b]) expect((await failureOf(loop.run("More."))).code).toBe("budget_exhausted");
-    expect(budget.spent.tokens).toBe(1_000);
+    expect(budget.spent.tokens).toBe(10_000);
     expect(eventsOf([...a.events, ...b.events], "budget_warning")).toHaveLength(1);
-  });
-
-  it("is overshot by at most the one request that each loop has in flight", async () => {
-    const budget = createBudget({ tokens: 1_000 });
-    const go = deferred();
-    const tests = [1, 2, 3].map(() => limited(() => go.promise.then(() => working(1_000)), budget));
-    const failures = Promise.all(tests.map(({ loop }) => failureOf(loop.run("Go."))));
-    await settled();
-    go.resolve();
-    expect((await failures).map(({ code }) => code)).toEqual(Array(3).fill("budget_exhausted"));
-    expect(budget.spent.tokens).toBe(3_000);
   });
 
   it("counts a summary between runs, and what the host charges", async () => {

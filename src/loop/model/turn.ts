@@ -29,6 +29,7 @@ export class Turn {
 
   async take(): Promise<ReplyFeed> {
     const {
+      accounts,
       agent,
       session,
       flight: { cancellation },
@@ -36,6 +37,7 @@ export class Turn {
     const release = cancellation.onCancel((reason) => this.#cancellation.cancel(reason));
     let reply: ModelReply;
     try {
+      if (accounts.reserves) await this.#reserve();
       this.#watch(agent.managers.retry.firstTokenTimeoutMs);
       reply = await this.#cancellation.race(() => this.client.generate(this.#request, this.#options()));
     } finally {
@@ -51,12 +53,26 @@ export class Turn {
     return feed;
   }
 
+  async #reserve(): Promise<void> {
+    const { accounts, meter, flight } = this.#driver;
+    const promptTokens = meter.figure + meter.tokensOf(this.transients);
+    const { maxOutputTokens } = this.#request.settings;
+    try {
+      await accounts.reserveTurn({ model: this.client.model, promptTokens, maxOutputTokens }, this.#cancellation);
+    } catch (error) {
+      // A refusal by the budget is no fault of the model, so it must end the run, and not bring on a fallback.
+      if (!this.#cancellation.cancelled) flight.cancel(error, error);
+      throw error;
+    }
+  }
+
   #options(): GenerateOptions {
     const streaming = this.#driver.agent.turnMode === "streaming";
     const listeners: GenerateOptions = {
       onDelta: streaming ? (delta) => this.#noteOutput() && this.#show(delta) : undefined,
       onWarning: (message) => this.#driver.session.events.warn("request_adapted", message),
       onProgress: streaming ? () => this.#noteOutput() : undefined,
+      onQueued: (waiting) => this.#noteQueued(waiting),
     };
     return withSignal(listeners, this.#cancellation);
   }
@@ -82,6 +98,13 @@ export class Turn {
     if (this.#over || this.#cancellation.cancelled) return false;
     this.#lastOutputAt = this.#driver.agent.clock.now();
     return true;
+  }
+
+  #noteQueued(waiting: boolean): void {
+    if (this.#over || this.#cancellation.cancelled) return;
+    this.#stopTimer?.();
+    this.#stopTimer = this.#lastOutputAt = undefined;
+    if (!waiting) this.#watch(this.#driver.agent.managers.retry.firstTokenTimeoutMs);
   }
 
   /** One timer serves both deadlines. It never sleeps longer than a silence may last, and then looks at what came. */
