@@ -92,6 +92,7 @@ export type { Policy, Spend, Step } from "./machine/steps.js";
 export { inProcessMemory } from "./memory/in-process.js";
 export type { KeywordMemory, MemoryOptions } from "./memory/keyword-memory.js";
 export { rememberTool } from "./memory/remember-tool.js";
+export { type RateLimitOptions, rateLimit } from "./providers/rate-limit/client.js";
 export { type ForkOptions, forkSession } from "./session/fork.js";
 export { type ListOptions, listSessions, type SessionList, type SessionSummary } from "./session/list.js";
 export {
