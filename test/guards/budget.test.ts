@@ -188,12 +188,12 @@ describe("a shared budget", () => {
   });
 
   it("counts a summary between runs, and what the host charges", async () => {
-    const budget = createBudget({ tokens: 1_000 });
+    const budget = createBudget({ tokens: 10_000 });
     const context = { compactor: summarizingCompactor() };
     const { loop } = sizedLoop([answering(300)], { messages: chat(4_000), context, managers: { budget } });
     await loop.compact();
-    budget.charge({ tokens: 700 });
-    expect(budget.spent.tokens).toBe(1_000);
+    budget.charge({ tokens: 9_700 });
+    expect(budget.spent.tokens).toBe(10_000);
     expect((await failureOf(loop.run("Go."))).code).toBe("budget_exhausted");
   });
 

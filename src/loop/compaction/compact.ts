@@ -7,6 +7,7 @@ import type { ModelClient } from "../../core/model.js";
 import * as s from "../../core/shape.js";
 import type { Driver } from "../driver.js";
 import { toMessage } from "../input.js";
+import { PausableClock } from "./pausable-clock.js";
 import { sideRequest } from "./side-request.js";
 import { type Aim, bounds, targetsFor } from "./targets.js";
 
@@ -67,8 +68,8 @@ async function runCompactor(driver: Driver, job: CompactionJob): Promise<Compact
   const {
     flight: { cancellation },
     session,
-    agent: { clock },
   } = driver;
+  const clock = new PausableClock(driver.agent.clock);
   const { compactor, timeoutMs } = driver.agent.managers.context;
   if (compactor !== defaultCompactor) {
     const error = (): Error => new Error(`It did not finish within ${timeoutMs} ms (context.timeoutMs).`);
@@ -76,17 +77,17 @@ async function runCompactor(driver: Driver, job: CompactionJob): Promise<Compact
       return adopt(
         driver,
         job,
-        await cancellation.within({ clock, timeoutMs, error }, (own) => compactor(requestFor(driver, job, own))),
+        await cancellation.within({ clock, timeoutMs, error }, (own) => compactor(requestFor(driver, job, own, clock))),
       );
     } catch (cause) {
       cancellation.throwIfCancelled();
       session.events.warn("compactor_failed", `The compactor failed, so the default one is used: ${messageOf(cause)}`);
     }
   }
-  return adopt(driver, job, defaultCompactor(requestFor(driver, job, new Cancellation())));
+  return adopt(driver, job, defaultCompactor(requestFor(driver, job, new Cancellation(), clock)));
 }
 
-function requestFor(driver: Driver, job: CompactionJob, own: Cancellation): CompactionRequest {
+function requestFor(driver: Driver, job: CompactionJob, own: Cancellation, clock: PausableClock): CompactionRequest {
   const { context } = driver.agent.managers;
   return {
     messages: driver.session.machine.conversation,
@@ -98,7 +99,7 @@ function requestFor(driver: Driver, job: CompactionJob, own: Cancellation): Comp
       return own.signal;
     },
     count: (content) => context.count(content),
-    generate: (request, client = job.client) => sideRequest(driver, client, request, own),
+    generate: (request, client = job.client) => sideRequest(driver, client, request, own, clock.listener()),
   };
 }
 
