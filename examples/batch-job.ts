@@ -23,7 +23,7 @@ async function triage(ticket: string, budget: Budget): Promise<Triage> {
 }
 
 const queue = ["I was charged twice.", "Where is my parcel?", "Add a dark mode.", "My invoice is wrong."];
-const tokens = 1_400;
+const tokens = 1_000;
 const budget = createBudget({ tokens });
 const left: string[] = [];
 for (const ticket of queue) {
@@ -32,10 +32,11 @@ for (const ticket of queue) {
     console.log(`${team}${urgent ? ", urgent" : ""}: ${ticket}`);
   } catch (error) {
     if (!(error instanceof LoopError)) throw error;
-    // A request that the budget has no room for is not sent, so the tickets that are left cost nothing.
+    // A spent budget refuses each further request before it is sent, so the tickets that are left cost nothing.
     if (error.code === "budget_exhausted") left.push(ticket);
     else console.log(`failed with ${error.code}: ${ticket}`);
   }
 }
+// The request that crosses the limit still completes.
 console.log(`Spent ${budget.spent.tokens} tokens of ${tokens}.`);
 console.log(`Left for the next batch: ${JSON.stringify(left)}`);

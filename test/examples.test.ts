@@ -55,7 +55,7 @@ test("the batch job keeps the tickets that its budget does not cover", () => {
   expect(node(built("batch-job"))).toEqual([
     "billing, urgent: I was charged twice.",
     "shipping: Where is my parcel?",
-    "Spent 1200 tokens of 1400.",
+    "Spent 1200 tokens of 1000.",
     'Left for the next batch: ["Add a dark mode.","My invoice is wrong."]',
   ]);
 });

@@ -47,6 +47,8 @@ export class Reservations {
   readonly #held = { tokens: 0, usd: 0 };
   /** The most that a request has cost beyond the estimate of its prompt. */
   #mostBeyond: Cost | undefined;
+  /** Until two requests meet, the budget is spent to its end, as a run's own limits are. */
+  #isContended = false;
 
   /**
    * Nothing, if the limits cap neither tokens nor dollars. Without `refusesEarly` a request is only refused at a limit:
@@ -74,6 +76,7 @@ export class Reservations {
 
   /** Throws `budget_exhausted` if no wait can help, and `granted` rejects with it if that turns out later. */
   claim(claim: Claim): Reservation {
+    this.#isContended ||= this.#holding.size > 0;
     const refusal = this.#refusalOf(claim);
     if (refusal) throw refusal;
     const waiter: Waiter = { claim };
@@ -126,7 +129,7 @@ export class Reservations {
     const spent = this.#spent();
     const atLimit = exhausted(this.#limits, spent);
     if (atLimit) return new LoopError("budget_exhausted", atLimit);
-    if (!this.#refusesEarly) return undefined;
+    if (!this.#refusesEarly || !this.#isContended) return undefined;
     const [prompt, whole] = [costWith(0), costWith(maxOutputTokens)];
     const needed = costOf((kind) => {
       const reply = Math.max(whole[kind] - prompt[kind], this.#mostBeyond?.[kind] ?? 0);

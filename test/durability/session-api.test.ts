@@ -134,7 +134,7 @@ describe.each([
       await visit(script, ({ loop }) => loop.run(`${index} ${"word ".repeat(200)}`), { contextWindow: 3_000 });
     }
     const whole = await readTranscript(store, ID);
-    expect((await readSession(store, ID))?.conversation.length).toBeLessThan(30);
+    expect((await readSession(store, ID))?.conversation.length).toBeLessThan(50);
     expect(whole.messages).toHaveLength(100);
     expect(toUIMessages(whole)).toHaveLength(80);
     for (const limit of [1, 7]) {

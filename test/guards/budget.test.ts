@@ -176,24 +176,24 @@ describe("a dollar limit", () => {
 
 describe("a shared budget", () => {
   it("adds up all runs of all loops, and warns once among them", async () => {
-    const budget = createBudget({ tokens: 10_000 });
-    const a = limited([answering(4_000), answering(4_000)], budget);
-    const b = limited([answering(2_000)], budget);
+    const budget = createBudget({ tokens: 1_000 });
+    const a = limited([answering(400), answering(400)], budget);
+    const b = limited([answering(200)], budget);
     await a.loop.run("One.");
     await a.loop.run("Two.");
     await b.loop.run("Three.");
     for (const { loop } of [a, b]) expect((await failureOf(loop.run("More."))).code).toBe("budget_exhausted");
-    expect(budget.spent.tokens).toBe(10_000);
+    expect(budget.spent.tokens).toBe(1_000);
     expect(eventsOf([...a.events, ...b.events], "budget_warning")).toHaveLength(1);
   });
 
   it("counts a summary between runs, and what the host charges", async () => {
-    const budget = createBudget({ tokens: 10_000 });
+    const budget = createBudget({ tokens: 1_000 });
     const context = { compactor: summarizingCompactor() };
     const { loop } = sizedLoop([answering(300)], { messages: chat(4_000), context, managers: { budget } });
     await loop.compact();
-    budget.charge({ tokens: 9_700 });
-    expect(budget.spent.tokens).toBe(10_000);
+    budget.charge({ tokens: 700 });
+    expect(budget.spent.tokens).toBe(1_000);
     expect((await failureOf(loop.run("Go."))).code).toBe("budget_exhausted");
   });
 

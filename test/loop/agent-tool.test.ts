@@ -101,9 +101,9 @@ test("a cancel reaches the sub-agent's tool, and its events end before the paren
 });
 
 test.each(["own", "shared"])("it spends the parent's %s budget, once, and stops at its limit", async (kind) => {
-  const usage = { inputTokens: 300, outputTokens: 100 };
-  const shared = createBudget({ tokens: 1_300 });
-  const budget = kind === "shared" ? shared : { tokens: 1_000 };
+  const usage = { inputTokens: 30, outputTokens: 10 };
+  const shared = createBudget({ tokens: 100 });
+  const budget = kind === "shared" ? shared : { tokens: 100 };
   const child = helper(() => ({ ...calls("look"), usage }), {
     tools: [makeTool("look")],
     managers: kind === "shared" ? { budget } : {},
@@ -112,8 +112,8 @@ test.each(["own", "shared"])("it spends the parent's %s budget, once, and stops 
   const error = await failureOf(loop.run("go"));
   expect(error.code).toBe("budget_exhausted");
   expect(child.client.requests).toHaveLength(2);
-  expect(error.run?.usage).toEqual({ inputTokens: 900, outputTokens: 300 });
-  expect(shared.spent.tokens).toBe(kind === "shared" ? 1_200 : 0);
+  expect(error.run?.usage).toEqual({ inputTokens: 90, outputTokens: 30 });
+  expect(shared.spent.tokens).toBe(kind === "shared" ? 120 : 0);
 });
 
 test("its usage is priced by the parent's prices", async () => {
