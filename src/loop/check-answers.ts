@@ -25,6 +25,11 @@ export function checkAnswers(state: Readonly<State>, { approvals = {}, results =
   }
 }
 
+/** Whether this call, perhaps of a sub-agent, still lacks this kind of answer. */
+export function awaits(state: Readonly<State>, callId: string, kind: Waiting["kind"]): boolean {
+  return standingOf(state, callId.split("/"), [], kind) === kind;
+}
+
 function refuseUnless(fits: boolean, callId: string, standing: Standing, answer: string): void {
   if (standing === "cancelled") {
     throw new LoopError(
@@ -64,6 +69,6 @@ function standingOf(
   if (slot.waitingFor === "approval" && given("approvals") !== undefined)
     return given("approvals") === true ? "approved" : "done";
   if (slot.waitingFor === "approval") return "approval";
-  if (slot.waitingFor === "result" && asked === "result") return "result";
+  if (slot.waitingFor === "result" && asked === "result") return given("results") === undefined ? "result" : "done";
   return slot.approved ? "approved" : "unasked";
 }

@@ -14,6 +14,7 @@ import * as s from "../core/shape.js";
 import { awaitsReply } from "../machine/runs.js";
 import { mark } from "../machine/used-ids.js";
 import { pastRun } from "../session/past-runs.js";
+import type { Session } from "../session/session.js";
 import type { Driver } from "./driver.js";
 import { toUserMessages } from "./input.js";
 import { retell } from "./retell.js";
@@ -68,6 +69,7 @@ function enter(
     throw new LoopError("invalid_input", `There is nothing to retry: the conversation ${why}.`);
   };
   if (key === undefined || !usedIds.has(mark("key", key))) return begin(messages);
+  if (wasRewound(session, key)) return begin(endsIn(log, messages) ? [] : messages);
   if (last?.record.key !== key)
     return joinable(
       driver,
@@ -81,6 +83,17 @@ function enter(
     if (awaitsReply(log)) return begin([]);
   }
   return joinable(driver, key, resumeRun(driver, config, sink));
+}
+
+/** The answer of a run that a rewind has taken back is no longer the answer to its key. */
+function wasRewound({ machine, state }: Session, key: string): boolean {
+  if (machine.hasOpenRun && state.run?.record.key === key) return false;
+  const reply = machine.session.runs.findLast((run) => run.key === key)?.turns.at(-1);
+  return reply !== undefined && state.usedIds.has(mark("rewound", reply.id));
+}
+
+function endsIn(log: readonly Message[], messages: readonly Message[]): boolean {
+  return log.at(-1)?.role === "user" && JSON.stringify(log.at(-1)?.parts) === JSON.stringify(messages.at(-1)?.parts);
 }
 
 function joinable(driver: Driver, key: string | undefined, result: Promise<Run<unknown>>): Promise<Run<unknown>> {

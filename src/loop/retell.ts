@@ -20,6 +20,13 @@ export function assertSameOutput({ typed }: Readonly<RunState>, { output }: RunC
   throw new LoopError("invalid_input", message);
 }
 
+/** For reading the store before a run is in flight: a cancel or a close does not wait for that. */
+export function unlessCancelled<T>({ hurry }: Flight, read: () => Promise<T>): Promise<T> {
+  return Promise.resolve(hurry.race(read)).catch((cause) => {
+    throw hurry.cancelled ? new LoopError("cancelled", "The run was cancelled before it began.", { cause }) : cause;
+  });
+}
+
 export function retell(
   driver: Driver,
   source: RunState | (() => Promise<RunState>),
@@ -32,8 +39,8 @@ export function retell(
   return driver.occupy(flight, async () => {
     // A `cancel()` of an open run cannot wait for its own write.
     await session.flush();
-    const run = typeof source === "function" ? await source() : source;
-    if (run.forgotten) await recallMessages(session);
+    const run = typeof source === "function" ? await unlessCancelled(flight, source) : source;
+    if (run.forgotten) await unlessCancelled(flight, () => recallMessages(session));
     assertSameOutput(run, config);
     const ending = run.record.ending as Outcome;
     const result = resultOf(run, ending);

@@ -6,16 +6,20 @@ import type { Observer } from "../core/events.js";
 import { sealed } from "../core/json.js";
 import type { Message } from "../core/messages.js";
 import type { Run } from "../core/run.js";
+import { NO_USAGE } from "../core/usage.js";
 import type { Feed, StoredConfig } from "../machine/feeds.js";
 import { DEFAULT_MAX_TURNS } from "../machine/runs.js";
+import { newRun } from "../machine/state.js";
 import { recallMessages } from "../session/past-runs.js";
+import { runEnd } from "../views/events.js";
+import { resultOf } from "../views/run-result.js";
 import { checkAnswers } from "./check-answers.js";
 import type { Driver } from "./driver.js";
 import { giveUp } from "./finalize.js";
 import { Flight } from "./flight.js";
 import { hopelessError } from "./model/fit.js";
 import { probe } from "./model/window.js";
-import { assertSameOutput, retell } from "./retell.js";
+import { assertSameOutput, retell, unlessCancelled } from "./retell.js";
 import { runLoop } from "./run-loop.js";
 
 /** An input of more tokens than this is measured against the window before it is stored. */
@@ -32,7 +36,8 @@ export function beginRun(
   const stored = storedPart(config);
   const flight = flightFor(driver, config, 1);
   return driver.occupy(flight, async () => {
-    if (session.isStored && driver.agent.meter.rawOf(given) > LARGE_INPUT_TOKENS) await refuseTooLarge(driver, given);
+    if (session.isStored && driver.agent.meter.rawOf(given) > LARGE_INPUT_TOKENS)
+      await refuseTooLarge(driver, given, sink);
     giveUp(driver);
     const messages = session.ids.freed(given);
     const runId = session.ids.next("run", new Set(messages.map(({ id }) => id)));
@@ -78,7 +83,7 @@ export function resumeRun(driver: Driver, given: ResumeConfig, sink?: Observer):
   }
   const changed = JSON.stringify(stored) === JSON.stringify(run.config) ? undefined : stored;
   return driver.occupy(flightFor(driver, config, run.turns + 1), async () => {
-    if (run.forgotten) await recallMessages(session);
+    if (run.forgotten) await unlessCancelled(driver.flight, () => recallMessages(session));
     return fly(driver, run.record.id, { type: "resume", config: changed }, sink);
   });
 }
@@ -106,13 +111,26 @@ function flightFor({ agent, flight }: Driver, config: ResumeConfig, firstTurn: n
   return new Flight(flight.cancellation, config, overlay(agent.settings, sealed(config.settings ?? {})), firstTurn);
 }
 
-async function refuseTooLarge(driver: Driver, messages: readonly Message[]): Promise<void> {
+/** To the host it is a run like any other that fails so, but it is in no record. */
+async function refuseTooLarge(driver: Driver, messages: readonly Message[], sink: Observer | undefined): Promise<void> {
   const disclosed = await probe(driver).catch((cause) => {
     throw new LoopError("cancelled", "The run was cancelled before it began.", { cause });
   });
   const window = windowOf(driver.agent, disclosed);
   const error = window > 0 && hopelessError(driver.meter, window, messages);
-  if (error) throw new LoopError(error.code, error.message, { discarded: messages });
+  if (!error) return;
+  const { session } = driver;
+  const run = {
+    ...newRun({ id: session.ids.next("run"), position: 0, usage: NO_USAGE }, 0, false),
+    added: [...messages],
+  };
+  const outcome = { type: "failed", code: error.code, message: error.message } as const;
+  driver.lastError = resultOf(run, outcome) as LoopError;
+  session.events.beginRun(run.record.id, sink);
+  session.events.emit({ type: "run_start", sessionId: session.state.sessionId, resumed: false });
+  session.events.emit(runEnd(run, outcome));
+  session.events.endRun();
+  throw driver.lastError;
 }
 
 async function fly(driver: Driver, runId: string, first: Feed, sink: Observer | undefined): Promise<Run<unknown>> {

@@ -5,6 +5,7 @@ import { type Message, resultsOf, textPart } from "../core/messages.js";
 import { claimIds, idsIn, refuse } from "./admit.js";
 import { withoutAnchor } from "./calibration.js";
 import type { State } from "./state.js";
+import { mark } from "./used-ids.js";
 
 export function compact(state: State, entries: readonly (string | Message)[]): void {
   const byId = new Map(state.log.map((message) => [message.id, message]));
@@ -58,7 +59,10 @@ export function keptBy({ log }: Readonly<State>, length: number): number {
 export function rewind(state: State, length: number): void {
   const kept = keptBy(state, length);
   if (kept === state.log.length) return;
-  for (const { id, role } of state.log.slice(kept)) if (role === "user") state.usedIds.delete(id);
+  for (const { id, role } of state.log.slice(kept)) {
+    if (role === "user") state.usedIds.delete(id);
+    else if (role === "assistant") state.usedIds.add(mark("rewound", id));
+  }
   replaceLog(state, state.log.slice(0, kept));
 }
 

@@ -4,11 +4,11 @@ import { textOf } from "../core/messages.js";
 import { MAX_SAVED_OUTPUTS } from "../core/output-store.js";
 import * as s from "../core/shape.js";
 import { type SessionStore, sessionIdShape } from "../core/store.js";
-import type { Feed } from "../machine/feeds.js";
+import type { Feed, Outcome } from "../machine/feeds.js";
 import { openRun, type State } from "../machine/state.js";
 import { lockSession } from "./open.js";
 import { askStore, DEFAULT_PATIENCE, forwards, type OpenPages, readPages } from "./pages.js";
-import { type Header, headerRecord } from "./records.js";
+import { feedRecord, type Header, headerRecord, JOURNAL_VERSION } from "./records.js";
 import { Replay } from "./replay.js";
 import { StoreWriter } from "./store-writer.js";
 
@@ -57,7 +57,16 @@ export async function forkSession(store: SessionStore, sessionId: string, option
       cut.map(({ callId }) => callId),
       writer,
     );
-    await copyRecords(pages, { version: (replay.header as Header).version, copied: length }, writer);
+    const { version } = replay.header as Header;
+    // Metadata is about the session as a whole, wherever the copy ends.
+    const metadata = ends.metadataAt >= length ? replay.machine.metadata : undefined;
+    const later: Feed[] = metadata
+      ? [
+          { type: "upgrade", version: JOURNAL_VERSION },
+          { type: "metadata", metadata },
+        ]
+      : [];
+    await copyRecords(pages, version, length, later, writer);
     return to;
   } finally {
     await writer.close();
@@ -66,9 +75,10 @@ export async function forkSession(store: SessionStore, sessionId: string, option
 
 /** Where a session can be cut, as numbers of records. Never inside a batch: two sessions must not share a pending call. */
 class ForkPoints {
-  /** After each turn. A run's last turn takes the run's ending with it. */
+  /** After each turn. A run's last turn takes the run's ending with it, unless that is a failure to go on from. */
   readonly turns: number[] = [];
   latest: number | undefined;
+  metadataAt = 0;
   /** The calls whose results have the output cap's marker. */
   readonly cutCalls: { readonly callId: string; readonly position: number }[] = [];
   #previous: Feed | undefined;
@@ -79,11 +89,13 @@ class ForkPoints {
     const previous = this.#previous;
     const run = openRun(state);
     this.#previous = feed;
+    if (feed?.type === "metadata") this.metadataAt = position;
     if (previous?.type === "input" || previous?.type === "inject") this.#turnIsLast = false;
     if (this.turns.length < state.turns && !run?.batch) {
       this.turns.push(position);
       [this.latest, this.#turnIsLast] = [position, true];
-    } else if (previous?.type === "finalize" && this.#turnIsLast) this.turns[this.turns.length - 1] = position;
+    } else if (previous?.type === "finalize" && this.#turnIsLast && !isFailure(previous.outcome))
+      this.turns[this.turns.length - 1] = position;
     if (!run && (state.run || state.log.length > 0)) this.latest = position;
     if (
       feed?.type === "tool_settled" &&
@@ -92,6 +104,10 @@ class ForkPoints {
       this.cutCalls.push({ callId: feed.callId, position });
     }
   }
+}
+
+function isFailure({ type }: Outcome): boolean {
+  return type === "failed" || type === "max_turns";
 }
 
 /** Before the records, so that a copy which exists has them. One that is gone stays gone. */
@@ -116,9 +132,15 @@ async function copyOutputs(
   });
 }
 
-async function copyRecords(source: OpenPages, header: Header & { copied: number }, writer: StoreWriter): Promise<void> {
-  let [written, waiting, chars] = [0, [headerRecord(header)], 0];
-  for await (const { records } of forwards(source, 1, header.copied)) {
+async function copyRecords(
+  source: OpenPages,
+  version: number,
+  length: number,
+  later: readonly Feed[],
+  writer: StoreWriter,
+): Promise<void> {
+  let [written, waiting, chars] = [0, [headerRecord({ version, copied: length + later.length })], 0];
+  for await (const { records } of forwards(source, 1, length)) {
     for (const record of records) {
       if (chars > APPEND_CHARS) {
         await writer.append(written, waiting);
@@ -128,5 +150,5 @@ async function copyRecords(source: OpenPages, header: Header & { copied: number 
       chars += record.length;
     }
   }
-  await writer.append(written, waiting);
+  await writer.append(written, [...waiting, ...later.map((feed) => feedRecord(feed, undefined))]);
 }

@@ -1,6 +1,6 @@
-import { LoopError } from "../core/errors.js";
 import type { SessionStore, SessionWriter } from "../core/store.js";
 import type { LoopMachine } from "../machine/machine.js";
+import { isWrapped } from "../stores/pages.js";
 import { Journal } from "./journal.js";
 import { askStore, checkAddress, type OpenPages, type Patience, pagesOf } from "./pages.js";
 import { type Replay, restore } from "./replay.js";
@@ -36,18 +36,14 @@ export async function lockSession(
   const pages = pagesOf(sessionId, writer, patience);
   let again: { paged: boolean; clear?: boolean };
   try {
-    const replay = await restore(pages);
-    if (replay.isUnfinishedFork(pages)) again = { paged, clear: true };
-    else if (paged && (await hasHiddenRecords(store, writer, sessionId, patience))) again = { paged: false };
+    const replay = isWrapped(writer, "records") ? undefined : await restore(pages);
+    if (replay?.isUnfinishedFork(pages)) again = { paged, clear: true };
+    else if (!replay || (paged && (await hasHiddenRecords(store, writer, sessionId, patience))))
+      again = { paged: false };
     else return { writer, pages, replay };
   } catch (error) {
-    // A wrapper that decodes `records` may have passed the option on, and left `pages` as they came.
-    const unreadable = error instanceof LoopError && writer.pages && /: record 0 is damaged/.test(error.message);
-    if (unreadable) again = { paged: false };
-    else {
-      await writer.close().catch(() => undefined);
-      throw error;
-    }
+    await writer.close().catch(() => undefined);
+    throw error;
   }
   await askStore(`close the session "${sessionId}"`, () => writer.close(), patience);
   if (again.clear) await askStore(`delete the session "${sessionId}"`, () => store.delete(sessionId), patience);

@@ -4,6 +4,7 @@ import { type Clock, systemClock } from "../core/clock.js";
 import { LoopError } from "../core/errors.js";
 import * as s from "../core/shape.js";
 import { type SessionPages, type SessionStore, type StoredSession, sessionIdShape, storeShape } from "../core/store.js";
+import { isWrapped } from "../stores/pages.js";
 import { corruptError, inStore } from "../stores/store-errors.js";
 
 export interface Patience {
@@ -62,8 +63,8 @@ export async function readPages(
   checkAddress(store, sessionId);
   const action = `read the session "${sessionId}"`;
   let stored = await askStore(action, () => store.read(sessionId, { paged: true }), patience);
-  // A wrapper has passed the option on, and has kept only the fields that it knows.
-  if (stored && !stored.pages && stored.records.length === 0)
+  // A wrapper has passed the option on, and knows nothing of pages.
+  if (stored && (stored.pages ? isWrapped(stored, "records") : stored.records.length === 0))
     stored = await askStore(action, () => store.read(sessionId), patience);
   return stored && pagesOf(sessionId, stored, patience);
 }

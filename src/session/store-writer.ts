@@ -1,7 +1,8 @@
 import { Cancellation } from "../core/cancellation.js";
-import { LoopError } from "../core/errors.js";
+import type { LoopError } from "../core/errors.js";
 import type { OutputStore } from "../core/output-store.js";
 import type { Checkpoint, SessionStore, SessionWriter } from "../core/store.js";
+import { isWrapped } from "../stores/pages.js";
 import { inStore, lostLockError } from "../stores/store-errors.js";
 import type { RecordSink } from "./journal.js";
 import { askStore, type OpenPages, type Patience, pagesOf, readPages, recordsIn, timedOut } from "./pages.js";
@@ -58,7 +59,7 @@ export class StoreWriter implements RecordSink {
   }
 
   get keepsCheckpoints(): boolean {
-    return this.#writer.pages?.saveCheckpoint !== undefined;
+    return this.#writer.pages?.saveCheckpoint !== undefined && !isWrapped(this.#writer, "append");
   }
 
   async saveCheckpoint(checkpoint: Checkpoint): Promise<void> {
@@ -136,17 +137,17 @@ export class StoreWriter implements RecordSink {
     return found.every((record, index) => record === records[index]) ? found.length : undefined;
   }
 
-  /** Frees the lock once `first` has settled. A store that is too slow is left to finish alone. */
+  /** Frees the lock once `first` has settled. After a failed write, a store that is slow is left to finish alone. */
   async close(first?: Promise<unknown>): Promise<void> {
     const closing = inStore(`close the session "${this.#sessionId}"`, async () => {
       await first;
       await this.#writer.close();
     });
-    const late = new LoopError("store", "The store is slow to close.");
-    const timeoutMs = this.#failed ? LAST_MOMENT_MS : URGENT_WRITE_MS;
+    const timeoutMs = this.#failed ? LAST_MOMENT_MS : this.#patience.timeoutMs;
+    const late = timedOut(`close the session "${this.#sessionId}"`, timeoutMs);
     await new Cancellation()
       .within({ clock: this.#patience.clock, timeoutMs, error: () => late }, () => closing)
-      .catch((error) => error === late || Promise.reject(error));
+      .catch((error) => (error === late && this.#failed) || Promise.reject(error));
   }
 }
 

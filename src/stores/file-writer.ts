@@ -8,7 +8,7 @@ import type { FileLock } from "./file-lock.js";
 import { loadOutput, saveOutput } from "./file-outputs.js";
 import { removeSideFiles, type SessionPaths } from "./file-paths.js";
 import { type Contents, type Pager, readContents } from "./file-reader.js";
-import { checkCheckpoint } from "./pages.js";
+import { checkCheckpoint, noted } from "./pages.js";
 import { inStore, lostLockError } from "./store-errors.js";
 import { exists, ignoring } from "./system-errors.js";
 
@@ -87,7 +87,7 @@ function writerOf(
       await lock.release();
     }
   };
-  return {
+  return noted<SessionWriter>({
     ...stored,
     ...(stored.pages && { pages: { ...stored.pages, saveCheckpoint } }),
     async append(position, records) {
@@ -102,5 +102,5 @@ function writerOf(
       closing = closing?.catch(() => lock.release()) ?? close();
       return closing;
     },
-  };
+  });
 }

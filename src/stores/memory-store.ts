@@ -1,7 +1,13 @@
 import { MemoryOutputs } from "../core/output-store.js";
 import * as s from "../core/shape.js";
-import { type Checkpoint, type SessionPages, type SessionStore, sessionIdShape } from "../core/store.js";
-import { checkCheckpoint } from "./pages.js";
+import {
+  type Checkpoint,
+  type SessionPages,
+  type SessionStore,
+  type SessionWriter,
+  sessionIdShape,
+} from "../core/store.js";
+import { checkCheckpoint, noted } from "./pages.js";
 import { lockedError, lostLockError } from "./store-errors.js";
 
 interface Entry {
@@ -40,7 +46,7 @@ export function memoryStore(): SessionStore {
         checkCheckpoint(checkpoint, entry.records.length);
         entry.checkpoint = checkpoint;
       };
-      return {
+      return noted<SessionWriter>({
         ...(paged ? { records: [], pages: { ...pagesOf(entry), saveCheckpoint } } : { records: [...entry.records] }),
         async append(position, records) {
           if (!holds || position !== entry.records.length) throw lostLockError(id);
@@ -59,12 +65,12 @@ export function memoryStore(): SessionStore {
           if (holds) locked.delete(id);
           holds = false;
         },
-      };
+      });
     },
     async read(id, { paged } = {}) {
       s.check(id, sessionIdShape, "sessionId");
       const entry = sessions.get(id);
-      return entry && (paged ? { records: [], pages: pagesOf(entry) } : { records: [...entry.records] });
+      return entry && (paged ? noted({ records: [], pages: pagesOf(entry) }) : { records: [...entry.records] });
     },
     list: async () => Array.from(sessions, ([id, { updatedAt }]) => ({ id, updatedAt })).reverse(),
     async delete(id) {

@@ -1,6 +1,6 @@
 // What the stores that give pages have in common.
 import * as s from "../core/shape.js";
-import type { Checkpoint } from "../core/store.js";
+import type { Checkpoint, SessionWriter, StoredSession } from "../core/store.js";
 
 /** A page ends with the record that takes it past this size. */
 export const PAGE_BYTES = 1_000_000;
@@ -23,4 +23,22 @@ export function checkCheckpoint(checkpoint: Checkpoint, length: number): void {
     ),
   });
   s.check(checkpoint, shape, "checkpoint");
+}
+
+/** Shared by all copies of this module, and not enumerable, so that a wrapper which builds its own pages drops it. */
+const GIVEN_WITH = Symbol.for("steadyloop.givenWith");
+
+type Given = Pick<StoredSession, "records" | "pages"> & Partial<Pick<SessionWriter, "append">>;
+
+/** Notes what the pages came with. A wrapper that encrypts or filters records may hand them on without knowing them. */
+export function noted<Stored extends Given>(stored: Stored): Stored {
+  const { records, append, pages } = stored;
+  if (pages) Object.defineProperty(pages, GIVEN_WITH, { value: { records, append }, configurable: true });
+  return stored;
+}
+
+/** Whether a wrapper has replaced this member and left the pages, which would then go round it. */
+export function isWrapped(stored: Given, member: "records" | "append"): boolean {
+  const given = (stored.pages as { [GIVEN_WITH]?: Given } | undefined)?.[GIVEN_WITH];
+  return given !== undefined && given[member] !== stored[member];
 }

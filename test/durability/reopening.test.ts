@@ -195,6 +195,26 @@ describe("with sub-agents", () => {
     }
   });
 
+  test("a denial holds though the process died before the parent heard of the pause", async () => {
+    const { store, durable } = watchedStore();
+    const { loop } = await openLoop(store, [{ calls: [task("a")] }], { tools: payingHelper([]) });
+    await loop.run("Pay.");
+    const asked = durable.findIndex((record) => record.includes('"holds":[{')) + 1;
+    expect(durable.slice(0, asked).join()).not.toContain("agent_pause");
+    const paid: string[] = [];
+    const later = await openLoop(await storeWith(durable.slice(0, asked)), ["done"], { tools: payingHelper(paid) });
+    expect((await later.loop.resume({ approvals: { "a/pay": false } })).status).toBe("completed");
+    expect(paid).toEqual([]);
+  });
+
+  test("a pauseWhen that counts on the turn's results does not fail a sub-agent", async () => {
+    const options = { client: makeClient([calls("work"), "reported"]), tools };
+    const helper = [agentTool({ name: "helper", description: "Helps.", options })];
+    const { loop } = makeLoop([{ calls: [task("a")] }, "done"], { tools: helper });
+    const run = await loop.run("Work.", { pauseWhen: ({ results }) => results[0].isError === true });
+    expect(outline(run.messages).slice(2)).toEqual(["tool: reported", "assistant: done"]);
+  });
+
   test("the parent's pauseWhen stops a sub-agent at its next boundary, and a new loop goes on with it", async () => {
     const store = memoryStore();
     let worked = 0;

@@ -80,6 +80,25 @@ describe.each([
     ]);
   });
 
+  test.each([0, 1])("a key whose answer was rewound to length %i runs anew", async (length) => {
+    const { visit } = visitor();
+    for (const reply of ["First.", "Second."]) {
+      await visit([], ({ loop }) => loop.rewindHistoryTo(length));
+      await visit([reply], ({ loop }) => loop.run("Why?", { key: "a" }));
+    }
+    expect((await visit([], ({ loop }) => loop.run("Why?", { key: "a" }))).text).toBe("Second.");
+    expect(await visit([], ({ loop }) => outline(loop.conversation))).toEqual(["user: Why?", "assistant: Second."]);
+  });
+
+  test("a fork at the turn before a failure can go on, and has the latest metadata", async () => {
+    const { store, visit } = visitor();
+    await failureOf(visit([calls("work"), refusal()], ({ loop }) => loop.run("Work.")));
+    await visit([], ({ loop }) => loop.setMetadata({ title: "Late" }));
+    const sessionId = await forkSession(store, ID, { turn: 1 });
+    const went = await visit(["done"], async ({ loop }) => [(await loop.resume()).text, loop.metadata], { sessionId });
+    expect(went).toEqual(["done", { title: "Late" }]);
+  });
+
   test("retry answers the conversation as it stands, and append adds to it with no request", async () => {
     const { visit } = visitor();
     expect((await failureOf(visit([], ({ loop }) => loop.retry()))).message).toMatch(/is empty/);
@@ -207,8 +226,12 @@ describe.each([
 
   test("an input that is refused as too large is never stored", async () => {
     const { store, visit } = visitor();
-    const error = await failureOf(visit([], ({ loop }) => loop.run("word ".repeat(400_000))));
-    expect(error.code).toBe("context_exceeded");
+    await visit([], async ({ loop, events }) => {
+      const error = await failureOf(loop.run("word ".repeat(400_000)));
+      expect([error.code, error.run?.status, error.discarded?.length]).toEqual(["context_exceeded", "failed", 1]);
+      expect(loop.stopReason).toBe(error);
+      expect(events.map(({ type }) => type)).toEqual(["run_start", "run_end"]);
+    });
     expect((await store.read(ID))?.records.join("").length).toBeLessThan(1_000);
   });
 });

@@ -1,5 +1,9 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { forkSession, LoopError, listSessions, memoryStore, readSession, type SessionStore, textOf } from "steadyloop";
+import { fileStore } from "steadyloop/node";
 import { expect, test } from "vitest";
+import { scratchDirectory } from "../memory/processes.js";
 import { eventsOf, failureOf, makeTool, never, outline } from "../support/harness.js";
 import { settled, VirtualClock } from "../support/virtual-clock.js";
 import { ID, named, openLoop, watchedStore } from "./stored.js";
@@ -86,4 +90,55 @@ test("a fork that dies after any record is no session, and can be made again", a
     expect(outline((await readSession(store, "copy"))?.conversation ?? []).at(-1)).toBe("assistant: done");
     await store.delete("copy");
   }
+});
+
+test("close waits for a store that is slow to free its lock", async () => {
+  const [inner, storeClock] = [memoryStore(), new VirtualClock()];
+  const open = async (id: string) => {
+    const writer = await inner.open(id);
+    return {
+      ...writer,
+      close: () => new Promise<void>((resolve) => storeClock.schedule(resolve, 5_000)).then(writer.close),
+    };
+  };
+  const { loop } = await openLoop({ ...inner, open }, [], { storeClock });
+  await storeClock.run(loop.close());
+  await expect(inner.delete(ID)).resolves.toBe(true);
+});
+
+test("close does not wait for the read that an old key needs", async () => {
+  const { store } = watchedStore();
+  let hangs = false;
+  const { loop } = await openLoop({ ...store, read: (id) => (hangs ? never() : store.read(id)) }, ["A.", "B."]);
+  for (const key of ["a", "b"]) await loop.run(key, { key });
+  hangs = true;
+  const failure = failureOf(loop.run("a", { key: "a" }));
+  await settled();
+  await loop.close();
+  expect((await failure).code).toBe("cancelled");
+});
+
+test.each([
+  ["encrypts", (record: string) => JSON.stringify(btoa(record)), (record: string) => atob(JSON.parse(record))],
+  ["only scrubs what it writes", (record: string) => record.replaceAll("SECRET", "hidden"), undefined],
+])("a wrapper that %s, and passes on all arguments, leaves nothing in the clear", async (_, encode, decode) => {
+  const directory = scratchDirectory();
+  const inner = fileStore(directory);
+  const decoded = (stored) => (stored && decode ? { ...stored, records: stored.records.map(decode) } : stored);
+  const store: SessionStore = {
+    ...inner,
+    read: async (...given) => decoded(await inner.read(...given)),
+    async open(...given) {
+      const writer = await inner.open(...given);
+      return { ...decoded(writer), append: (position, records) => writer.append(position, records.map(encode)) };
+    },
+  };
+  for (const visit of [1, 2]) {
+    const { loop } = await openLoop(store, ["ok"]);
+    await loop.run("SECRET ".repeat(4_000));
+    await loop.close();
+    expect((await readSession(store, await forkSession(store, ID)))?.conversation).toHaveLength(2 * visit);
+  }
+  const files = readdirSync(directory, { withFileTypes: true }).filter((entry) => entry.isFile());
+  expect(files.filter(({ name }) => readFileSync(join(directory, name), "utf8").includes("SECRET"))).toEqual([]);
 });

@@ -47,7 +47,8 @@ export async function asksToPause(driver: Driver): Promise<boolean> {
   } = driver;
   if (!batch || flight.yields) return flight.yields;
   const results = batch.slots.flatMap((slot) => (slot.result ? resultPart(slot, slot.result) : []));
-  if (await holds(driver, flight.config.pauseWhen, batch.reply, results)) flight.yields = true;
+  // A condition may count on every result. It is asked again once they are there, and may throw then.
+  if (await holds(driver, flight.config.pauseWhen, batch.reply, results).catch(() => false)) flight.yields = true;
   return flight.yields;
 }
 

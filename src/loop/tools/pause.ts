@@ -10,6 +10,7 @@ import type { Hold } from "../../machine/feeds.js";
 import type { Slot } from "../../machine/state.js";
 import { innerId } from "../../machine/steps.js";
 import { GRACE_MS, Invocation } from "../../tools/invoke.js";
+import { awaits } from "../check-answers.js";
 import type { Driver } from "../driver.js";
 import { settle, siteOf } from "./dispatch.js";
 import { admit, toolOf } from "./gate.js";
@@ -28,7 +29,7 @@ export async function takeAnswers(driver: Driver): Promise<void> {
         await decide(driver, slot, approvals[slot.callId] as Approval);
       if (slot.waitingFor === "result" && Object.hasOwn(results, slot.callId))
         await supply(driver, slot, results[slot.callId] as HostResult, patience);
-      if (slot.inner && !slot.result) passDown(driver, slot, { approvals, results });
+      if ((slot.inner || slot.records) && !slot.result) passDown(driver, slot, { approvals, results });
     }
   } finally {
     release();
@@ -43,13 +44,15 @@ function passDown(
   given: Required<Answers>,
 ): void {
   const pick = (kind: Waiting["kind"], all: Readonly<Record<string, unknown>>): JsonObject => {
-    const asked = inner.filter((call) => call.kind === kind && Object.hasOwn(all, innerId(callId, call.callId)));
+    // By its own journal: after a crash, it may wait for more than the parent has heard of.
+    const prefix = innerId(callId, "");
+    const asked = Object.keys(all).filter((id) => id.startsWith(prefix) && awaits(session.state, id, kind));
     // JSON would drop an `output` of undefined, and leave an answer that says nothing.
     const said = (answer: unknown): unknown =>
       kind === "result" && !("error" in (answer as object))
         ? { output: (answer as { output: unknown }).output ?? "Done." }
         : answer;
-    return Object.fromEntries(asked.map((call) => [call.callId, toJson(said(all[innerId(callId, call.callId)]))]));
+    return Object.fromEntries(asked.map((id) => [id.slice(prefix.length), toJson(said(all[id]))]));
   };
   const answers = { approvals: pick("approval", given.approvals), results: pick("result", given.results) };
   const hasNews =

@@ -7,6 +7,7 @@ import {
   sessionIdShape,
 } from "../../core/store.js";
 import { DEFAULT_LEASE_MS } from "../lease.js";
+import { noted } from "../pages.js";
 import { inStore, lostLockError } from "../store-errors.js";
 import { type Database, databaseOf, type PostgresPool, rowsOf } from "./database.js";
 import { Leases } from "./leases.js";
@@ -74,7 +75,7 @@ export function postgresStore(pool: PostgresPool, options: PostgresStoreOptions 
       withSession("read", id, async (tables) => {
         if (paged) {
           const pages = await readPages(database, tables, id);
-          return pages.length > 0 ? { records: [], pages } : undefined;
+          return pages.length > 0 ? noted({ records: [], pages }) : undefined;
         }
         const records = await readRecords(database, id);
         return records.length > 0 ? { records } : undefined;

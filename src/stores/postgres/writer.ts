@@ -1,7 +1,7 @@
 import { LoopError } from "../../core/errors.js";
 import type { Checkpoint, SessionWriter } from "../../core/store.js";
 import { RENEWALS_PER_LEASE } from "../lease.js";
-import { checkCheckpoint } from "../pages.js";
+import { checkCheckpoint, noted } from "../pages.js";
 import { inStore, lostLockError } from "../store-errors.js";
 import type { Database } from "./database.js";
 import type { Lease, Leases } from "./leases.js";
@@ -59,7 +59,7 @@ export async function openWriter(
     const pages = paged && (await readPages(database, paged, sessionId, () => length));
     const records = pages ? [] : await readRecords(database, sessionId);
     length = pages?.length ?? records.length;
-    return {
+    return noted<SessionWriter>({
       records,
       ...(pages && { pages: paged.hasCheckpoints ? { ...pages, saveCheckpoint } : pages }),
       async append(position, more) {
@@ -70,7 +70,7 @@ export async function openWriter(
       loadOutput: (callId) =>
         inStore(`read an output of the session "${sessionId}"`, () => loadOutput(database, sessionId, callId)),
       close,
-    };
+    });
   } catch (error) {
     await close().catch(() => {});
     throw error;

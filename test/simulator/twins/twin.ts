@@ -194,7 +194,8 @@ export class Twin implements Surroundings {
       const { records, pages, saveOutput, loadOutput, close } = writer;
       return {
         records,
-        pages,
+        // A copy, or a wrapper of `append` would get no checkpoints.
+        pages: pages && { ...pages },
         append,
         saveOutput: saveOutput?.bind(writer),
         loadOutput: loadOutput?.bind(writer),
