@@ -85,13 +85,14 @@ describe("a batch on a shared budget", () => {
   });
 });
 
-describe("a request that a shared budget has no room for", () => {
+describe("a request that a contended budget has no room for", () => {
   it("is sent to no model, and a smaller one still is", async () => {
     const fallback = makeClient([], "other");
     const managers = { budget: createBudget({ tokens: 1_000 }), fallback: [fallback] };
+    await batch(() => costing(90)).run(2, { managers });
     const { loop, client, events } = makeLoop([costing(1)], { managers });
     const error = await failureOf(loop.run("word ".repeat(2_000)));
-    expect(error).toMatchObject({ code: "budget_exhausted", message: expect.stringContaining("0 of 1000") });
+    expect(error).toMatchObject({ code: "budget_exhausted", message: expect.stringContaining("200 of 1000") });
     expect([client.requests, fallback.requests, eventsOf(events, "retry")]).toEqual([[], [], []]);
     loop.rewindHistoryTo(0);
     expect((await loop.run("Go.")).text).toBe("done");
