@@ -21,3 +21,10 @@ test("a seed repeats its case exactly", async () => {
   await fuzzCase(7, (what) => second.push(what));
   expect(second).toEqual(first);
 });
+
+test.each([
+  ["a paused turn of text alone", 105_570],
+  ["an item whose id is no string", 112_016],
+])("%s leaves a valid request", async (_, seed) => {
+  expect((await fuzzCase(seed)).faults).toEqual([]);
+});

@@ -19,10 +19,12 @@ export function replyBlocks({ parts }: Message, dialect: Dialect, stale: Readonl
   return UNMARKABLE.includes(blocks.at(-1)?.type) ? [...blocks, textBlock("(no reply)")] : blocks;
 }
 
-/** The API refuses a last assistant message that ends in thinking or in white space. */
+/** The API refuses a last assistant message that ends in thinking or in white space. One of text alone is a prefill. */
 export function mayEndRequest({ parts }: Message, dialect: Dialect): boolean {
-  const last = blocksOf(parts, dialect, NONE).at(-1);
-  return !UNMARKABLE.includes(last?.type) && !/\s$/.test(filled(last?.text) ?? "");
+  const blocks = blocksOf(parts, dialect, NONE);
+  const last = blocks.at(-1);
+  const hasServerBlock = blocks.some(({ type }) => type !== "text" && !UNMARKABLE.includes(type));
+  return hasServerBlock && !UNMARKABLE.includes(last?.type) && !/\s$/.test(filled(last?.text) ?? "");
 }
 
 export function isThinking(part: Part, dialect: Dialect): boolean {

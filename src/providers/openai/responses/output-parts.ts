@@ -36,7 +36,8 @@ export function unanswerable(slots: readonly Slot[]): string | undefined {
 }
 
 /** Each part keeps its item, so that the next request can give the reply back as it came. */
-export function partsOf(slots: readonly Slot[], model: string, tools: readonly ToolSpec[]): ReplyPart[] {
+export function partsOf(read: readonly Slot[], model: string, tools: readonly ToolSpec[]): ReplyPart[] {
+  const slots = read.map(withPlainId);
   const results = new Set(slots.map((slot) => resultOf(slot, slots)));
   return slots.flatMap((slot): ReplyPart[] => {
     const { type, item, text, isDone } = slot;
@@ -59,13 +60,24 @@ export function partsOf(slots: readonly Slot[], model: string, tools: readonly T
       // What did not finish is kept as a bare reference, which is never sent.
       const { status: _, ...whole } = item;
       const content = contentOf(item).length > 0 ? item.content : undefined;
-      return [{ type: "reasoning", text, ...kept(isDone ? { ...whole, summary: item.summary ?? [], content } : {}) }];
+      return [
+        {
+          type: "reasoning",
+          text,
+          ...kept(isDone ? { ...whole, summary: Array.isArray(item.summary) ? item.summary : [], content } : {}),
+        },
+      ];
     }
     if (results.has(slot) || !isDone) return [];
     // Whatever else is no call, such as the provider's own compaction, is state that only the model reads.
     if (!/_call$|^mcp_|^program$/.test(type)) return [{ type: "reasoning", text: "", ...kept(item) }];
     return toolParts(slot, resultOf(slot, slots), model);
   });
+}
+
+function withPlainId(slot: Slot): Slot {
+  const { id, ...rest } = slot.item;
+  return id === undefined || typeof id === "string" ? slot : { ...slot, item: rest };
 }
 
 /** Some tools report their result in an item of its own. */
