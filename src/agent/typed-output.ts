@@ -1,3 +1,4 @@
+import { parseExact } from "../core/exact-json.js";
 import { isObject, type JsonValue, toJson } from "../core/json.js";
 import type { JsonSchema } from "../core/model.js";
 import { type CompiledSchema, compileSchema, type Parsed, type Schema } from "../core/schema.js";
@@ -58,7 +59,7 @@ export function jsonIn(text: string): JsonValue | undefined {
   const bracketed = start < 0 ? "" : text.slice(start, text.lastIndexOf(text[start] === "{" ? "}" : "]") + 1);
   for (const candidate of [text, text.split(/```(?:json)?/)[1] ?? "", bracketed]) {
     try {
-      return toJson(JSON.parse(candidate));
+      return toJson(parseExact(candidate));
     } catch {
       // The next candidate may do.
     }

@@ -70,6 +70,20 @@ export type ContentPart = TextPart | ImagePart | FilePart;
 /** Told apart by `type`. Later releases may add types. */
 export type Part = ContentPart | ReasoningPart | ToolCallPart | ToolResultPart | ProviderToolPart | SourcePart;
 
+/** Media as a host or a tool may give it. A message holds it as base64 or as an address in text. */
+export type MediaInput = PartBase &
+  ({ readonly type: "image" } | { readonly type: "file"; readonly name?: string }) &
+  (
+    | { readonly data: Uint8Array | ArrayBuffer | string; readonly mediaType: string; readonly url?: undefined }
+    | { readonly data: URL; readonly mediaType?: string; readonly url?: undefined }
+    | { readonly url: URL | string; readonly mediaType?: string; readonly data?: undefined }
+  );
+
+/** A `ContentPart`, or media that is given as bytes or as a `URL`. */
+export type ContentInput = ContentPart | MediaInput;
+
+type PartInput = Part | MediaInput | (Omit<ToolResultPart, "content"> & { readonly content: readonly ContentInput[] });
+
 /** A system prompt is no message: it is the option `system`. */
 export type Role = "user" | "assistant" | "tool";
 
@@ -104,7 +118,7 @@ export type MessageInput = {
   readonly id?: string | undefined;
   readonly role: Role;
   readonly metadata?: JsonObject | undefined;
-} & ({ readonly parts: readonly Part[] } | { readonly content: string });
+} & ({ readonly parts: readonly PartInput[] } | { readonly content: string });
 
 export function textPart(text: string): TextPart {
   return { type: "text", text };

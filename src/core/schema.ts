@@ -1,9 +1,11 @@
 import type { Validator } from "@cfworker/json-schema";
-import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
+import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { coerce } from "./coerce.js";
 import { LoopError, messageOf } from "./errors.js";
+import { type Exported, exportSchema } from "./export-schema.js";
 import { isObject, type JsonValue, toJson } from "./json.js";
 import type { JsonSchema } from "./model.js";
+import { type Guide, hasLongInteger, type Issue, revive } from "./revive.js";
 import * as s from "./shape.js";
 import { excerpt } from "./text.js";
 import { andThen } from "./thenable.js";
@@ -22,6 +24,8 @@ export interface CompiledSchema {
   parse(raw: JsonValue): Parsed | Promise<Parsed>;
 }
 
+type Validate<Value = JsonValue> = (value: Value) => Parsed | Promise<Parsed>;
+
 const MAX_PROBLEMS = 8;
 
 export const schemaShape = s.is("a Standard Schema or a JSON Schema", (value) => isStandard(value) || isObject(value));
@@ -37,11 +41,16 @@ export function compileSchema(
   owner: string,
   option = "jsonSchema",
 ): CompiledSchema {
-  const own =
-    jsonSchema ?? (isStandard(schema) ? exportedJsonSchema(schema, owner, option) : plainJsonSchema(schema, owner));
-  const { $schema: _, ...json } = toJson(own) as JsonSchema;
+  const own: Exported =
+    !jsonSchema && isStandard(schema)
+      ? exportSchema(schema, owner, option)
+      : { json: jsonSchema ?? plainJsonSchema(schema as JsonSchema, owner) };
+  const { $schema: _, ...json } = toJson(own.json) as JsonSchema;
   const validator = isStandard(schema) ? standardValidator(schema) : jsonValidator(schema);
-  const validate = (value: JsonValue): Parsed | Promise<Parsed> => validator(mutableCopy(value));
+  const guide = own.guide ?? { root: json, kindOf: () => undefined };
+  const plain: Validate = (value) =>
+    own.guide || hasLongInteger(value) ? validateRevived(value, guide, validator) : validator(mutableCopy(value));
+  const validate = jsonSchema && isStandard(schema) ? orWithDates(plain, json, validator) : plain;
   const retry = (raw: JsonValue, first: Parsed): Parsed | Promise<Parsed> => {
     // From the raw value again: a transform must never see its own result.
     const coerced = first.ok ? raw : coerce(raw, json);
@@ -64,17 +73,22 @@ function unchecked(error: unknown): Parsed {
   return { ok: false, problems: `- the schema could not check it: ${messageOf(error)}` };
 }
 
-function exportedJsonSchema(schema: StandardSchemaV1, owner: string, option: string): JsonSchema {
-  const { jsonSchema, vendor } = schema["~standard"] as StandardSchemaV1.Props & Partial<StandardJSONSchemaV1.Props>;
-  const advice = `Pass \`${option}\` too, so that the model can be told the shape.`;
-  if (!jsonSchema)
-    throw new LoopError("invalid_input", `The ${vendor} schema of ${owner} gives no JSON Schema. ${advice}`);
-  try {
-    return jsonSchema.input({ target: "draft-07" });
-  } catch (cause) {
-    const message = `The schema of ${owner} cannot be written as JSON Schema (${messageOf(cause)}). ${advice}`;
-    throw new LoopError("invalid_input", message, { cause });
-  }
+function validateRevived(raw: JsonValue, guide: Guide, validator: Validate<unknown>): Parsed | Promise<Parsed> {
+  const { value, issues } = revive(raw, guide);
+  return issues.length > 0 ? failure(issues) : validator(value);
+}
+
+/** A JSON Schema that the host wrote cannot say whether its `date-time` is wanted as text or as a `Date`. */
+function orWithDates(validate: Validate, root: JsonSchema, validator: Validate<unknown>): Validate {
+  if (!JSON.stringify(root).includes('"format":"date')) return validate;
+  const guide: Guide = {
+    root,
+    kindOf: ({ format }) => (format === "date-time" || format === "date" ? "date" : undefined),
+  };
+  return (raw) =>
+    andThen(validate(raw), (asText) =>
+      asText.ok ? asText : andThen(validateRevived(raw, guide, validator), (dated) => (dated.ok ? dated : asText)),
+    );
 }
 
 /** Catches `{ city: z.string() }`, which would otherwise pass as a JSON Schema that allows anything. */
@@ -95,7 +109,7 @@ function mutableCopy(value: JsonValue): unknown {
   return copy;
 }
 
-function standardValidator(schema: StandardSchemaV1): (value: unknown) => Parsed | Promise<Parsed> {
+function standardValidator(schema: StandardSchemaV1): Validate<unknown> {
   return (value) => andThen(schema["~standard"].validate(value), fromStandardResult);
 }
 
@@ -131,7 +145,7 @@ function jsonValidator(schema: JsonSchema): (value: unknown) => Promise<Parsed> 
   };
 }
 
-function failure(issues: readonly (readonly [path: string, message: string])[]): Parsed {
+function failure(issues: readonly Issue[]): Parsed {
   const lines = issues
     .slice(0, MAX_PROBLEMS)
     .map(([path, message]) => `- ${path ? `${excerpt(path, 100)}: ` : ""}${excerpt(message, 400)}`);

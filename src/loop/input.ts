@@ -2,6 +2,7 @@ import type { RunInput } from "../agent/options.js";
 import { messageShape, userMessageShape } from "../core/data-shapes.js";
 import { LoopError } from "../core/errors.js";
 import { isObject, sealed } from "../core/json.js";
+import { withPlainMedia } from "../core/media-input.js";
 import { callsOf, type Message, type MessageInput, sourceOf, textPart } from "../core/messages.js";
 import * as s from "../core/shape.js";
 
@@ -21,7 +22,7 @@ export function toMessage(
   const message = {
     id,
     role,
-    parts: parts ?? (content === undefined ? undefined : [textPart(content)]),
+    parts: withPlainMedia(parts, `${name}.parts`) ?? (content === undefined ? undefined : [textPart(content)]),
     metadata,
     fromHost,
   };

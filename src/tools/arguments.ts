@@ -1,4 +1,5 @@
 import { messageOf } from "../core/errors.js";
+import { parseExact } from "../core/exact-json.js";
 import { isObject, type JsonValue, toJson } from "../core/json.js";
 import type { ReplyCall } from "../core/model.js";
 import { excerpt } from "../core/text.js";
@@ -27,8 +28,8 @@ export function readArguments(
   // Only JSON text can prove that it is whole. A parsed value may have been completed by the server.
   if (!text) return mayBeCut ? CUT_OFF : asObject(text === undefined ? input : {});
   try {
-    const value: unknown = JSON.parse(text);
-    return typeof value === "string"
+    const value = parseExact(text);
+    return typeof value === "string" && text.startsWith('"')
       ? readArguments({ type: "tool_call", name: "", inputText: value }, mayBeCut)
       : asObject(value);
   } catch (error) {
@@ -58,7 +59,7 @@ async function repair(text: string, parseError: unknown): Promise<ReadArguments>
   if (text.length > MAX_REPAIR_CHARS) return failed;
   try {
     const { jsonrepair } = await import("jsonrepair");
-    const value: unknown = JSON.parse(jsonrepair(text));
+    const value = parseExact(jsonrepair(text));
     return isObject(value) ? asObject(value) : failed;
   } catch {
     return failed;

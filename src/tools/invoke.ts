@@ -6,7 +6,7 @@ import { lazyField } from "../core/lazy.js";
 import { errorResult, interruptedResult, NOT_STARTED, textOf } from "../core/messages.js";
 import * as s from "../core/shape.js";
 import type { Middleware, ToolCall, ToolOutcome, ToolSession } from "./middleware.js";
-import { toContent } from "./output.js";
+import { toContentInSlices } from "./output.js";
 import type { ToolContext } from "./tool.js";
 import { ToolError } from "./tool.js";
 import { deadlineOf, type ValidCall } from "./validate.js";
@@ -128,7 +128,8 @@ export class Invocation {
     this.state = "returned";
     if (own.cancelled) this.#site.onLateResult();
     try {
-      return { content: toContent(tool.toModelOutput ? await tool.toModelOutput(output) : output) };
+      const content = toContentInSlices(tool.toModelOutput ? await tool.toModelOutput(output) : output, own);
+      return { content: content instanceof Promise ? await content : content };
     } catch (error) {
       return errorResult(`The tool ran to its end, but its output cannot be shown: ${messageOf(error)}`);
     }

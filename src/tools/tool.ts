@@ -1,5 +1,5 @@
 import { LoopError } from "../core/errors.js";
-import { type ContentPart, textOf } from "../core/messages.js";
+import { type ContentInput, type ContentPart, textOf } from "../core/messages.js";
 import type { JsonSchema, ToolSpec } from "../core/model.js";
 import { type CompiledSchema, compileSchema, type Infer, type Schema, schemaShape } from "../core/schema.js";
 import * as s from "../core/shape.js";
@@ -140,7 +140,7 @@ export class ToolError extends Error {
   override readonly name = "ToolError";
   readonly content: readonly ContentPart[];
 
-  constructor(message: string | readonly ContentPart[], options?: ErrorOptions) {
+  constructor(message: string | readonly ContentInput[], options?: ErrorOptions) {
     const content = toContent(message);
     super(textOf(content), options);
     this.content = content;

@@ -65,7 +65,11 @@ describe("a bad definition is refused at once, with its cause", () => {
     ["a schema of something other than an object", { name: "t", input: z.string() }, /"t".*objects/],
     ["bare fields in place of a schema", { name: "t", input: { city: z.string() } }, /"city".*z\.object/],
     ["a schema that gives no JSON Schema", { name: "t", input: v.object({}) }, /valibot.*"t".*`jsonSchema`/],
-    ["a schema that JSON cannot express", { name: "t", input: z.object({ at: z.date() }) }, /Date.*`jsonSchema`/],
+    [
+      "a schema that JSON cannot express",
+      { name: "t", input: z.object({ at: z.date(), tags: z.set(z.string()) }) },
+      /Set.*`jsonSchema`/,
+    ],
   ])("%s", (_, definition, cause) => {
     expect(() => tool(definition as never)).toThrow(
       expect.objectContaining({ code: "invalid_input", message: expect.stringMatching(cause) }),

@@ -50,8 +50,7 @@ describe("what a tool returns", () => {
 });
 
 describe("an output that cannot be shown is an error which says that the tool did run", () => {
-  const circular: Record<string, unknown> = {};
-  circular.self = circular;
+  const deep = Array.from({ length: 200 }).reduce((inner) => ({ inner }), {});
   const unreadable = {
     get size() {
       throw new Error("The handle is closed.");
@@ -62,10 +61,10 @@ describe("an output that cannot be shown is an error which says that the tool di
   }
 
   it.each<[string, unknown, RegExp]>([
-    ["a circular object", circular, /circular/],
+    ["an object that nests too deeply", deep, /deeper than 128/],
     ["a getter that throws", unreadable, /handle is closed/],
     ["an image that is a data URL", { ...image, data: "data:image/png;base64,aGk=" }, /base64/],
-    ["an image that is bytes", { ...image, data: new Uint8Array(2) }, /base64/],
+    ["an image of bytes with no type", { type: "image", data: new Uint8Array(2) }, /mediaType/],
   ])("%s", async (_, output, cause) => {
     const result = await seen(output);
     expect(result).toMatchObject({ isError: true, text: expect.stringMatching(cause) });

@@ -16,6 +16,8 @@ export type ReplyFeed = Extract<Feed, { type: "reply" }>;
 /** Call ids end up in URLs, headers and logs, so an odd one is replaced. */
 const PLAIN_ID = /^[\w.:-]{1,64}$/;
 const MAX_NAME_CHARS = 200;
+/** No model means to make more, and a batch is opened and closed in one step each. */
+const MAX_CALLS = 1_000;
 const NO_ANSWER: readonly Part["type"][] = ["reasoning", "provider_tool", "source"];
 const REFUSED_CALL = "The provider cut off the reply that held this call, so the call did not run.";
 
@@ -65,6 +67,7 @@ export async function readReply(
     throw new ProviderError("bad_reply", `The client broke its contract: reply${problem}.`, { retryable: false });
   const { finishReason, finishDetails, continues } = reply;
   const usage = addUsage(NO_USAGE, reply.usage ?? NO_USAGE);
+  if (reply.parts.length > MAX_CALLS) assertFewCalls(reply, usage);
   const wasCut = finishReason === "length" || finishReason === "content_filter";
   const lastCall = reply.parts.findLast((part) => part.type === "tool_call");
   const parts: Part[] = [];
@@ -97,6 +100,13 @@ export async function readReply(
     usage,
     ...(unreadable.length > 0 && { unreadable }),
   };
+}
+
+function assertFewCalls({ parts }: ModelReply, usage: Usage): void {
+  const { length } = parts.filter((part) => part.type === "tool_call");
+  if (length <= MAX_CALLS) return;
+  const message = `The reply had ${length} calls, and the limit is ${MAX_CALLS}, so none of them ran. Give the model a tool that takes a list.`;
+  throw new ProviderError("bad_reply", message, { usage });
 }
 
 function noAnswer({ finishReason, finishDetails }: ModelReply, usage: Usage): ProviderError {

@@ -7,6 +7,7 @@ import type { Slot } from "../../machine/state.js";
 import type { Session } from "../../session/session.js";
 import { type CallSite, Invocation } from "../../tools/invoke.js";
 import type { ToolOutcome } from "../../tools/middleware.js";
+import { withinCeiling } from "../../tools/pipeline/cut-content.js";
 import { MAX_RECOVERY_ATTEMPTS } from "../../tools/recovery.js";
 import type { ValidCall } from "../../tools/validate.js";
 import type { Driver } from "../driver.js";
@@ -27,7 +28,7 @@ type Settlement = ToolOutcome | { readonly waiting: readonly Waiting[] };
 /** Gives a call its result, or parks it with its sub-agent. */
 export function settle({ session, flight }: Driver, callId: string, settlement: Settlement): Promise<void> | undefined {
   if (!("waiting" in settlement))
-    return session.record({ type: "tool_settled", callId, result: bareResult(withNotes(settlement)) });
+    return session.record({ type: "tool_settled", callId, result: bareResult(withNotes(withinCeiling(settlement))) });
   // A sub-agent that waits for nothing has obeyed a `pauseWhen`.
   if (settlement.waiting.length === 0) flight.yields = true;
   return session.record({ type: "agent_pause", callId, waiting: settlement.waiting });

@@ -1,4 +1,5 @@
 import type { Slot } from "../../machine/state.js";
+import { CALLS_PER_SLICE, giveWay } from "../../tools/give-way.js";
 import type { Driver } from "../driver.js";
 import { dispatch, settle } from "./dispatch.js";
 import { admit, toolOf } from "./gate.js";
@@ -10,8 +11,10 @@ export async function handleTools(driver: Driver, calls: readonly Slot[]): Promi
   const running = new Running();
   const concurrency = driver.run.config.concurrency ?? DEFAULT_CONCURRENCY;
   try {
+    let taken = 0;
     for (const slot of calls) {
       if (slot.waitingFor) break;
+      if (taken++ % CALLS_PER_SLICE === 0 && calls.length > CALLS_PER_SLICE) await giveWay(driver.flight.cancellation);
       const alone = calls.length === 1 || !mayShare(driver, slot);
       if (!running.isIdle) await running.atMost(alone ? 0 : concurrency - 1);
       // A sub-agent before this call has paused.

@@ -9,7 +9,9 @@ import * as s from "../../core/shape.js";
 import type { Hold } from "../../machine/feeds.js";
 import type { Slot } from "../../machine/state.js";
 import { innerId } from "../../machine/steps.js";
+import { CALLS_PER_SLICE, giveWay } from "../../tools/give-way.js";
 import { GRACE_MS, Invocation } from "../../tools/invoke.js";
+import { storableOutput } from "../../tools/output.js";
 import { awaits } from "../check-answers.js";
 import type { Driver } from "../driver.js";
 import { settle, siteOf } from "./dispatch.js";
@@ -50,7 +52,7 @@ function passDown(
     // JSON would drop an `output` of undefined, and leave an answer that says nothing.
     const said = (answer: unknown): unknown =>
       kind === "result" && !("error" in (answer as object))
-        ? { output: (answer as { output: unknown }).output ?? "Done." }
+        ? { output: storableOutput((answer as { output: unknown }).output ?? "Done.") }
         : answer;
     return Object.fromEntries(asked.map((id) => [id.slice(prefix.length), toJson(said(all[id]))]));
   };
@@ -95,7 +97,8 @@ async function askHost(
 
 async function lookAhead(driver: Driver, slots: readonly Slot[]): Promise<void> {
   const holds: Hold[] = [];
-  for (const slot of slots) {
+  for (const [index, slot] of slots.entries()) {
+    if ((index + 1) % CALLS_PER_SLICE === 0) await giveWay(driver.flight.cancellation);
     const admission = slot.waitingFor || slot.records ? undefined : await admit(driver, slot, false);
     if (admission?.type === "hold") holds.push(admission.hold);
   }

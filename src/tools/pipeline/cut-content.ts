@@ -1,9 +1,12 @@
-import { type ContentPart, textPart } from "../../core/messages.js";
+import { type ContentPart, type ToolResult, textPart } from "../../core/messages.js";
 import { sliceText } from "../../core/text.js";
 
 const SEPARATOR = "\n";
 /** The share that `cutMiddle` gives the head, so a saved copy that keeps more also has the longer head. */
 const HEAD_SHARE = 0.6;
+
+/** About a million tokens. To count and store a longer text would hold up the whole process. */
+const CEILING_CHARS = 4_000_000;
 
 /** The range of a result's joined text that is left out. */
 export interface Gap {
@@ -18,6 +21,20 @@ export function detached(text: string): string {
 
 export function joinedText(content: readonly ContentPart[]): string {
   return content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join(SEPARATOR);
+}
+
+export function textLength(content: readonly ContentPart[]): number {
+  let length = 0;
+  for (const part of content) if (part.type === "text") length += part.text.length;
+  return length;
+}
+
+/** The bound that holds even with no output cap. */
+export function withinCeiling<Result extends ToolResult>(result: Result): Result {
+  if (textLength(result.content) <= CEILING_CHARS) return result;
+  const gap = gapIn(joinedText(result.content), CEILING_CHARS);
+  const marker = `\n[${gap.to - gap.from} characters cut: no result may have more than ${CEILING_CHARS}. Ask for less.]\n`;
+  return { ...result, content: cutContent(result.content, gap, marker) };
 }
 
 export function gapIn(text: string, keepChars: number): Gap {

@@ -1,9 +1,8 @@
-import type { ContentPart } from "../../core/messages.js";
 import * as s from "../../core/shape.js";
 import { cutMiddle } from "../../core/text.js";
 import type { Middleware, ToolCall, ToolOutcome, ToolSession } from "../middleware.js";
 import { type Allowance, allowanceIn, fits, mostThatFits, surelyFits } from "./allowance.js";
-import { cutContent, type Gap, gapIn, joinedText } from "./cut-content.js";
+import { cutContent, type Gap, gapIn, joinedText, textLength } from "./cut-content.js";
 import { howToRead, readCutOutput } from "./read-cut-output.js";
 import { sideWork } from "./side-work.js";
 
@@ -32,12 +31,6 @@ export function outputCap(options: OutputCapOptions = {}): Middleware {
     return surelyFits(textLength(outcome.content), allowance) ? outcome : cut(call, outcome, allowance, startedAt);
   };
   return Object.assign(cap, { tools: (session: ToolSession) => [readCutOutput(session, maxChars)] });
-}
-
-function textLength(content: readonly ContentPart[]): number {
-  let length = 0;
-  for (const part of content) if (part.type === "text") length += part.text.length;
-  return length;
 }
 
 async function cut(call: ToolCall, outcome: ToolOutcome, limit: Allowance, startedAt: number): Promise<ToolOutcome> {
