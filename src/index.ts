@@ -30,9 +30,11 @@ export type { EventType, LoopEvent, Observer, WarningCode } from "./core/events.
 export type { JsonObject, JsonValue } from "./core/json.js";
 export type { Memory, MemoryEntry } from "./core/memory.js";
 export type {
+  ContentInput,
   ContentPart,
   FilePart,
   ImagePart,
+  MediaInput,
   Message,
   MessageInput,
   Part,
