@@ -153,3 +153,13 @@ test.each([
   const told = [peer.resolveChatWrapper.mock.calls[0]?.[1], peer.respond.mock.calls[0]?.[0]];
   expect(told.map((one) => JSON.stringify(one ?? "").includes("The f tool"))).toEqual([isGiven, !isGiven]);
 });
+
+test("a reply that is stuck on one sentence fails, and the engine is told to stop", async () => {
+  let sentences = 0;
+  peer.respond.mockImplementation(async (_, { signal, onResponseChunk }) => {
+    for (; sentences < 5_000 && !signal.aborted; sentences++) onResponseChunk({ text: "Let me check that again. " });
+  });
+  const reply = local({ model: FILE }).generate(request(), { onDelta() {} });
+  await expect(reply).rejects.toMatchObject({ kind: "bad_reply", retryable: true });
+  expect(sentences).toBeLessThan(400);
+});

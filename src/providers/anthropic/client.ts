@@ -9,6 +9,7 @@ import { postForJson } from "../http/json-events.js";
 import { ProbeCache } from "../http/probe-cache.js";
 import { PrintedFilter } from "../printed/index.js";
 import { Learner } from "../refusals/index.js";
+import { stoppingRepetition } from "../runaway.js";
 import { ANTHROPIC_ORIGIN, anthropicEndpoint } from "./address.js";
 import { dialectOf } from "./dialect.js";
 import { takesGrammar } from "./offer.js";
@@ -37,6 +38,8 @@ export interface AnthropicOptions {
   readonly probe?: boolean | undefined;
   /** Whether to recover calls and `<think>` reasoning that are printed as text. Default true, except at Anthropic. */
   readonly recoverPrinted?: boolean | undefined;
+  /** Whether a reply that is stuck on one sentence is cut, as a failed attempt. Default true, except at Anthropic. */
+  readonly stopRepetition?: boolean | undefined;
 }
 
 const optionsShape = s.options(
@@ -47,6 +50,7 @@ const optionsShape = s.options(
     providerTools: s.array(s.object({ type: s.name })),
     probe: s.boolean,
     recoverPrinted: s.boolean,
+    stopRepetition: s.boolean,
   },
 );
 
@@ -103,7 +107,7 @@ export function anthropic(options: AnthropicOptions): ModelClient {
 
   return {
     model,
-    generate,
+    generate: (options.stopRepetition ?? !dialect.atAnthropic) ? stoppingRepetition(generate) : generate,
     async contextWindow({ signal }: { readonly signal?: AbortSignal } = {}): Promise<number | undefined> {
       return window?.get(signal);
     },

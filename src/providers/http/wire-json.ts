@@ -1,3 +1,4 @@
+import { parseExact } from "../../core/exact-json.js";
 import { nestsTooDeeply } from "./json-scanner.js";
 
 /** `JSON.stringify` escapes only lone surrogates. The first branch steps over a backslash that is itself escaped. */
@@ -16,11 +17,14 @@ export function listItems(values: readonly unknown[]): string {
   return items;
 }
 
-/** Nothing, if the text is not JSON, or nests so deeply that whatever walks the value could run out of stack. */
+/**
+ * Nothing, if the text is not JSON, or nests so deeply that whatever walks the value could run out of stack.
+ * Some formats hold a call's arguments as an object, so long integers are kept here, as strings.
+ */
 export function parseJson(text: string): unknown {
   if (nestsTooDeeply(text)) return undefined;
   try {
-    return JSON.parse(text);
+    return parseExact(text);
   } catch {
     return undefined;
   }

@@ -1,7 +1,9 @@
+import { Cancellation } from "../../core/cancellation.js";
 import { LoopError, messageOf, ProviderError } from "../../core/errors.js";
 import type { GenerateOptions, ModelClient, ModelDelta, ModelReply, ModelRequest } from "../../core/model.js";
 import * as s from "../../core/shape.js";
 import { type PromptedForm, PromptedRequests } from "../prompted/index.js";
+import { stoppingRepetition } from "../runaway.js";
 import { chatHistory } from "./chat-history.js";
 import { startEngine } from "./engine.js";
 import { EngineQueue } from "./engine-queue.js";
@@ -32,13 +34,20 @@ export function local(options: LocalOptions): LocalClient {
   const queue = new EngineQueue((signal, onProgress) => startEngine(source, options, signal, onProgress));
   const prompted = new PromptedRequests();
 
-  return {
-    model,
-    generate(request: ModelRequest, listeners: GenerateOptions = {}): Promise<ModelReply> {
-      return queue.run(listeners, async (engine, signal, onProgress) => {
+  function reply(request: ModelRequest, listeners: GenerateOptions = {}): Promise<ModelReply> {
+    const stop = new Cancellation();
+    const release = stop.follow(listeners.signal);
+    const caller = { signal: stop.signal, onProgress: listeners.onProgress };
+    return queue
+      .run(caller, async (engine, signal, onProgress) => {
         const history = chatHistory(prompted.rewrite(request, { ...FORM, listsTools: engine.chats.listsTools }));
         const onDelta = (delta: ModelDelta): void => {
-          if (!signal.aborted) listeners.onDelta?.(delta);
+          try {
+            if (!signal.aborted) listeners.onDelta?.(delta);
+          } catch (error) {
+            // As over HTTP, what a listener throws ends the reply. The engine is sure to heed only its signal.
+            stop.cancel(error);
+          }
           onProgress();
         };
         try {
@@ -50,8 +59,13 @@ export function local(options: LocalOptions): LocalClient {
             retryable: false,
           });
         }
-      });
-    },
+      })
+      .finally(release);
+  }
+
+  return {
+    model,
+    generate: options.stopRepetition === false ? reply : stoppingRepetition(reply),
     async load({ signal }: { readonly signal?: AbortSignal } = {}): Promise<void> {
       await queue.loaded(signal);
     },

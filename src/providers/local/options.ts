@@ -15,6 +15,8 @@ export interface LocalOptions {
   readonly threads?: number | undefined;
   /** Whether to use a GPU for which a binary is installed. Default true. */
   readonly gpu?: boolean | undefined;
+  /** Whether a reply that is stuck on one sentence is cut, as a failed attempt. Default true. */
+  readonly stopRepetition?: boolean | undefined;
   /** Where downloads are kept. The default is `~/.node-llama-cpp/models`. */
   readonly directory?: string | undefined;
   /** Called as a download goes on. A model that is on disk already is not downloaded. */
@@ -27,6 +29,7 @@ export const optionsShape = s.options(
     contextWindow: windowShape,
     threads: s.positive,
     gpu: s.boolean,
+    stopRepetition: s.boolean,
     directory: s.name,
     onDownload: s.func,
   },

@@ -6,6 +6,7 @@ import { postForJsonLines } from "../http/json-lines.js";
 import { windowShape } from "../loaded-window.js";
 import { type ToolMode, toolModeShape } from "../prompted/index.js";
 import { Learner, type Written } from "../refusals/index.js";
+import { stoppingRepetition } from "../runaway.js";
 import { explainer } from "./explain.js";
 import { QUIRKS, type Quirks } from "./quirks.js";
 import { ReplyBuilder } from "./reply.js";
@@ -36,6 +37,8 @@ export interface OllamaOptions {
   readonly keepAlive?: number | string | undefined;
   /** Whether to take printed tool calls and `<think>` reasoning out of the text. Default true. */
   readonly recoverPrinted?: boolean | undefined;
+  /** Whether a reply that is stuck on one sentence is cut, as a failed attempt. Default true. */
+  readonly stopRepetition?: boolean | undefined;
   /** Default `"auto"`: the tools are described in the prompt if the model lacks the capability `tools`. */
   readonly toolMode?: ToolMode | undefined;
   /** Whether to ask the server for its version, and for the model's maximum window and abilities. Default true. */
@@ -65,6 +68,7 @@ const optionsShape = s.options(
       (value) => Number.isFinite(value) || (typeof value === "string" && /^-?(0|([\d.]+(ms|[smh]))+)$/.test(value)),
     ),
     recoverPrinted: s.boolean,
+    stopRepetition: s.boolean,
     toolMode: toolModeShape,
     probe: s.boolean,
   },
@@ -86,32 +90,34 @@ export function ollama(options: OllamaOptions): ModelClient {
   const planner = new ToolPlanner(toolMode, recoverPrinted);
   const learner = new Learner(QUIRKS);
 
+  async function generate(request: ModelRequest, listeners: GenerateOptions = {}): Promise<ModelReply> {
+    const terms = await served.terms(listeners.signal);
+    for (;;) {
+      const plan = planner.plan(request, terms, served.isHosted);
+      const { lessons } = learner;
+      const write = (quirks: Quirks): Written =>
+        encoder.encode(plan.sent, terms, listeners.onDelta !== undefined, quirks);
+      const { body } = write(lessons);
+      const reply = new ReplyBuilder(endpoint, model, listeners, plan.expected);
+      try {
+        await postForJsonLines(endpoint, body, reply, listeners.signal);
+        return reply.build();
+      } catch (error) {
+        if (listeners.signal?.aborted || !(error instanceof ProviderError)) throw error;
+        if (planner.learnsFrom(plan, error)) continue;
+        // Only a refusal has a status. A fault inside the reply may follow output, which only the loop can take back.
+        if (error.status && learner.learn(error, lessons, write, listeners)) continue;
+        served.noteFailure(error);
+        // Ollama does not name the window that a prompt missed.
+        const limitTokens = error.kind === "overflow" ? (error.limitTokens ?? terms.window) : undefined;
+        throw Object.assign(error, limitTokens && { limitTokens }, reply.usage && { usage: reply.usage });
+      }
+    }
+  }
+
   return {
     model,
-    async generate(request: ModelRequest, listeners: GenerateOptions = {}): Promise<ModelReply> {
-      const terms = await served.terms(listeners.signal);
-      for (;;) {
-        const plan = planner.plan(request, terms, served.isHosted);
-        const { lessons } = learner;
-        const write = (quirks: Quirks): Written =>
-          encoder.encode(plan.sent, terms, listeners.onDelta !== undefined, quirks);
-        const { body } = write(lessons);
-        const reply = new ReplyBuilder(endpoint, model, listeners, plan.expected);
-        try {
-          await postForJsonLines(endpoint, body, reply, listeners.signal);
-          return reply.build();
-        } catch (error) {
-          if (listeners.signal?.aborted || !(error instanceof ProviderError)) throw error;
-          if (planner.learnsFrom(plan, error)) continue;
-          // Only a refusal has a status. A fault inside the reply may follow output, which only the loop can take back.
-          if (error.status && learner.learn(error, lessons, write, listeners)) continue;
-          served.noteFailure(error);
-          // Ollama does not name the window that a prompt missed.
-          const limitTokens = error.kind === "overflow" ? (error.limitTokens ?? terms.window) : undefined;
-          throw Object.assign(error, limitTokens && { limitTokens }, reply.usage && { usage: reply.usage });
-        }
-      }
-    },
+    generate: options.stopRepetition === false ? generate : stoppingRepetition(generate),
     contextWindow({ signal }: { readonly signal?: AbortSignal } = {}): Promise<number | undefined> {
       return served.window(signal);
     },

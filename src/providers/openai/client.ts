@@ -7,6 +7,7 @@ import { endpointFields, endpointOf, type Service } from "../http/endpoint.js";
 import { postForJson } from "../http/json-events.js";
 import { type ToolMode, toolModeShape } from "../prompted/index.js";
 import { Learner } from "../refusals/index.js";
+import { stoppingRepetition } from "../runaway.js";
 import { hostOf } from "./hosts.js";
 import { probeServer } from "./probe.js";
 import { hasClaudeSignature } from "./provider-data.js";
@@ -39,6 +40,8 @@ export interface OpenAIOptions {
   readonly probe?: boolean | undefined;
   /** Whether to take printed tool calls and `<think>` reasoning out of the text. Default true, except at OpenAI. */
   readonly recoverPrinted?: boolean | undefined;
+  /** Whether a reply that is stuck on one sentence is cut, as a failed attempt. Default true, except at OpenAI. */
+  readonly stopRepetition?: boolean | undefined;
   /** Default `"auto"`: the tools are described in the prompt if llama.cpp says that the chat template has none. */
   readonly toolMode?: ToolMode | undefined;
   /** Whether the server honours `strict` on a tool, so that a profile may ask for it. Default true only at OpenAI. */
@@ -63,6 +66,7 @@ const optionsShape = s.options(
     maxTokensField: s.oneOf("max_tokens", "max_completion_tokens"),
     probe: s.boolean,
     recoverPrinted: s.boolean,
+    stopRepetition: s.boolean,
     toolMode: toolModeShape,
     toolConstraints: s.boolean,
     responseFormat: s.boolean,
@@ -125,7 +129,7 @@ export function openai(options: OpenAIOptions): ModelClient {
 
   return {
     model,
-    generate,
+    generate: (options.stopRepetition ?? !host.official) ? stoppingRepetition(generate) : generate,
     supportsToolConstraints: (): boolean => options.toolConstraints ?? host.official === true,
     supportsOutputSchema: (): boolean => options.responseFormat !== false,
     async contextWindow({ signal }: { readonly signal?: AbortSignal } = {}): Promise<number | undefined> {

@@ -65,6 +65,7 @@ export function scalarJson(word: string): string | undefined {
   if (/^(?:true|false|null|-?(?:0|[1-9]\d*))$/.test(word)) return word;
   // With a leading zero it is a code, such as a postcode, and a number would lose that.
   const isNumber = NUMBER.test(word) && !/^[+-]?0\d/.test(word);
+  if (isNumber && !/[.eE]/.test(word)) return word.replace(/[_+]/g, "");
   const number = isNumber ? Number(word.replaceAll("_", "")) : Number.NaN;
   return Number.isFinite(number) ? String(number) : WORDS.get(word);
 }
