@@ -35,6 +35,8 @@ export class CallAssembler {
   readonly #tools: readonly ToolSpec[];
   readonly #emit: (delta: ModelDelta) => void;
   readonly #calls: Call[] = [];
+  /** A new index needs no search, which would make a reply of many calls take quadratic time. */
+  readonly #indexes = new Set<Call["index"]>();
   #latest: Call | undefined;
 
   constructor(tools: readonly ToolSpec[], emit: (delta: ModelDelta) => void) {
@@ -89,7 +91,8 @@ export class CallAssembler {
     const atIndex = (call: Call): boolean => index === undefined || call.index === index;
     const hasId = (call: Call): boolean => id === undefined || call.id === id;
     if (!latest || (atIndex(latest) && hasId(latest))) return latest;
-    const found = this.#calls.findLast((call) => atIndex(call) && hasId(call)) ?? this.#calls.findLast(atIndex);
+    const known = index === undefined || this.#indexes.has(index) ? this.#calls : [];
+    const found = known.findLast((call) => atIndex(call) && hasId(call)) ?? known.findLast(atIndex);
     if (found) return found;
     // A new index means a new call, unless all it brings is more of the arguments that were on their way.
     return !name && text !== "" && hasId(latest) && latest.input.state !== "closed" ? latest : undefined;
@@ -147,6 +150,7 @@ export class CallAssembler {
     const { index, id, extraContent } = fragment;
     this.#latest = call;
     call.index ??= index;
+    this.#indexes.add(call.index);
     call.id ??= id;
     call.extraContent ??= extraContent;
     call.input.append(text);

@@ -57,6 +57,18 @@ export class OutputList {
     return pairs;
   }
 
+  /** It counts on from the nearest earlier call whose place is known, so that many calls take linear time. */
+  placeAmongItsType(slot: Slot): number {
+    let place = 0;
+    for (let at = this.slots.lastIndexOf(slot) - 1; at >= 0; at--) {
+      const { type, callIndex } = this.slots[at] as Slot;
+      if (type !== slot.type) continue;
+      place++;
+      if (callIndex !== undefined) return callIndex + place;
+    }
+    return place;
+  }
+
   #named(type: string, item: Fields): Slot | undefined {
     const found = keysOf(type, item).map((key) => this.#byId.get(key));
     return found.find((slot) => slot && !isOtherCall(slot, item));

@@ -189,7 +189,7 @@ export class ResponseReader implements ReplyReader {
     if (!name || (isShown && text === "")) return;
     // Arguments that came before the name have not been shown yet.
     const unseen = isShown ? text : slot.text;
-    slot.callIndex ??= this.#output.slots.filter(({ type }) => type === slot.type).indexOf(slot);
+    slot.callIndex ??= this.#output.placeAmongItsType(slot);
     const callId = filled(slot.item.call_id) ?? filled(slot.item.id);
     this.#emit({
       type: "tool_input",
