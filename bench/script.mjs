@@ -44,5 +44,9 @@ export const inputOf = (script, turn) => ({ turn, text: `Step ${turn}: `.padEnd(
 /** @param {number} turn */
 export const resultOf = (turn) => `Result ${turn}: `.padEnd(RESULT_CHARS, SENTENCE);
 
-/** @param {Script} script */
-export const deltasOf = (script) => Array.from({ length: script.deltas }, (_, index) => WORDS[index % WORDS.length]);
+/**
+ * Every tenth sentence is numbered, since a client may cut a reply that only repeats itself.
+ * @param {Script} script
+ */
+export const deltasOf = (script) =>
+  Array.from({ length: script.deltas }, (_, index) => (index % 100 === 98 ? ` ${index}` : WORDS[index % WORDS.length]));

@@ -2,7 +2,7 @@ import type { Clock } from "../core/clock.js";
 import { clientShape, settingsShape } from "../core/data-shapes.js";
 import type { IdSource } from "../core/ids.js";
 import type { JsonObject } from "../core/json.js";
-import type { ContentPart, MessageInput, ToolCallPart, ToolResultPart } from "../core/messages.js";
+import type { ContentInput, MessageInput, ToolCallPart, ToolResultPart } from "../core/messages.js";
 import type { JsonSchema, ModelClient, ModelSettings } from "../core/model.js";
 import { type Infer, type Schema, schemaShape } from "../core/schema.js";
 import * as s from "../core/shape.js";
@@ -106,7 +106,7 @@ export const openOptionsShape = s.options(
 );
 
 /** Text, the parts of one user message, or whole user messages. */
-export type RunInput = string | readonly ContentPart[] | MessageInput | readonly MessageInput[];
+export type RunInput = string | readonly ContentInput[] | MessageInput | readonly MessageInput[];
 
 /** Asked after each turn that had calls. `true` completes the run. */
 export type StopCondition = (turn: {

@@ -1,3 +1,4 @@
+import { parseExact } from "./exact-json.js";
 import { isObject, type JsonObject, type JsonValue, toJson } from "./json.js";
 import type { JsonSchema } from "./model.js";
 
@@ -73,7 +74,7 @@ function otherReading(value: JsonValue): JsonValue | undefined {
     return exact ? Number(text) : undefined;
   }
   try {
-    return toJson(JSON.parse(/^(true|false)$/i.test(text) ? text.toLowerCase() : text));
+    return toJson(parseExact(/^(true|false)$/i.test(text) ? text.toLowerCase() : text));
   } catch {
     return undefined;
   }

@@ -83,7 +83,7 @@ describe("a reply with very many calls", () => {
   it("is a failed attempt past the limit, and none of them runs", async () => {
     const { loop, events } = makeLoop([batch(1_001), "Done."], { tools: [makeTool("t")], ...instantRetries() });
     expect((await loop.run("Go.")).text).toBe("Done.");
-    expect(eventsOf(events, "retry")).toMatchObject([{ message: expect.stringMatching(/1001 calls.*limit is 1000/) }]);
+    expect(eventsOf(events, "retry")).toMatchObject([{ message: expect.stringMatching(/more than 1000 calls/) }]);
     expect(eventsOf(events, "tool_start")).toEqual([]);
   });
 });

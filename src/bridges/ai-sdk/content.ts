@@ -1,6 +1,6 @@
 import { LoopError } from "../../core/errors.js";
-import { toJson } from "../../core/json.js";
 import { type ContentPart, deniedResult, errorResult, type ToolResult, textPart } from "../../core/messages.js";
+import { jsonText } from "../../tools/json-text.js";
 import { mediaPart } from "./media.js";
 import type { Metadata } from "./spec.js";
 
@@ -53,8 +53,4 @@ export function toolResult(output: unknown): ToolResult {
       throw new LoopError("invalid_input", message);
     }
   }
-}
-
-export function jsonText(value: unknown): string {
-  return JSON.stringify(toJson(value));
 }

@@ -2,8 +2,9 @@ import { LoopError, messageOf } from "../../core/errors.js";
 import { isObject } from "../../core/json.js";
 import { type ToolResult, textOf } from "../../core/messages.js";
 import * as s from "../../core/shape.js";
+import { jsonText } from "../../tools/json-text.js";
 import { type AnyTool, type Tool, type ToolContext, tool } from "../../tools/tool.js";
-import { jsonText, toolResult } from "./content.js";
+import { toolResult } from "./content.js";
 import { definedFields } from "./defined-fields.js";
 import { checkedContext, inputOf } from "./tool-schema.js";
 

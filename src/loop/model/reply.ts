@@ -17,7 +17,7 @@ export type ReplyFeed = Extract<Feed, { type: "reply" }>;
 const PLAIN_ID = /^[\w.:-]{1,64}$/;
 const MAX_NAME_CHARS = 200;
 /** No model means to make more, and a batch is opened and closed in one step each. */
-const MAX_CALLS = 1_000;
+export const MAX_CALLS = 1_000;
 const NO_ANSWER: readonly Part["type"][] = ["reasoning", "provider_tool", "source"];
 const REFUSED_CALL = "The provider cut off the reply that held this call, so the call did not run.";
 
@@ -104,9 +104,12 @@ export async function readReply(
 
 function assertFewCalls({ parts }: ModelReply, usage: Usage): void {
   const { length } = parts.filter((part) => part.type === "tool_call");
-  if (length <= MAX_CALLS) return;
-  const message = `The reply had ${length} calls, and the limit is ${MAX_CALLS}, so none of them ran. Give the model a tool that takes a list.`;
-  throw new ProviderError("bad_reply", message, { usage });
+  if (length > MAX_CALLS) throw tooManyCalls(usage);
+}
+
+export function tooManyCalls(usage?: Usage): ProviderError {
+  const message = `The reply had more than ${MAX_CALLS} calls, so none of them ran. Give the model a tool that takes a list.`;
+  return new ProviderError("bad_reply", message, { usage });
 }
 
 function noAnswer({ finishReason, finishDetails }: ModelReply, usage: Usage): ProviderError {

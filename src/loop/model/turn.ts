@@ -3,7 +3,7 @@ import { ProviderError } from "../../core/errors.js";
 import type { Message } from "../../core/messages.js";
 import type { GenerateOptions, ModelClient, ModelDelta, ModelReply, ModelRequest } from "../../core/model.js";
 import type { Driver } from "../driver.js";
-import { CallIds, type ReplyFeed, readReply } from "./reply.js";
+import { CallIds, MAX_CALLS, type ReplyFeed, readReply, tooManyCalls } from "./reply.js";
 
 /** One attempt at a turn: its request, its deadlines, its deltas, and its reply as a feed. */
 export class Turn {
@@ -85,6 +85,10 @@ export class Turn {
       return;
     }
     if (delta.type === "tool_input") {
+      if (delta.index >= MAX_CALLS) {
+        this.#cancellation.cancel(tooManyCalls());
+        return;
+      }
       const callId = this.#callIds.at(delta.index, delta.callId);
       events.emit({ type: "tool_input_delta", callId, name: delta.name, text: delta.text });
     } else if (delta.text === "") return;
