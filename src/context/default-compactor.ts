@@ -34,7 +34,7 @@ function noteOn(dropped: readonly Message[], detailed: boolean, afterOldWords: b
   let removed = 0;
   for (const message of dropped) {
     if (sourceOf(message) === "summary") continue;
-    const earlier = sourceOf(message) === "compaction" ? message.metadata : undefined;
+    const earlier = ["compaction", "note"].includes(sourceOf(message) ?? "") ? message.metadata : undefined;
     removed += Number(earlier?.removed) || 1;
     for (const [name, times] of Object.entries(isObject(earlier?.calls) ? earlier.calls : {})) tally(name, times);
     for (const { name } of callsOf(message)) tally(name, 1);

@@ -92,18 +92,23 @@ function fateOf({ isError, denied }: Pick<ToolResultPart, "isError" | "denied">)
 }
 
 function noteFor(gone: readonly Message[], { isTool }: Refused): Omit<Message, "id"> {
-  const times = new Map<string, number>();
-  const count = (line: string, more: number): unknown => times.set(line, (times.get(line) ?? 0) + more);
+  const [times, byName] = [new Map<string, number>(), new Map<string, number>()];
+  const count = (name: string, fate: string, more: number): void => {
+    times.set(`${name} ${fate}`, (times.get(`${name} ${fate}`) ?? 0) + more);
+    byName.set(name, (byName.get(name) ?? 0) + more);
+  };
   for (const message of gone) {
     for (const result of resultsOf(message))
-      if (isTool(result.name) || !result.isError) count(`${result.name} ${fateOf(result)}`, 1);
+      if (isTool(result.name) || !result.isError) count(result.name, fateOf(result), 1);
     const tally = sourceOf(message) === "compaction" ? message.metadata?.calls : undefined;
-    for (const [name, more] of Object.entries(tally ?? {})) if (isTool(name)) count(`${name} was called`, Number(more));
+    for (const [name, more] of Object.entries(tally ?? {})) if (isTool(name)) count(name, "was called", Number(more));
   }
   const lines = [...times].slice(-MAX_NAMED_TOOLS).map(([line, count]) => (count > 1 ? `${line} (×${count})` : line));
   const others = times.size > MAX_NAMED_TOOLS ? "; and others" : "";
   const calls = lines.length > 0 ? ` Calls in it: ${lines.join("; ")}${others}. Check before you repeat one.` : "";
-  return note(`[A part of the conversation was set aside, ${WHY}.${calls}]`);
+  // A compaction that drops this note carries on its tally.
+  const metadata = { source: "note", calls: Object.fromEntries(byName) };
+  return { ...note(`[A part of the conversation was set aside, ${WHY}.${calls}]`), metadata };
 }
 
 function note(text: string): Omit<Message, "id"> {

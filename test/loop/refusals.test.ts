@@ -95,6 +95,15 @@ test("a call whose own arguments are refused becomes a note that names it", asyn
   ]);
 });
 
+test("a compaction that drops such a note still names the call", async () => {
+  const script = [{ calls: [{ name: "work" }] }, refusal(), refusal(), ...Array(9).fill("word ".repeat(300))];
+  const { loop } = makeLoop(script, { tools });
+  for (let index = 0; index < 9; index++) await loop.run(`Message ${index}.`);
+  await loop.compact();
+  expect(has({ messages: loop.conversation }, "set aside")).toBe(false);
+  expect(has({ messages: loop.conversation }, "work ×1")).toBe(true);
+});
+
 test.each([
   [
     "a file",
