@@ -34,8 +34,11 @@ async function takeOff(driver: Driver): Promise<void> {
   }
 }
 
-/** Delivers guidance and asks for the step, with no await between the two: no guidance or cancel can slip past. */
-export function crossBoundary(driver: Driver): Step {
+/**
+ * Delivers guidance and asks for the step, with no await between the two: no guidance or cancel can slip past. There is
+ * no step yet if the tools must be chosen again.
+ */
+export function crossBoundary(driver: Driver): Step | undefined {
   const {
     session: { machine },
     accounts,
@@ -49,6 +52,7 @@ export function crossBoundary(driver: Driver): Step {
   }
   cancellation.throwIfCancelled();
   if (machine.state !== "awaiting_model" || yields || limitReached(run, policy)) return machine.nextStep(policy);
+  if (!toolsAreCurrent(driver)) return undefined;
   offerTools(driver);
   return machine.nextStep({ ...policy, ...measure(driver) });
 }

@@ -12,7 +12,8 @@ export async function runLoop(driver: Driver): Promise<Run<unknown>> {
   for (;;) {
     try {
       await prepareBoundary(driver);
-      const step: Step = crossBoundary(driver);
+      const step: Step | undefined = crossBoundary(driver);
+      if (!step) continue;
       switch (step.type) {
         case "call_llm":
           await handleModel(driver, step.turn);

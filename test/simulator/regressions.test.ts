@@ -112,3 +112,23 @@ test("resume does not report the ending that a cancel gave a paused run, if it c
   expect((await failureOf(loop.resume())).code).toBe("store");
   await loop.close();
 });
+
+test("guidance after a typed answer gets its own choice of tools before anything is measured", async () => {
+  const selector = ({ tools, task }) => tools.slice(0, task.length);
+  const tools = [makeTool("one", () => loop.steering.push("More.")), makeTool("two")];
+  const answer = { name: "final_answer", input: { total: 1 } };
+  const { loop } = makeLoop([{ calls: [{ name: "one" }, answer] }, { calls: [answer] }], {
+    tools,
+    managers: { toolSelector: selector },
+  });
+  const measured: string[][] = [];
+  const apply = loop.machine.apply.bind(loop.machine);
+  let offered: string[] = [];
+  loop.machine.apply = (feed) => {
+    if (feed.type === "offer") offered = [...feed.tools];
+    if (feed.type === "measure") measured.push(offered);
+    apply(feed);
+  };
+  await loop.run("Go.", { output: z.object({ total: z.number() }) });
+  expect(measured.map((names) => names.includes("two"))).toEqual([false, true]);
+});

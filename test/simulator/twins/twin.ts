@@ -166,9 +166,11 @@ export class Twin implements Surroundings {
     this.#crashed = false;
     // The steady twin does not even pause for approvals, if it can help it.
     const onApproval = this.#stops.length === 0 ? approvalOf : undefined;
+    // Real files take real time.
+    const storeClock = this.plan.home === "fileStore" ? undefined : stillClock;
     const options = { ...agentOf(this), onApproval };
     this.loop = store
-      ? await BareLoop.open({ ...options, store: this.#faulty(store), sessionId, storeClock: stillClock })
+      ? await BareLoop.open({ ...options, store: this.#faulty(store), sessionId, storeClock })
       : new BareLoop(options);
   }
 
