@@ -7,6 +7,7 @@ import { NO_USAGE } from "../core/usage.js";
 import type { Outcome } from "../machine/feeds.js";
 import type { RunState } from "../machine/state.js";
 import { recallMessages } from "../session/past-runs.js";
+import type { Session } from "../session/session.js";
 import { runEnd } from "../views/events.js";
 import { resultOf } from "../views/run-result.js";
 import type { Driver } from "./driver.js";
@@ -48,11 +49,24 @@ export function retell(
     if (parsed?.ok === false) {
       throw new LoopError("invalid_output", `The run's answer does not fit this output schema:\n${parsed.problems}`);
     }
-    session.events.beginRun(run.record.id, sink);
-    session.events.emit({ type: "run_start", sessionId: session.state.sessionId, resumed: true });
-    session.events.emit({ ...runEnd(run, ending), ownUsage: NO_USAGE });
-    session.events.endRun();
+    await announce(session, run, ending, true, sink);
     if (result instanceof LoopError) throw result;
     return { ...result, output: parsed?.value };
   });
+}
+
+/** The two events of a run that records nothing. */
+export async function announce(
+  session: Session,
+  run: RunState,
+  ending: Outcome,
+  resumed: boolean,
+  sink: Observer | undefined,
+): Promise<void> {
+  session.events.beginRun(run.record.id, sink);
+  session.events.emit({ type: "run_start", sessionId: session.state.sessionId, resumed });
+  // What a listener has just recorded comes before `run_end`, which must not outlast the run.
+  while (session.journal?.writing) await session.journal.writing;
+  session.events.emit({ ...runEnd(run, ending), ownUsage: NO_USAGE });
+  session.events.endRun();
 }

@@ -11,7 +11,6 @@ import type { Feed, StoredConfig } from "../machine/feeds.js";
 import { DEFAULT_MAX_TURNS } from "../machine/runs.js";
 import { newRun } from "../machine/state.js";
 import { recallMessages } from "../session/past-runs.js";
-import { runEnd } from "../views/events.js";
 import { resultOf } from "../views/run-result.js";
 import { checkAnswers } from "./check-answers.js";
 import type { Driver } from "./driver.js";
@@ -19,7 +18,7 @@ import { giveUp } from "./finalize.js";
 import { Flight } from "./flight.js";
 import { hopelessError } from "./model/fit.js";
 import { probe } from "./model/window.js";
-import { assertSameOutput, retell, unlessCancelled } from "./retell.js";
+import { announce, assertSameOutput, retell, unlessCancelled } from "./retell.js";
 import { runLoop } from "./run-loop.js";
 
 /** An input of more tokens than this is measured against the window before it is stored. */
@@ -126,10 +125,7 @@ async function refuseTooLarge(driver: Driver, messages: readonly Message[], sink
   };
   const outcome = { type: "failed", code: error.code, message: error.message } as const;
   driver.lastError = resultOf(run, outcome) as LoopError;
-  session.events.beginRun(run.record.id, sink);
-  session.events.emit({ type: "run_start", sessionId: session.state.sessionId, resumed: false });
-  session.events.emit(runEnd(run, outcome));
-  session.events.endRun();
+  await announce(session, run, outcome, false, sink);
   throw driver.lastError;
 }
 

@@ -177,6 +177,15 @@ export class Host {
     const byMachine = loop.machine.state !== "start" && !this.#app?.closed && life.random.chance(0.5);
     if (byMachine) life.count("intoMachine");
     const live = JSON.stringify(byMachine ? loop.intoMachine() : loop.machine);
+    // What an ended run left over is the old loop's to give back.
+    if (byMachine)
+      life.record({
+        type: "rest",
+        conversation: undefined,
+        leftovers: loop.steering.takeLeftovers(),
+        timers: 0,
+        listeners: 0,
+      });
     await attempt(life, "close", () => loop.close());
     if (!life.alive) return;
     this.#app = undefined;

@@ -2,6 +2,7 @@
 import { BareLoop, LoopMachine, type Middleware, memoryStore, type Run, tool } from "steadyloop";
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { openLoop, watchedStore } from "../durability/stored.js";
 import {
   calls,
   failureOf,
@@ -131,4 +132,12 @@ test("guidance after a typed answer gets its own choice of tools before anything
   };
   await loop.run("Go.", { output: z.object({ total: z.number() }) });
   expect(measured.map((names) => names.includes("two"))).toEqual([false, true]);
+});
+
+test("a repeated ending has its run_end before it settles, though a listener records something", async () => {
+  const { loop, client, events } = await openLoop(watchedStore().store, ["done"]);
+  await loop.run("Go.");
+  once(loop, "run_start", () => loop.switchModel(client));
+  await loop.resume();
+  expect(events.slice(-3).map(({ type }) => type)).toEqual(["run_start", "model_switched", "run_end"]);
 });
