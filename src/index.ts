@@ -27,6 +27,7 @@ export {
   type ProviderErrorOptions,
 } from "./core/errors.js";
 export type { EventType, LoopEvent, Observer, WarningCode } from "./core/events.js";
+export type { Channel, Inbox, Letter, LetterMarks } from "./core/inbox.js";
 export type { JsonObject, JsonValue } from "./core/json.js";
 export type { Memory, MemoryEntry } from "./core/memory.js";
 export type {

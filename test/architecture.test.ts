@@ -7,7 +7,7 @@ import { describe, expect, it } from "vitest";
 const LAYERS = [
   ["cli"],
   ["bridges", "toolkits", "testing"],
-  ["index.ts"],
+  ["index.ts", "host"],
   ["loop"],
   ["agent"],
   ["session", "views"],

@@ -1,3 +1,4 @@
+import type { Inbox } from "./inbox.js";
 import type { OutputStore } from "./output-store.js";
 import * as s from "./shape.js";
 
@@ -78,6 +79,8 @@ export interface SessionStore {
   list(query?: ListQuery): Promise<SessionInfo[]>;
   /** Returns whether there was such a session. Rejects with `session_locked` while it has a writer. */
   delete(sessionId: string): Promise<boolean>;
+  /** Only `createHost` needs it. */
+  readonly inbox?: Inbox | undefined;
 }
 
 export const storeShape = s.object({ open: s.func, read: s.func, list: s.func, delete: s.func });

@@ -7,6 +7,7 @@ import {
   type SessionWriter,
   sessionIdShape,
 } from "../core/store.js";
+import { type Letters, memoryInbox } from "./memory-inbox.js";
 import { checkCheckpoint, noted } from "./pages.js";
 import { lockedError, lostLockError } from "./store-errors.js";
 
@@ -30,6 +31,7 @@ function pagesOf(entry: Entry): SessionPages {
 export function memoryStore(): SessionStore {
   /** In the order of their last append. */
   const sessions = new Map<string, Entry>();
+  const letters: Letters = new Map();
   const locked = new Set<string>();
   const assertFree = (id: string): void => {
     s.check(id, sessionIdShape, "sessionId");
@@ -75,7 +77,9 @@ export function memoryStore(): SessionStore {
     list: async () => Array.from(sessions, ([id, { updatedAt }]) => ({ id, updatedAt })).reverse(),
     async delete(id) {
       assertFree(id);
+      letters.delete(id);
       return sessions.delete(id);
     },
+    inbox: memoryInbox(letters),
   };
 }

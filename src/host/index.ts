@@ -1,0 +1,1 @@
+export type { Cursors, Host, HostEvent, QueuedMessage, SendMode, SendOptions } from "./host.js";
