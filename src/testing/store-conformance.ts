@@ -1,9 +1,9 @@
 import { systemClock } from "../core/clock.js";
-import { LoopError, messageOf } from "../core/errors.js";
 import { MAX_SAVED_OUTPUTS } from "../core/output-store.js";
 import * as s from "../core/shape.js";
 import { type ListQuery, type SessionPages, type SessionStore, type SessionWriter, storeShape } from "../core/store.js";
-import { excerpt } from "../core/text.js";
+import { AWKWARD_IDS, AWKWARD_RECORDS, locked, same } from "./expectations.js";
+import { inboxChecks } from "./inbox-checks.js";
 
 /** One rule of the contract, in the form that `test(name, run)` takes. */
 export interface StoreCheck {
@@ -13,17 +13,6 @@ export interface StoreCheck {
 }
 
 const [A, B, C] = ['{"a":1}', '{"b":2}', '{"c":3}'] as const;
-/** What a store changes if it parses records, keeps them as `jsonb`, or has a narrow column or encoding. */
-const AWKWARD_RECORDS = [
-  '{"z":1.0, "a":12345678901234567890}',
-  JSON.stringify({ text: "'; \\ \0 \r\n \u2028 \ufeff \ud800 é 日本語 🙂" }),
-  JSON.stringify({ text: "x".repeat(1_000_000) }),
-];
-/** What a store confuses if it ignores case, normalises, trims or shortens ids, or uses them as paths or patterns. */
-const AWKWARD_IDS = [
-  ...["a", "A", "a ", "a.", "a/b", "a\\b", "a_b", "a%2Fb", "%", "*", ".", "..", "con", "__proto__", "o'clock"],
-  ...["\u00e9", "e\u0301", "🙂", "界".repeat(200), `${"界".repeat(199)}x`],
-];
 const PAGED = { paged: true } as const;
 const CLOCK_TICK_MS = 25;
 const MAX_CLOCK_SKEW_MS = 24 * 3_600_000;
@@ -250,7 +239,7 @@ const checks: Record<string, (store: SessionStore) => Promise<void>> = {
  */
 export function storeConformance(makeStore: () => SessionStore | PromiseLike<SessionStore>): StoreCheck[] {
   s.check(makeStore, s.func, "makeStore");
-  return Object.entries(checks).map(([name, check]) => ({
+  return Object.entries({ ...checks, ...inboxChecks }).map(([name, check]) => ({
     name,
     run: async () => closingWriters(await makeStore(), check),
   }));
@@ -270,6 +259,7 @@ async function closingWriters(store: SessionStore, check: (store: SessionStore) 
       read: (...args) => store.read(...args),
       list: async (...args) => store.list(...args),
       delete: async (id) => store.delete(id),
+      inbox: store.inbox,
     });
   } finally {
     await Promise.allSettled(writers.map(async (writer) => writer.close()));
@@ -300,20 +290,4 @@ async function range(pages: SessionPages, from: number, to: number): Promise<str
 
 async function idsIn(store: SessionStore): Promise<string[]> {
   return (await store.list()).map((session) => session.id);
-}
-
-function same(actual: unknown, expected: unknown, what: string): void {
-  const [got, wanted] = [String(JSON.stringify(actual)), String(JSON.stringify(expected))];
-  if (got !== wanted) throw new Error(`Expected ${what} to be ${excerpt(wanted, 300)}, and got ${excerpt(got, 300)}.`);
-}
-
-async function locked(work: Promise<unknown>, what: string): Promise<void> {
-  const expected = `Expected ${what} to reject with a LoopError whose code is "session_locked"`;
-  try {
-    await work;
-  } catch (cause) {
-    if (cause instanceof LoopError && cause.code === "session_locked") return;
-    throw new Error(`${expected}, and got: ${messageOf(cause)}`, { cause });
-  }
-  throw new Error(`${expected}, and it succeeded.`);
 }

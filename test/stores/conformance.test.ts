@@ -1,4 +1,4 @@
-import { memoryStore, type SessionPages, type SessionStore, type SessionWriter } from "steadyloop";
+import { type Inbox, memoryStore, type SessionPages, type SessionStore, type SessionWriter } from "steadyloop";
 import { fileStore } from "steadyloop/node";
 import { storeConformance } from "steadyloop/testing";
 import { describe, expect, test } from "vitest";
@@ -31,6 +31,7 @@ describe.each<[string, () => SessionStore | Promise<SessionStore>]>([
       altered((store) => ({
         open: (id) => store.open(id),
         read: (id) => store.read(id),
+        inbox: undefined,
         list: async (most: unknown = 100) => (await store.list()).slice(0, Number(BigInt(most as number))),
       })),
   ],
@@ -51,6 +52,9 @@ const mapPages = (change: (pages: SessionPages) => Partial<SessionPages>) => (st
       return { ...writer, pages: writer.pages && { ...writer.pages, ...change(writer.pages) } };
     },
   }) satisfies Partial<SessionStore>;
+const mapInbox = (change: (inbox: Inbox) => Partial<Inbox>) => (store: SessionStore) => ({
+  inbox: store.inbox && { ...store.inbox, ...change(store.inbox) },
+});
 
 test.each<[string, RegExp, (store: SessionStore) => Partial<SessionStore>]>([
   ["ignores case", /ids that differ/, mapIds((id) => id.toLowerCase())],
@@ -122,6 +126,43 @@ test.each<[string, RegExp, (store: SessionStore) => Partial<SessionStore>]>([
         return (await store.list()).filter(({ id }) => pattern.test(id)).slice(0, limit);
       },
     }),
+  ],
+  [
+    "sorts letters by id",
+    /oldest first/,
+    mapInbox((inbox) => ({ list: async (id) => (await inbox.list(id)).sort((a, b) => (a.id < b.id ? -1 : 1)) })),
+  ],
+  [
+    "ignores the case of a letter's id",
+    /letters unchanged/,
+    mapInbox((inbox) => ({
+      put: (id, letter, most) => inbox.put(id, { ...letter, id: letter.id.toLowerCase() }, most),
+    })),
+  ],
+  [
+    "counts letters, and then adds one",
+    /puts at once/,
+    mapInbox((inbox) => ({
+      put: async (id, letter, most) => ((await inbox.list(id)).length < most ? inbox.put(id, letter, 99) : "full"),
+    })),
+  ],
+  [
+    "withdraws a taken letter",
+    /that is taken/,
+    mapInbox((inbox) => ({ remove: (id, letter) => inbox.remove(id, letter) })),
+  ],
+  [
+    "parks nothing",
+    /as due/,
+    mapInbox((inbox) => ({ mark: (id, letter, marks) => inbox.mark(id, letter, { ...marks, parked: false }) })),
+  ],
+  ["keeps a deleted session's letters", /loses letters/, () => ({ inbox: memoryStore().inbox })],
+  [
+    "cuts what it publishes",
+    /^a channel/,
+    mapInbox(({ channel }) => ({
+      channel: channel && { ...channel, publish: (id, text) => channel.publish(id, text.slice(0, 2_000)) },
+    })),
   ],
 ])("the suite fails a store that %s", async (_, name, change) => {
   const check = storeConformance(() => altered(change)).find((candidate) => name.test(candidate.name));
