@@ -2,6 +2,7 @@ import { open, rename, rm, stat, unlink } from "node:fs/promises";
 import * as s from "../core/shape.js";
 import { listQueryShape, type SessionStore, type StoredSession } from "../core/store.js";
 import { makeDirectory } from "./file-directory.js";
+import { fileInbox, removeLetters } from "./file-inbox.js";
 import { idInFile, listSessions } from "./file-list.js";
 import { clearLock, type FileLock, type LockOptions, tryLock } from "./file-lock.js";
 import { pathsOf, removeSideFiles, type SessionPaths } from "./file-paths.js";
@@ -21,7 +22,7 @@ export interface FileStoreOptions {
 const NO_SPACE = ["ENOSPC", "EDQUOT"];
 
 /**
- * Keeps each session in one append-only file under `directory`, a path or a `file:` URL, which the first `open` makes.
+ * Keeps each session in one append-only file under `directory`, a path or a `file:` URL, which the first write makes.
  * Processes can share it. Its methods reject with `store` for a fault of the disk, and `corrupt_session` for damage.
  */
 export function fileStore(directory: string | URL, options: FileStoreOptions = {}): SessionStore {
@@ -47,7 +48,8 @@ export function fileStore(directory: string | URL, options: FileStoreOptions = {
       s.check(query, listQueryShape, "The query of list()");
       return inStore(`list the sessions in ${root}`, () => listSessions(root, query));
     },
-    delete: (id) => inStore(`delete the session "${id}" in ${root}`, () => deleteSession(pathsOf(root, id), options)),
+    delete: (id) => inStore(`delete the session "${id}" in ${root}`, () => deleteSession(root, id, options)),
+    inbox: fileInbox(root),
   };
 }
 
@@ -80,12 +82,18 @@ async function readSession(paths: SessionPaths, paged: boolean): Promise<StoredS
   }
 }
 
-async function deleteSession(paths: SessionPaths, options: LockOptions): Promise<boolean> {
-  if (!(await isLockPresent(paths)) && !(await exists(paths.records))) return false;
+/** Letters go first: one that outlived the records would run a second time. */
+async function deleteSession(root: string, id: string, options: LockOptions): Promise<boolean> {
+  const paths = pathsOf(root, id);
+  if (!(await isLockPresent(paths)) && !(await exists(paths.records))) {
+    await removeLetters(root, id);
+    return false;
+  }
   const lock = await takeLock(paths, options).catch(ignoring(...NO_SPACE));
-  if (!lock) return deleteWithoutSpace(paths);
+  if (!lock) return deleteWithoutSpace(root, paths);
   try {
     const existed = await exists(paths.records);
+    await removeLetters(root, id);
     await removeSideFiles(paths);
     await rm(paths.records, { recursive: true, force: true });
     return existed;
@@ -98,10 +106,11 @@ async function deleteSession(paths: SessionPaths, options: LockOptions): Promise
  * A lock takes room. Without any, the file is renamed to the lock's own name. That fails while there is a directory of
  * that name, so one atomic step proves that the session has no writer and takes it away.
  */
-async function deleteWithoutSpace(paths: SessionPaths): Promise<boolean> {
+async function deleteWithoutSpace(root: string, paths: SessionPaths): Promise<boolean> {
   const refusal = await clearLock(paths.lock);
   if (refusal) throw lockedError(paths.sessionId, describeHolder(refusal.holder));
   const existed = await exists(paths.records);
+  await removeLetters(root, paths.sessionId);
   try {
     await rename(paths.records, paths.lock).catch(ignoring("ENOENT"));
   } catch (error) {
