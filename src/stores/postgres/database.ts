@@ -13,6 +13,7 @@ export interface Database {
   readonly records: string;
   readonly outputs: string;
   readonly checkpoints: string;
+  readonly inbox: string;
 }
 
 export function databaseOf(pool: PostgresPool, schemaName: string): Database {
@@ -26,7 +27,13 @@ export function databaseOf(pool: PostgresPool, schemaName: string): Database {
     records: `${schema}.steadyloop_records`,
     outputs: `${schema}.steadyloop_outputs`,
     checkpoints: `${schema}.steadyloop_checkpoints`,
+    inbox: `${schema}.steadyloop_inbox`,
   };
+}
+
+/** Whether `end()` has been called on a `pg.Pool`. */
+export function hasEnded(pool: PostgresPool): boolean {
+  return (pool as { ending?: boolean }).ending === true;
 }
 
 /** Statements give text columns only, because an application may have replaced the driver's parsers of other types. */

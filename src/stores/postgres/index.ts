@@ -1,2 +1,3 @@
 export type { PostgresPool } from "./database.js";
+export type { PostgresListener } from "./listener.js";
 export { type PostgresStoreOptions, postgresStore } from "./store.js";

@@ -9,11 +9,14 @@ import {
 import { DEFAULT_LEASE_MS } from "../lease.js";
 import { noted } from "../pages.js";
 import { inStore, lostLockError } from "../store-errors.js";
+import { clientsLike, postgresChannel } from "./channel.js";
 import { type Database, databaseOf, type PostgresPool, rowsOf } from "./database.js";
+import { postgresInbox, type WithInbox } from "./inbox.js";
 import { Leases } from "./leases.js";
+import type { PostgresListener } from "./listener.js";
 import { readPages } from "./pages.js";
 import { readRecords } from "./records.js";
-import { prepareTables, type Tables } from "./tables.js";
+import { hasInbox, noInboxError, prepareTables, type Tables } from "./tables.js";
 import { openWriter } from "./writer.js";
 
 /** For `postgresStore()`. Deadlines are not among them: give the pool its own. */
@@ -22,6 +25,11 @@ export interface PostgresStoreOptions {
   readonly leaseMs?: number | undefined;
   /** Where the tables are: a name of up to 63 bytes. It is made if need be. Default "steadyloop". */
   readonly schema?: string | undefined;
+  /**
+   * Makes the connection on which hosts hear of each other's work, such as `() => new pg.Client(directUrl)`. With `false`
+   * they only poll. Default: one beside a `pg.Pool`, with its settings, and `false` for any other pool.
+   */
+  readonly listen?: (() => PostgresListener) | false | undefined;
 }
 
 /** A timer cannot wait longer. */
@@ -41,6 +49,7 @@ const optionsShape = s.options(
       (name) =>
         typeof name === "string" && /^[^\p{Cc}\p{Cs}]+$/u.test(name) && Buffer.byteLength(name) <= MAX_NAME_BYTES,
     ),
+    listen: s.is("a function that makes a client, or false", (listen) => listen === false || !s.func(listen)),
   },
 );
 
@@ -67,6 +76,12 @@ export function postgresStore(pool: PostgresPool, options: PostgresStoreOptions 
     s.check(id, sessionIdShape, "sessionId");
     return withTables(`${verb} the session "${id}"`, work);
   };
+  const withInbox: WithInbox = (action, work) =>
+    withTables(action, async (tables) => {
+      if (!(await hasInbox(database, tables))) throw noInboxError(database);
+      return work();
+    });
+  const newClient = options.listen ?? clientsLike(pool);
 
   return {
     open: (id, { paged = false } = {}) =>
@@ -84,7 +99,8 @@ export function postgresStore(pool: PostgresPool, options: PostgresStoreOptions 
       s.check(query, listQueryShape, "The query of list()");
       return withTables("list its sessions", () => listSessions(database, query));
     },
-    delete: (id) => withSession("delete", id, () => deleteSession(database, leases, id)),
+    delete: (id) => withSession("delete", id, (tables) => deleteSession(database, tables, leases, id)),
+    inbox: postgresInbox(database, withInbox, newClient ? postgresChannel(database, newClient) : undefined),
   };
 }
 
@@ -104,12 +120,16 @@ async function listSessions(database: Database, { prefix = "", after, limit }: L
   return rows.map(({ id, updated }) => ({ id, updatedAt: Number(updated) }));
 }
 
-async function deleteSession(database: Database, leases: Leases, sessionId: string): Promise<boolean> {
+async function deleteSession(database: Database, tables: Tables, leases: Leases, sessionId: string): Promise<boolean> {
+  const letters = (await hasInbox(database, tables))
+    ? `, letters AS (DELETE FROM ${database.inbox} WHERE session_id = (SELECT id FROM gone))`
+    : "";
   const lease = await leases.take(sessionId);
   const [, token] = lease;
   const [row] = await rowsOf<{ length: string }>(
     database,
-    `DELETE FROM ${database.sessions} WHERE id = $1 AND token = $2 RETURNING length::text`,
+    `WITH gone AS (DELETE FROM ${database.sessions} WHERE id = $1 AND token = $2 RETURNING id, length)${letters}
+     SELECT length::text FROM gone`,
     [sessionId, token],
   ).catch(async (error: unknown) => {
     await leases.release(lease).catch(() => {});

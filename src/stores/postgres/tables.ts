@@ -5,6 +5,8 @@ const VERSION = 1;
 
 export interface Tables {
   readonly hasCheckpoints: boolean;
+  /** As last seen. Ask `hasInbox()`. */
+  hasInbox: boolean;
 }
 
 interface Found {
@@ -16,7 +18,7 @@ interface Found {
 /** Makes the tables unless they are there, in which case it needs no right to create anything. */
 export async function prepareTables(database: Database): Promise<Tables> {
   await prepareSessions(database);
-  return { hasCheckpoints: await prepareCheckpoints(database) };
+  return { hasCheckpoints: await prepareAddition(database, CHECKPOINTS), hasInbox: await prepareAddition(database, INBOX) };
 }
 
 async function prepareSessions(database: Database): Promise<void> {
@@ -86,46 +88,87 @@ function definition({ schema, version, sessions, records, outputs }: Database, {
 }
 
 /**
- * Whether this role can use the table of checkpoints. It is a cache that the first release did not have, so it is no part
- * of the version: a process that knows nothing of it can share the schema, and a role that cannot have it goes without.
+ * A table that the first release did not have. It is no part of the version: a process that knows nothing of it can share
+ * the schema, and a role that cannot have it goes without.
  */
-async function prepareCheckpoints(database: Database): Promise<boolean> {
-  const { access } = await inspectCheckpoints(database);
-  if (access !== "creatable") return access === "usable";
-  const { checkpoints, sessions } = database;
-  // A rival may get there first, or the server be read-only. The second look tells, and throws if the server is gone.
-  await database.pool
-    .query(
-      // New writes wait while the foreign key waits for open ones, hence the timeout. Uncompressed text is quicker to fetch.
-      `SET LOCAL lock_timeout = '2s';
-       CREATE TABLE ${checkpoints} (
-         session_id text COLLATE "C" PRIMARY KEY REFERENCES ${sessions} ON DELETE CASCADE,
-         position integer NOT NULL,
-         fingerprint text NOT NULL,
-         checksum text NOT NULL,
-         checkpoint text NOT NULL
-       );
-       ALTER TABLE ${checkpoints} ALTER checkpoint SET STORAGE EXTERNAL`,
-    )
-    .catch(() => {});
-  return (await inspectCheckpoints(database)).access === "usable";
+interface Addition {
+  readonly name: string;
+  readonly privileges: readonly string[];
+  definition(database: Database): string;
 }
 
-type Access = { readonly access: "usable" | "creatable" | "denied" };
+const CHECKPOINTS: Addition = {
+  name: "steadyloop_checkpoints",
+  privileges: ["SELECT", "INSERT", "UPDATE"],
+  // New writes wait while the foreign key waits for open ones, hence the timeout. Uncompressed text is quicker to fetch.
+  definition: ({ checkpoints, sessions }) => `
+    SET LOCAL lock_timeout = '2s';
+    CREATE TABLE ${checkpoints} (
+      session_id text COLLATE "C" PRIMARY KEY REFERENCES ${sessions} ON DELETE CASCADE,
+      position integer NOT NULL,
+      fingerprint text NOT NULL,
+      checksum text NOT NULL,
+      checkpoint text NOT NULL
+    );
+    ALTER TABLE ${checkpoints} ALTER checkpoint SET STORAGE EXTERNAL`,
+};
 
-async function inspectCheckpoints(database: Database): Promise<Access> {
-  const [row] = await rowsOf<Access>(
+const INBOX: Addition = {
+  name: "steadyloop_inbox",
+  privileges: ["SELECT", "INSERT", "UPDATE", "DELETE"],
+  // It has no foreign key, because a letter may come before its session.
+  definition: ({ inbox }) => `
+    CREATE TABLE ${inbox} (
+      session_id text COLLATE "C",
+      id text COLLATE "C",
+      ordinal bigint GENERATED ALWAYS AS IDENTITY,
+      slot integer NOT NULL,
+      taken boolean NOT NULL DEFAULT false,
+      parked boolean NOT NULL DEFAULT false,
+      letter text NOT NULL,
+      PRIMARY KEY (session_id, id),
+      UNIQUE (session_id, slot)
+    );
+    CREATE INDEX steadyloop_inbox_due ON ${inbox} (session_id) WHERE NOT parked`,
+};
+
+/** Whether this role can use the inbox. If it could not before it looks again, so a grant needs no restart. */
+export async function hasInbox(database: Database, tables: Tables): Promise<boolean> {
+  if (!tables.hasInbox && (await prepareAddition(database, INBOX))) tables.hasInbox = true;
+  return tables.hasInbox;
+}
+
+export function noInboxError({ inbox }: Database): LoopError {
+  return new LoopError(
+    "store",
+    `A host needs the table ${inbox}, which this role can neither create nor use. Call store.list() once as the ` +
+      "owner of the other tables, which creates it. Then grant this role SELECT, INSERT, UPDATE and DELETE on it.",
+  );
+}
+
+/** Makes the table if it is missing and this role may. Returns whether the role can use it. */
+async function prepareAddition(database: Database, addition: Addition): Promise<boolean> {
+  const access = await accessTo(database, addition);
+  if (access !== "creatable") return access === "usable";
+  // A rival may get there first, or the server be read-only. The second look tells, and throws if the server is gone.
+  await database.pool.query(addition.definition(database)).catch(() => {});
+  return (await accessTo(database, addition)) === "usable";
+}
+
+type Access = "usable" | "creatable" | "denied";
+
+async function accessTo(database: Database, { name, privileges }: Addition): Promise<Access> {
+  const [row] = await rowsOf<{ access: Access }>(
     database,
     `SELECT CASE
        WHEN c.oid IS NULL AND has_schema_privilege(n.oid, 'CREATE') AND has_table_privilege($2, 'REFERENCES')
          THEN 'creatable'
-       WHEN has_table_privilege(c.oid, 'SELECT') AND has_table_privilege(c.oid, 'INSERT')
-         AND has_table_privilege(c.oid, 'UPDATE') THEN 'usable'
+       WHEN ${privileges.map((privilege) => `has_table_privilege(c.oid, '${privilege}')`).join(" AND ")} THEN 'usable'
        ELSE 'denied' END AS access
      FROM pg_catalog.pg_namespace n
-     LEFT JOIN pg_catalog.pg_class c ON c.relnamespace = n.oid AND c.relname = 'steadyloop_checkpoints'
+     LEFT JOIN pg_catalog.pg_class c ON c.relnamespace = n.oid AND c.relname = $3
      WHERE n.nspname = $1`,
-    [database.schemaName, database.sessions],
+    [database.schemaName, database.sessions, name],
   );
-  return row ?? { access: "denied" };
+  return row?.access ?? "denied";
 }
