@@ -69,7 +69,9 @@ describe.skipIf(spawnSync("pgbouncer", ["--version"]).error)("the store's contra
     pooled = poolTo(pooler.url);
     return () => pooled.end().then(pooler.stop);
   });
-  for (const { name, run } of storeConformance(() => postgresStore(pooled, { schema: newSchema() }))) it(name, run);
+  const listen = () => new pg.Client(server.url);
+  for (const { name, run } of storeConformance(() => postgresStore(pooled, { schema: newSchema(), listen })))
+    it(name, run);
 });
 
 describe("pages", () => {

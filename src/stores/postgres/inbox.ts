@@ -17,7 +17,8 @@ export function postgresInbox(database: Database, withInbox: WithInbox, channel:
       return (await rowsOf(database, `${statement} RETURNING id`, [sessionId, ...values])).length > 0;
     });
   return {
-    put: (sessionId, letter, limit) => withSession("add to", sessionId, () => putLetter(database, sessionId, letter, limit)),
+    put: (sessionId, letter, limit) =>
+      withSession("add to", sessionId, () => putLetter(database, sessionId, letter, limit)),
     list: (sessionId) => withSession("read", sessionId, () => listLetters(database, sessionId)),
     mark: (sessionId, letterId, { taken, parked }) =>
       changes(sessionId, `UPDATE ${inbox} SET taken = $3, parked = $4 WHERE session_id = $1 AND id = $2`, [

@@ -18,7 +18,10 @@ interface Found {
 /** Makes the tables unless they are there, in which case it needs no right to create anything. */
 export async function prepareTables(database: Database): Promise<Tables> {
   await prepareSessions(database);
-  return { hasCheckpoints: await prepareAddition(database, CHECKPOINTS), hasInbox: await prepareAddition(database, INBOX) };
+  return {
+    hasCheckpoints: await prepareAddition(database, CHECKPOINTS),
+    hasInbox: await prepareAddition(database, INBOX),
+  };
 }
 
 async function prepareSessions(database: Database): Promise<void> {
