@@ -161,11 +161,13 @@ export type ConfigArgument<Config, Context> = undefined extends Context
 const MAX_KEY_CHARS = 512;
 const conditions: s.Shape = (value) => (Array.isArray(value) ? s.array(s.func) : s.func)(value);
 
+export const keyShape = s.is(
+  `a string of 1 to ${MAX_KEY_CHARS} characters`,
+  (value) => typeof value === "string" && value !== "" && value.length <= MAX_KEY_CHARS && value.isWellFormed(),
+);
+
 const configFields = {
-  key: s.is(
-    `a string of 1 to ${MAX_KEY_CHARS} characters`,
-    (value) => typeof value === "string" && value !== "" && value.length <= MAX_KEY_CHARS && value.isWellFormed(),
-  ),
+  key: keyShape,
   signal: s.object({ addEventListener: s.func, aborted: s.boolean }),
   maxTurns: s.is("a whole number above 0, or Infinity", (value) => value === Infinity || !s.positive(value)),
   answerOnLastTurn: s.boolean,

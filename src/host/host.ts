@@ -1,10 +1,20 @@
 import type { Answers } from "../agent/answers.js";
 import type { RunInput } from "../agent/options.js";
+import type { AgentSetup } from "../agent/setup.js";
 import type { LoopEvent } from "../core/events.js";
-import type { JsonValue } from "../core/json.js";
+import type { JsonObject, JsonValue } from "../core/json.js";
 import type { Message } from "../core/messages.js";
 import type { Run } from "../core/run.js";
 import type { SessionStore } from "../core/store.js";
+
+/** `metadata` only counts if the session has none yet. */
+export type HostSetup<Context = unknown> = AgentSetup<Context> & { readonly metadata?: JsonObject | undefined };
+
+/** Gives the agent that is to serve a session now. */
+export type Setup<Context = unknown> = (session: {
+  readonly sessionId: string;
+  readonly data: JsonValue | undefined;
+}) => HostSetup<Context> | PromiseLike<HostSetup<Context>>;
 
 /** What a message does if a run is open: wait for its end, join it at the next turn boundary, or cancel it and go first. */
 export type SendMode = "queue" | "steer" | "interrupt";

@@ -124,6 +124,17 @@ export class BareLoop<Context = unknown> implements Loop<Context> {
     return this.#asStream((sink) => resume(this.#driver, config, sink)) as RunStream<Run<OutputOf<S>>>;
   }
 
+  /** @internal */
+  retryStream(config: RunConfig): RunStream<Run<unknown>> {
+    return this.#asStream((sink) => retry(this.#driver, config, sink));
+  }
+
+  /** @internal Ends the loop, and leaves its journal open for another. */
+  release(): void {
+    this.#driver.closedBy = "close()";
+    this.#driver.session.detach();
+  }
+
   #asStream(start: (sink: Observer) => Promise<Run<unknown>>): RunStream<Run<unknown>> {
     let own: Observer;
     const begin = (sink: Observer): Promise<Run<unknown>> => {

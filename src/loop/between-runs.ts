@@ -3,6 +3,7 @@ import { LoopError } from "../core/errors.js";
 import { type JsonObject, sealed } from "../core/json.js";
 import type { MessageInput } from "../core/messages.js";
 import * as s from "../core/shape.js";
+import { keptBy } from "../machine/rewrite.js";
 import type { Session } from "../session/session.js";
 import { cutOf } from "../views/said.js";
 import type { Driver } from "./driver.js";
@@ -23,9 +24,10 @@ export function rewind(driver: Driver, length: number): number {
   const { session } = driver;
   driver.assertNoOpenRun("rewind");
   s.check(length === Infinity ? 0 : length, s.count, "length");
-  const before = session.state.log.length;
-  if (length < before) void session.record({ type: "rewind", length, cut: cutOf(session.state, length) });
-  return before - session.state.log.length;
+  const kept = keptBy(session.state, length);
+  const removed = session.state.log.length - kept;
+  if (removed > 0) void session.record({ type: "rewind", length: kept, cut: cutOf(session.state, kept), removed });
+  return removed;
 }
 
 export async function setMetadata(session: Session, patch: Readonly<Record<string, unknown>>): Promise<void> {

@@ -25,6 +25,12 @@ export function checkAnswers(state: Readonly<State>, { approvals = {}, results =
   }
 }
 
+/** A loop tells this by giving the cancelled run's ending again. */
+export function refuseCancelled({ run }: Readonly<State>, { approvals, results }: Answers): void {
+  for (const callId of Object.keys({ ...approvals, ...results }))
+    if (run?.cancelledCalls.includes(callId.split("/")[0] as string)) refuseUnless(false, callId, "cancelled", "");
+}
+
 /** Whether this call, perhaps of a sub-agent, still lacks this kind of answer. */
 export function awaits(state: Readonly<State>, callId: string, kind: Waiting["kind"]): boolean {
   return standingOf(state, callId.split("/"), [], kind) === kind;

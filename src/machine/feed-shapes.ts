@@ -110,7 +110,7 @@ const shapes = {
   withdraw: s.anything,
   inject: s.object({ message: userMessageShape }),
   finish: s.object({}, { stopped: s.boolean }),
-  rewind: s.object({ length: s.count }, { cut: s.object({}, { from: s.string, after: s.string }) }),
+  rewind: s.object({ length: s.count }, { cut: s.object({}, { from: s.string, after: s.string }), removed: s.count }),
   cancel: s.anything,
   fail: failure,
   finalize: s.object({ outcome: outcomeShape }),

@@ -201,7 +201,7 @@ export type Feed =
   | { readonly type: "inject"; readonly message: Message }
   /** Completes the run without another reply, or records its typed answer. After `stopped`, guidance earns no more turns. */
   | { readonly type: "finish"; readonly answer?: JsonValue; readonly stopped?: boolean }
-  | { readonly type: "rewind"; readonly length: number; readonly cut?: Cut }
+  | { readonly type: "rewind"; readonly length: number; readonly cut?: Cut; readonly removed?: number }
   | { readonly type: "cancel" }
   | { readonly type: "fail"; readonly code: ErrorCode; readonly message: string }
   | { readonly type: "finalize"; readonly outcome: Outcome };

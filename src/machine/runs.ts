@@ -62,6 +62,7 @@ export function inject(state: State, run: RunState, message: Message): void {
   const { pruned: _p, compacted: _c, reserveTokens: _r, ...refusal } = run.fitting;
   run.fitting = refusal;
   if (!isTask(message)) return;
+  if (typeof message.metadata?.key === "string") state.usedIds.add(mark("steered", message.metadata.key));
   run.task = boundedTask([...run.task, message]);
   run.recalled = undefined;
   state.calibration = withoutAnchor(state.calibration);

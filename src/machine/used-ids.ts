@@ -55,6 +55,6 @@ export class UsedIds {
 }
 
 /** Facts that are remembered beside the ids, and as cheaply: a run's key, a cancelled call, a definition, a rewound reply. */
-export function mark(kind: "key" | "cancelled" | "defined" | "rewound", name: string): string {
+export function mark(kind: "key" | "cancelled" | "defined" | "rewound" | "steered", name: string): string {
   return `\0${kind} ${name}`;
 }

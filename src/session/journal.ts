@@ -34,6 +34,8 @@ export class Journal {
   writing: Promise<void> | undefined;
   /** Called after each append, and after a failure. */
   onProgress: (() => void) | undefined;
+  /** Called first, with the new length and the records that made it. */
+  onAppended: ((length: number, records: readonly string[]) => void) | undefined;
   readonly #state: State;
   #backlog: Backlog;
   #lastRecord: string;
@@ -119,6 +121,7 @@ export class Journal {
       try {
         await this.sink.append(this.length, records);
         this.length += records.length;
+        this.onAppended?.(this.length, records);
         this.onProgress?.();
       } catch (error) {
         this.fail(error as LoopError);

@@ -2,7 +2,7 @@
 import { sealed } from "../core/json.js";
 import type { Feed } from "../machine/feeds.js";
 import type { RunWithTurns } from "../machine/run-history.js";
-import { newRun, type RunState } from "../machine/state.js";
+import { newRun, type RunState, type State } from "../machine/state.js";
 import { isAboutCalls, saidBy, saidIn } from "../views/said.js";
 import { forwards, type OpenPages } from "./pages.js";
 import { readFeed } from "./records.js";
@@ -22,7 +22,7 @@ export async function pastRun(session: Session, key: string): Promise<RunState> 
   const { turns, ...record } = state.history
     .reader(undefined)()
     .findLast((run) => run.key === key) as RunWithTurns;
-  const run = { ...newRun(record, turns.length, false), turns: turns.length, finishReason: turns.at(-1)?.finishReason };
+  const run = outlineOf({ turns, ...record });
   if (!journal?.sink.readBack) {
     // Without a journal, it has the messages that the conversation still has, and its last reply in any case.
     const { reply, ...ending } = session.endings.get(key) ?? {};
@@ -33,7 +33,18 @@ export async function pastRun(session: Session, key: string): Promise<RunState> 
     return { ...run, ...ending, added: !reply || added.some(({ id }) => id === reply.id) ? added : [...added, reply] };
   }
   await session.flush();
-  const feeds = await feedsOfRun(await journal.sink.readBack(), record.position, journal.length);
+  return runInJournal({ ...(await journal.sink.readBack()), length: journal.length }, state, record.position);
+}
+
+function outlineOf({ turns, ...record }: RunWithTurns): RunState {
+  return { ...newRun(record, turns.length, false), turns: turns.length, finishReason: turns.at(-1)?.finishReason };
+}
+
+/** The run that begins at this position, as far as its result needs. */
+export async function runInJournal(pages: OpenPages, state: Readonly<State>, position: number): Promise<RunState> {
+  const runs = state.history.reader(state.run?.record)();
+  const run = outlineOf(runs.findLast((candidate) => candidate.position === position) as RunWithTurns);
+  const feeds = await feedsOfRun(pages, position, pages.length);
   const typed = feeds[0]?.type === "input" && feeds[0].typed === true;
   const answer = feeds.findLast((feed) => feed.type === "finish")?.answer;
   return { ...run, typed, answer, added: [...sealed(saidIn(feeds))] };

@@ -32,7 +32,10 @@ export interface SessionView {
   readonly warnings: readonly string[];
 }
 
-async function readMachine(store: SessionStore, sessionId: string): Promise<[LoopMachine, OpenPages] | undefined> {
+export async function readMachine(
+  store: SessionStore,
+  sessionId: string,
+): Promise<[LoopMachine, OpenPages] | undefined> {
   const pages = await readPages(store, sessionId);
   const replay = pages && (await restore(pages));
   return replay && !replay.isUnfinishedFork(pages) ? [replay.machine, pages] : undefined;

@@ -1,5 +1,6 @@
 import type { Context as ActivityContext } from "@temporalio/activity";
-import type { LoopOptions, RunConfig, StopCondition } from "../../agent/options.js";
+import type { StopCondition } from "../../agent/options.js";
+import { type AgentSetup, setupShape } from "../../agent/setup.js";
 import { type ErrorCode, LoopError } from "../../core/errors.js";
 import type { JsonValue } from "../../core/json.js";
 import { importPeer } from "../../core/optional-peer.js";
@@ -11,14 +12,6 @@ import { shortMessage } from "./progress.js";
 import type { SliceRequest, SliceResult } from "./protocol.js";
 import { runSlice } from "./slice.js";
 import { SliceStore } from "./slice-store.js";
-
-type SliceConfig<Context> = Omit<RunConfig<Context>, "signal" | "pauseWhen">;
-
-/** The options of a loop, and in `config` those of its run. `config.context` is required if the tools have a context type. */
-export type AgentSetup<Context = unknown> = LoopOptions<Context> &
-  (undefined extends Context
-    ? { readonly config?: SliceConfig<Context> }
-    : { readonly config: SliceConfig<Context> & { readonly context: Context } });
 
 /** A slice is one activity: it opens the session, takes some turns, and closes it. */
 export interface AgentActivitiesOptions<Context = unknown> {
@@ -41,8 +34,6 @@ export interface AgentActivities {
 }
 
 const optionsShape = s.options({ store: storeShape, setup: s.func }, { sliceMs: s.limit, sliceTurns: s.positive });
-const notForSlices: s.Shape = () => " is set by the activity, and cannot be given";
-const setupShape = s.object({}, { config: s.object({}, { signal: notForSlices, pauseWhen: notForSlices }) });
 
 const RETRYABLE: readonly ErrorCode[] = ["session_locked", "store"];
 const MAX_HEARTBEAT_INTERVAL_MS = 1_000;

@@ -1,6 +1,7 @@
 import { fileURLToPath } from "node:url";
 
-export { type AgentActivities, type AgentActivitiesOptions, type AgentSetup, agentActivities } from "./activities.js";
+export type { AgentSetup } from "../../agent/setup.js";
+export { type AgentActivities, type AgentActivitiesOptions, agentActivities } from "./activities.js";
 export type { AgentRequest, AgentStatus, WaitingCall } from "./protocol.js";
 
 /** The file of `steadyloop/temporal/workflows`, for a Worker's `workflowsPath` or for `bundleWorkflowCode`. */

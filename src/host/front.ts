@@ -1,0 +1,252 @@
+// What a host does that needs no lock: it writes letters, and reads journals.
+import { type Answers, answerFields } from "../agent/answers.js";
+import { keyShape, type RunInput } from "../agent/options.js";
+import { LoopError } from "../core/errors.js";
+import { randomId } from "../core/ids.js";
+import type { Inbox } from "../core/inbox.js";
+import { sealed } from "../core/json.js";
+import { isTask } from "../core/messages.js";
+import type { Run } from "../core/run.js";
+import * as s from "../core/shape.js";
+import { type SessionStore, sessionIdShape } from "../core/store.js";
+import { checkAnswers, refuseCancelled } from "../loop/check-answers.js";
+import { toUserMessages } from "../loop/input.js";
+import { awaitsReply } from "../machine/runs.js";
+import { openRun } from "../machine/state.js";
+import { askStore, readPages } from "../session/pages.js";
+import { cursorOf, placeBefore, placeOf } from "./cursor.js";
+import type { Cursors, Host, HostEvent, QueuedMessage, SendOptions } from "./host.js";
+import {
+  hasEntered,
+  LETTER_VERSION,
+  letterIdOf,
+  type MessageOrder,
+  messagesIn,
+  nextIn,
+  type Order,
+} from "./letters.js";
+import type { News } from "./news.js";
+import { Reader, runStartBefore } from "./reader.js";
+import { resultFor, type Standing, standingOf } from "./results.js";
+
+export interface Desk {
+  readonly store: SessionStore;
+  readonly inbox: Inbox;
+  readonly news: News;
+  readonly maxQueued: number;
+  readonly maxMessageChars: number;
+  /** Throws `closed` or `busy` if the session can be given no more work. */
+  assertRoom(sessionId: string, isMessage: boolean): void;
+  /** Sees to it that somebody reads the session's inbox. */
+  dispatch(sessionId: string): void;
+  /** Set once readers have had all that this host will store. */
+  isClosed(): boolean;
+}
+
+/** Answers and cancels must get through to a session whose queue is full. */
+const ROOM_FOR_ORDERS = 1_000;
+const STORE_RETRY_MS = 500;
+
+const signalShape = s.object({ addEventListener: s.func, aborted: s.boolean });
+const retryFields = { key: keyShape, data: s.anything };
+const sendShape = s.options({}, { ...retryFields, mode: s.oneOf("queue", "steer", "interrupt"), replaces: s.name });
+
+export class Front implements Omit<Host, "recover" | "close"> {
+  readonly store: SessionStore;
+  readonly #desk: Desk;
+
+  constructor(desk: Desk) {
+    this.store = desk.store;
+    this.#desk = desk;
+  }
+
+  async send(sessionId: string, input: RunInput, options: SendOptions = {}): Promise<{ key: string }> {
+    s.check(options, sendShape, "send() options");
+    const { key = randomId("message"), mode = "queue", data, replaces } = options;
+    const messages = toUserMessages(input, () => randomId("message"));
+    if (mode === "steer" && (messages.length > 1 || replaces !== undefined))
+      throw new LoopError("invalid_input", 'mode: "steer" takes one message, which replaces none.');
+    const order = { type: "message", key, mode, messages, data, replaces } as const;
+    if (replaces !== undefined) {
+      const standing = await this.#standing(sessionId);
+      const isThere = standing.machine.view.log.some((message) => message.id === replaces && isTask(message));
+      if (!isThere && !isRepeat(standing, order)) {
+        const message = `The conversation has no message "${replaces}" of the user's to replace. Compaction may have removed it.`;
+        throw new LoopError("invalid_input", message);
+      }
+    }
+    await this.#post(sessionId, order);
+    return { key };
+  }
+
+  async retry(sessionId: string, options: Pick<SendOptions, "key" | "data"> = {}): Promise<{ key: string }> {
+    s.check(options, s.options({}, retryFields), "retry() options");
+    const { key = randomId("message"), data } = options;
+    const order = { type: "message", key, mode: "queue", messages: [], data } as const;
+    const standing = await this.#standing(sessionId);
+    const { machine } = standing;
+    if (!isRepeat(standing, order) && (machine.hasOpenRun || !awaitsReply(machine.view.log)))
+      throw new LoopError(
+        "invalid_input",
+        "There is nothing to retry: the conversation has a reply, or a run is open.",
+      );
+    await this.#post(sessionId, order);
+    return { key };
+  }
+
+  async answer(sessionId: string, answers: Answers): Promise<void> {
+    s.check(answers, s.options({}, answerFields), "answers");
+    const { view } = (await this.#standing(sessionId)).machine;
+    checkAnswers(view, answers);
+    refuseCancelled(view, answers);
+    // JSON would drop an `output` of undefined, and leave an answer that says nothing.
+    const results = Object.entries(answers.results ?? {}).map(([id, result]) => [
+      id,
+      "error" in result ? result : { output: result.output ?? "Done." },
+    ]);
+    await this.#post(sessionId, { type: "answer", approvals: answers.approvals, results: Object.fromEntries(results) });
+  }
+
+  async cancel(sessionId: string): Promise<void> {
+    const { machine, live } = await this.#standing(sessionId);
+    const runId = openRun(machine.view)?.record.id;
+    const key = runId ? undefined : nextIn(live)?.key;
+    if (runId ?? key) await this.#post(sessionId, { type: "cancel", runId, key });
+  }
+
+  async queued(sessionId: string): Promise<QueuedMessage[]> {
+    const { machine, live } = await this.#standing(sessionId);
+    const waiting = messagesIn(live).filter((letter) => !hasEntered(machine.view, letter));
+    return waiting.map(({ key, mode, messages }) => ({ key, mode, messages }));
+  }
+
+  async withdraw(sessionId: string, key: string): Promise<boolean> {
+    s.check(key, keyShape, "key");
+    const { inbox, news } = this.#desk;
+    // A message that was sent again after its run has a new letter, and is not waiting.
+    if (!(await this.queued(sessionId)).some((message) => message.key === key)) return false;
+    const remove = (): Promise<boolean> => inbox.remove(sessionId, letterIdOf(key), { unlessTaken: true });
+    const removed = await askStore(`withdraw a message to the session "${sessionId}"`, remove);
+    if (removed) news.tellMail(sessionId);
+    return removed;
+  }
+
+  async result(
+    sessionId: string,
+    key: string,
+    options: { readonly signal?: AbortSignal | undefined } = {},
+  ): Promise<Run<unknown>> {
+    s.check(sessionId, sessionIdShape, "sessionId");
+    s.check(key, keyShape, "key");
+    s.check(options, s.options({}, { signal: signalShape }), "result() options");
+    const { signal } = options;
+    const watch = this.#desk.news.join(sessionId);
+    try {
+      for (;;) {
+        if (signal?.aborted)
+          throw new LoopError("cancelled", "The wait was aborted. The run goes on.", { cause: signal.reason });
+        const [{ rests }, isLastLook] = [watch, this.#desk.isClosed()];
+        const standing = await this.#standing(sessionId).catch((error) => this.#rideOut(error));
+        const run = standing && (await resultFor(standing, key));
+        if (run) return run;
+        if (isLastLook) throw new LoopError("closed", "The host was closed first. Another host can give the result.");
+        while (standing && rests === watch.rests && !signal?.aborted) await watch.next(watch.version, signal);
+      }
+    } finally {
+      this.#desk.news.leave(watch);
+    }
+  }
+
+  events(sessionId: string, options: Parameters<Host["events"]>[1] = {}): AsyncIterableIterator<HostEvent> {
+    s.check(sessionId, sessionIdShape, "sessionId");
+    s.check(options, s.options({}, { after: s.string, signal: signalShape }), "events() options");
+    const place = options.after === undefined ? placeBefore(1) : placeOf(options.after);
+    const leaving = new AbortController();
+    const events = this.#follow(sessionId, place, leaving, options.signal);
+    const end = events.return.bind(events);
+    // A generator that waits for news would hold up its own `return`.
+    events.return = (value) => {
+      leaving.abort();
+      return end(value);
+    };
+    return events;
+  }
+
+  async cursors(sessionId: string): Promise<Cursors> {
+    const pages = await readPages(this.store, sessionId);
+    const lastRun = pages ? await runStartBefore(pages, pages.length, false) : 1;
+    return { now: cursorOf(placeBefore(pages?.length ?? 1)), lastRun: cursorOf(placeBefore(lastRun)) };
+  }
+
+  async *#follow(
+    sessionId: string,
+    place: ReturnType<typeof placeOf>,
+    leaving: AbortController,
+    given: AbortSignal | undefined,
+  ): AsyncGenerator<HostEvent, void> {
+    const { signal } = leaving;
+    const leave = (): void => leaving.abort();
+    given?.addEventListener("abort", leave);
+    const watch = this.#desk.news.join(sessionId);
+    const reader = new Reader(watch, place);
+    try {
+      while (!signal.aborted && !given?.aborted) {
+        const [{ version }, isLastLook] = [watch, this.#desk.isClosed()];
+        try {
+          for await (const event of reader.catchUp()) {
+            yield event;
+            if (signal.aborted) return;
+          }
+        } catch (error) {
+          await this.#rideOut(error);
+          continue;
+        }
+        if (isLastLook) return;
+        await watch.next(version, signal);
+      }
+    } finally {
+      given?.removeEventListener("abort", leave);
+      this.#desk.news.leave(watch);
+    }
+  }
+
+  /** Whoever waits anyway also waits for a store that is away. */
+  async #rideOut(error: unknown): Promise<undefined> {
+    if (!(error instanceof LoopError) || error.code !== "store" || this.#desk.isClosed()) throw error;
+    await new Promise((resolve) => setTimeout(resolve, STORE_RETRY_MS));
+  }
+
+  #standing(sessionId: string): Promise<Standing> {
+    s.check(sessionId, sessionIdShape, "sessionId");
+    return standingOf(this.store, this.#desk.inbox, sessionId);
+  }
+
+  async #post(sessionId: string, order: Order): Promise<void> {
+    s.check(sessionId, sessionIdShape, "sessionId");
+    const { inbox, news, maxQueued, maxMessageChars } = this.#desk;
+    const isMessage = order.type === "message";
+    this.#desk.assertRoom(sessionId, isMessage);
+    const text = JSON.stringify(sealed({ version: LETTER_VERSION, ...order }));
+    if (text.length > maxMessageChars) {
+      const message = `It has ${text.length} characters as JSON, and the host's maxMessageChars is ${maxMessageChars}. Send less.`;
+      throw new LoopError("invalid_input", `The ${order.type} is too large. ${message}`);
+    }
+    const letter = { id: isMessage ? letterIdOf(order.key) : randomId("call"), text };
+    // One more, for the letter of the message that runs.
+    const limit = maxQueued + (isMessage ? 1 : ROOM_FOR_ORDERS);
+    const put = await askStore(`add to the inbox of the session "${sessionId}"`, () =>
+      inbox.put(sessionId, letter, limit),
+    );
+    if (put === "full")
+      throw new LoopError(
+        "busy",
+        `The session "${sessionId}" has too many messages waiting: the host's maxQueued is ${maxQueued}.`,
+      );
+    news.tellMail(sessionId);
+    this.#desk.dispatch(sessionId);
+  }
+}
+
+function isRepeat({ machine, live }: Standing, order: MessageOrder): boolean {
+  return hasEntered(machine.view, order) || messagesIn(live).some(({ key }) => key === order.key);
+}

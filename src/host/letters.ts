@@ -1,0 +1,100 @@
+// What a host puts in a session's inbox, and how the journal tells which of it is done. Any letter may be read twice.
+import type { Answers } from "../agent/answers.js";
+import { digest } from "../core/digest.js";
+import type { Inbox, LetterMarks } from "../core/inbox.js";
+import type { JsonValue } from "../core/json.js";
+import type { Message } from "../core/messages.js";
+import { awaits } from "../loop/check-answers.js";
+import { openRun, type State } from "../machine/state.js";
+import { mark } from "../machine/used-ids.js";
+import { askStore } from "../session/pages.js";
+import { corruptError } from "../stores/store-errors.js";
+import type { SendMode } from "./host.js";
+
+export const LETTER_VERSION = 1;
+
+export interface MessageOrder {
+  readonly type: "message";
+  readonly key: string;
+  readonly mode: SendMode;
+  /** None for a retry. */
+  readonly messages: readonly Message[];
+  readonly data?: JsonValue | undefined;
+  readonly replaces?: string | undefined;
+}
+
+export type Order =
+  | MessageOrder
+  | ({ readonly type: "answer" } & Answers)
+  /** It names its run, so that a late or repeated one ends no other. */
+  | { readonly type: "cancel"; readonly runId?: string | undefined; readonly key?: string | undefined };
+
+export type Mail<Kind extends Order = Order> = Kind & LetterMarks & { readonly id: string };
+
+export function letterIdOf(key: string): string {
+  return `m${digest(key)}${digest(`${key.length} ${key}`)}`;
+}
+
+export async function mailIn(inbox: Inbox, sessionId: string): Promise<Mail[]> {
+  const letters = await askStore(`list the inbox of the session "${sessionId}"`, () => inbox.list(sessionId));
+  return letters.map(({ text, ...letter }) => {
+    const { version, ...order } = JSON.parse(text);
+    if (version === LETTER_VERSION) return { ...order, ...letter };
+    throw corruptError(sessionId, "a newer release wrote a letter in its inbox, so upgrade steadyloop");
+  });
+}
+
+export function messagesIn(mail: readonly Mail[]): Mail<MessageOrder>[] {
+  return mail.filter((letter) => letter.type === "message");
+}
+
+/** Whether a run has begun with this message, or has delivered it as steering. */
+export function hasEntered(state: Readonly<State>, { key, mode }: MessageOrder): boolean {
+  if (state.usedIds.has(mark("key", key))) return true;
+  return mode === "steer" && state.usedIds.has(mark("steered", key));
+}
+
+/** The letters that still call for something, or belong to the open run. */
+export function liveIn(state: Readonly<State>, mail: readonly Mail[]): Mail[] {
+  const open = openRun(state)?.record;
+  const messages = messagesIn(mail).filter((letter) => letter.key === open?.key || !hasEntered(state, letter));
+  return mail.filter((letter) => {
+    if (letter.type === "message") return messages.includes(letter);
+    if (letter.type === "cancel")
+      return letter.runId ? letter.runId === open?.id : messages.some(({ key }) => key === letter.key);
+    return Object.values(answersIn(state, [letter])).some((given) => Object.keys(given).length > 0);
+  });
+}
+
+/** The answers that calls still wait for. Of two for one call, the first counts. */
+export function answersIn(state: Readonly<State>, mail: readonly Mail[]): Required<Answers> {
+  const letters = mail.filter((letter) => letter.type === "answer").reverse();
+  const wanted = (field: keyof Answers, kind: "approval" | "result") =>
+    Object.fromEntries(
+      letters.flatMap((letter) => Object.entries(letter[field] ?? {})).filter(([id]) => awaits(state, id, kind)),
+    );
+  return { approvals: wanted("approvals", "approval"), results: wanted("results", "result") };
+}
+
+/** Whether one of these live letters ends the open run. */
+export function endsRun(state: Readonly<State>, live: readonly Mail[]): boolean {
+  const open = openRun(state)?.record;
+  const own = live.findIndex((letter) => letter.type === "message" && letter.key === open?.key);
+  const ends = (letter: Mail, place: number): boolean => {
+    if (letter.type === "message") return letter.mode === "interrupt" && place > own;
+    return letter.type === "cancel" && (letter.runId !== undefined || letter.key === open?.key);
+  };
+  return open !== undefined && live.some(ends);
+}
+
+/** The message to run when no run is open. */
+export function nextIn(live: readonly Mail[]): Mail<MessageOrder> | undefined {
+  const messages = messagesIn(live);
+  return messages.find(({ mode }) => mode === "interrupt") ?? messages[0];
+}
+
+/** Whether the open run can go on only with an answer, which none of these live letters has. */
+export function isWaiting(state: Readonly<State>, live: readonly Mail[], waiting: readonly unknown[]): boolean {
+  const hasNews = live.some(({ type }) => type === "answer") || endsRun(state, live);
+  return openRun(state)?.suspended === true && waiting.length > 0 && !hasNews;
+}

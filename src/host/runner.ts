@@ -1,0 +1,83 @@
+import { LoopError } from "../core/errors.js";
+import { mailIn } from "./letters.js";
+import { type Premises, Visit } from "./visit.js";
+
+interface Work {
+  done?: Promise<void>;
+  visit?: Visit | undefined;
+  /** A letter has come since the inbox was last read. */
+  again: boolean;
+}
+
+/** Visits the sessions that have letters, a bounded number at once. The session's lock decides between processes. */
+export class Runner {
+  readonly #premises: Premises;
+  readonly #maxRunning: number;
+  readonly #working = new Map<string, Work>();
+  /** In order of arrival. */
+  readonly #waiting = new Set<string>();
+
+  constructor(premises: Premises, maxRunning: number) {
+    this.#premises = premises;
+    this.#maxRunning = maxRunning;
+  }
+
+  /** Whether this session would make the line for a place longer than `maxWaiting`. */
+  isFull(sessionId: string, maxWaiting: number): boolean {
+    if (this.#working.has(sessionId) || this.#waiting.has(sessionId)) return false;
+    return this.#working.size >= this.#maxRunning && this.#waiting.size >= maxWaiting;
+  }
+
+  isAtWork(sessionId: string): boolean {
+    return this.#working.get(sessionId)?.visit !== undefined;
+  }
+
+  wake(sessionId: string): void {
+    if (this.nudge(sessionId) || this.#premises.isClosing()) return;
+    this.#waiting.add(sessionId);
+    this.#admit();
+  }
+
+  /** Tells the work on this session of a letter, and returns whether there is any. */
+  nudge(sessionId: string): boolean {
+    const work = this.#working.get(sessionId);
+    if (!work) return false;
+    work.again = true;
+    work.visit?.lookAtInbox();
+    return true;
+  }
+
+  async drained(): Promise<void> {
+    await Promise.all(Array.from(this.#working.values(), ({ done }) => done));
+  }
+
+  #admit(): void {
+    for (const sessionId of this.#waiting) {
+      if (this.#working.size >= this.#maxRunning || this.#premises.isClosing()) return;
+      this.#waiting.delete(sessionId);
+      const work: Work = { again: false };
+      this.#working.set(sessionId, work);
+      work.done = this.#serve(sessionId, work).then(() => {
+        this.#working.delete(sessionId);
+        if (work.again) this.#waiting.add(sessionId);
+        this.#admit();
+      });
+    }
+  }
+
+  /** After a visit the session goes to the back of the line. Its inbox is then read with the lock free, so no letter is missed. */
+  async #serve(sessionId: string, work: Work): Promise<void> {
+    const premises = this.#premises;
+    try {
+      const mail = await mailIn(premises.inbox, sessionId);
+      if (mail.every(({ parked }) => parked)) return;
+      work.visit = await Visit.begin(premises, sessionId);
+      await work.visit.complete(mail);
+      work.again = true;
+      premises.news.watches.get(sessionId)?.changed();
+    } catch (error) {
+      // The next sweep comes back to it.
+      if (!(error instanceof LoopError && error.code === "session_locked")) premises.report(error, sessionId);
+    }
+  }
+}

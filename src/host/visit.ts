@@ -1,0 +1,222 @@
+// One visit to a session: it takes the lock, does the next thing that the inbox calls for, and lets go.
+import type { LoopOptions, ResumeConfig, RunConfig } from "../agent/options.js";
+import { LoopError, messageOf } from "../core/errors.js";
+import type { LoopEvent } from "../core/events.js";
+import type { Inbox, LetterMarks } from "../core/inbox.js";
+import type { Message } from "../core/messages.js";
+import type { SessionStore } from "../core/store.js";
+import { BareLoop } from "../loop/bare-loop.js";
+import { openRun, type State } from "../machine/state.js";
+import { type OpenedSession, openSession } from "../session/open.js";
+import { askStore, DEFAULT_PATIENCE } from "../session/pages.js";
+import type { Setup } from "./host.js";
+import {
+  answersIn,
+  endsRun,
+  isWaiting,
+  liveIn,
+  type Mail,
+  type MessageOrder,
+  mailIn,
+  messagesIn,
+  nextIn,
+} from "./letters.js";
+import type { News } from "./news.js";
+
+export interface Premises {
+  readonly store: SessionStore;
+  readonly inbox: Inbox;
+  readonly news: News;
+  readonly setup: Setup;
+  isClosing(): boolean;
+  report(error: unknown, sessionId: string): void;
+}
+
+const SETUP_DELAYS_MS = [200, 1_000];
+
+export class Visit {
+  readonly #premises: Premises;
+  readonly #sessionId: string;
+  readonly #origin: OpenedSession;
+  #loop: BareLoop | undefined;
+  #looking: Promise<void> = Promise.resolve();
+  #looksAgain = false;
+  /** Of a reply that a cancel has cut off. */
+  #textSoFar = "";
+
+  /** Rejects with `session_locked` if another process is at work there. */
+  static async begin(premises: Premises, sessionId: string): Promise<Visit> {
+    return new Visit(premises, sessionId, await openSession(premises.store, sessionId, DEFAULT_PATIENCE));
+  }
+
+  private constructor(premises: Premises, sessionId: string, origin: OpenedSession) {
+    this.#premises = premises;
+    this.#sessionId = sessionId;
+    this.#origin = origin;
+    origin.journal.onAppended = (length, records) => premises.news.tellRecords(sessionId, length, records);
+  }
+
+  get #state(): Readonly<State> {
+    return this.#origin.machine.view;
+  }
+
+  /** `mail` may be older than the lock: a letter that is gone since is done, or cannot be taken. */
+  async complete(mail: readonly Mail[]): Promise<void> {
+    try {
+      if (!this.#isAtRest(mail)) {
+        await this.#work(mail);
+        await this.#looking;
+        await this.#origin.journal.writing;
+        this.#origin.journal.assertSound();
+      }
+      await this.#tidy(await mailIn(this.#premises.inbox, this.#sessionId));
+    } finally {
+      this.#premises.news.endDraft(this.#sessionId);
+      await (this.#loop ?? this.#origin.journal).close();
+    }
+  }
+
+  /** Brings a cancel or steering to the run in flight. */
+  lookAtInbox(): void {
+    if (this.#looksAgain) return;
+    this.#looksAgain = true;
+    this.#looking = this.#looking
+      .then(async () => {
+        this.#looksAgain = false;
+        if (this.#isInFlight) await this.#deliver(await mailIn(this.#premises.inbox, this.#sessionId));
+      })
+      .catch((error) => this.#premises.report(error, this.#sessionId));
+  }
+
+  get #isInFlight(): boolean {
+    return this.#loop !== undefined && openRun(this.#state)?.suspended === false;
+  }
+
+  #isAtRest(mail: readonly Mail[]): boolean {
+    const live = liveIn(this.#state, mail);
+    return openRun(this.#state) ? isWaiting(this.#state, live, this.#origin.machine.waiting) : !nextIn(live);
+  }
+
+  async #work(mail: readonly Mail[]): Promise<void> {
+    const live = liveIn(this.#state, mail);
+    const open = openRun(this.#state)?.record;
+    if (endsRun(this.#state, live)) return this.#loopToEnd(undefined).finalize();
+    const own = open ? messagesIn(live).find(({ key }) => key === open.key) : nextIn(live);
+    // Until the run rests, this letter is what tells other processes of it.
+    const isThere = own && (await this.#mark(own, { taken: true, parked: false }));
+    if (!open && !isThere) return;
+    const before = this.#state.position;
+    try {
+      const { config, metadata, ...options } = await this.#setUp(own);
+      const loop = this.#loopOver(options);
+      if (metadata && !this.#state.metadata) await loop.setMetadata(metadata);
+      await this.#fly(loop, open ? undefined : own, { ...config, ...answersIn(this.#state, live) });
+    } catch (error) {
+      this.#origin.journal.assertSound();
+      const { position = 0, ending } = this.#state.run?.record ?? {};
+      if (!ending || (!open && position <= before)) await this.#fail(open ? undefined : own, error);
+      else if (this.#textSoFar.trim() && ending.type === "cancelled")
+        await this.#loop?.append({ role: "assistant", content: this.#textSoFar, metadata: { stopped: true } });
+    }
+  }
+
+  async #setUp(own: MessageOrder | undefined): Promise<Awaited<ReturnType<Setup>>> {
+    for (let tries = 0; ; tries++) {
+      try {
+        return await this.#premises.setup({ sessionId: this.#sessionId, data: own?.data });
+      } catch (error) {
+        const delayMs = SETUP_DELAYS_MS[tries];
+        if (delayMs === undefined || error instanceof LoopError) throw error;
+        await new Promise((resolve) => setTimeout(resolve, delayMs));
+      }
+    }
+  }
+
+  #loopOver(options: LoopOptions): BareLoop {
+    this.#loop = new BareLoop(options, this.#origin);
+    return this.#loop;
+  }
+
+  /** It asks no model: a run fails with the error before its first request. */
+  #loopToEnd(error: LoopError | undefined): BareLoop {
+    const fail = (): Promise<never> => Promise.reject(error);
+    const client = { model: this.#state.model?.name ?? "none", generate: fail };
+    return this.#loopOver({ client, contextWindow: 0, managers: { toolSelector: fail } });
+  }
+
+  async #fly(loop: BareLoop, order: MessageOrder | undefined, given: RunConfig & ResumeConfig): Promise<unknown> {
+    const { approvals, results, ...rest } = given;
+    const config = { ...rest, pauseWhen: () => this.#premises.isClosing() };
+    // A bundle of managers may serve many sessions, so the stream is the only safe way to hear of this one.
+    const stream = order ? this.#start(loop, order, config) : loop.resumeStream({ ...config, approvals, results });
+    for await (const event of stream) if (event.parentCallId === undefined) this.#hear(event);
+    return stream.result;
+  }
+
+  #start(loop: BareLoop, { key, messages, replaces }: MessageOrder, config: RunConfig) {
+    const place = replaces === undefined ? -1 : this.#state.log.findIndex(({ id }) => id === replaces);
+    if (place >= 0) loop.rewindHistoryTo(place);
+    return messages.length > 0 ? loop.stream(messages, { ...config, key }) : loop.retryStream({ ...config, key });
+  }
+
+  #hear(event: LoopEvent): void {
+    const { news } = this.#premises;
+    if (event.type === "text_delta" || event.type === "reasoning_delta")
+      news.tellDelta(this.#sessionId, event.position, event.type === "text_delta" ? "text" : "reasoning", event.text);
+    else if (event.type === "run_start") this.lookAtInbox();
+    else if (event.type === "attempt_reset") this.#textSoFar = news.endDraft(this.#sessionId);
+    else if (event.type === "response" || event.type === "retry") {
+      news.endDraft(this.#sessionId);
+      this.#textSoFar = "";
+    }
+  }
+
+  /** What kept a run from starting goes in the journal as its failure, so that the session moves on and readers see why. */
+  async #fail(order: Mail<MessageOrder> | undefined, cause: unknown): Promise<void> {
+    this.#premises.report(cause, this.#sessionId);
+    const error = cause instanceof LoopError ? cause : new LoopError("failed", `setup failed: ${messageOf(cause)}`);
+    this.#loop?.release();
+    const loop = this.#loopToEnd(error);
+    await (order ? this.#start(loop, order, {}).result.catch(() => undefined) : loop.finalize(error));
+    // A retry with nothing to retry leaves no run.
+    if (order && this.#state.run?.record.key !== order.key) await this.#remove(order);
+  }
+
+  async #deliver(mail: readonly Mail[]): Promise<void> {
+    const live = liveIn(this.#state, mail);
+    if (this.#isInFlight && endsRun(this.#state, live)) return this.#loop?.cancel();
+    const key = this.#state.run?.record.key;
+    for (const letter of messagesIn(live)) {
+      const [message] = letter.messages as [Message];
+      const isHeld = (): boolean =>
+        !this.#isInFlight || this.#state.run?.guidance.some(({ metadata }) => metadata?.key === letter.key) === true;
+      if (letter.mode !== "steer" || letter.key === key || isHeld()) continue;
+      if (!(await this.#mark(letter, { taken: true, parked: false })) || isHeld()) continue;
+      if (liveIn(this.#state, [letter]).length > 0)
+        this.#loop?.steering.push({ ...message, metadata: { ...message.metadata, key: letter.key } });
+    }
+  }
+
+  /** While there is work, one letter that is not parked must stay, or a crash would hide the session from `due`. */
+  async #tidy(mail: readonly Mail[]): Promise<void> {
+    const live = liveIn(this.#state, mail);
+    const rests = this.#isAtRest(mail);
+    for (const letter of live) {
+      if (letter.parked !== rests) await this.#mark(letter, { taken: letter.taken, parked: rests });
+    }
+    if (!rests && live.length === 0) return;
+    for (const letter of mail) if (!live.includes(letter)) await this.#remove(letter);
+  }
+
+  #mark({ id }: Mail, marks: LetterMarks): Promise<boolean> {
+    const sessionId = this.#sessionId;
+    return askStore(`mark a letter to the session "${sessionId}"`, () =>
+      this.#premises.inbox.mark(sessionId, id, marks),
+    );
+  }
+
+  #remove({ id }: Mail): Promise<boolean> {
+    const sessionId = this.#sessionId;
+    return askStore(`remove a letter to the session "${sessionId}"`, () => this.#premises.inbox.remove(sessionId, id));
+  }
+}
