@@ -28,8 +28,8 @@ import {
 } from "./file-letters.js";
 import { PLAIN_NAME } from "./file-paths.js";
 import { DEFAULT_LEASE_MS } from "./lease.js";
-import { checkLetter } from "./letters.js";
 import { localChannel } from "./memory-inbox.js";
+import { checkLetter } from "./storable.js";
 import { inStore } from "./store-errors.js";
 import { ignoring } from "./system-errors.js";
 

@@ -1,0 +1,2 @@
+export type { SqliteDatabase } from "./connection.js";
+export { type SqliteStoreOptions, sqliteStore } from "./store.js";
