@@ -1,5 +1,6 @@
 // A session in pages, and its checkpoint.
 import { crc32 } from "node:zlib";
+import type { OutputStore } from "../../core/output-store.js";
 import type { Checkpoint, SessionPages } from "../../core/store.js";
 import { checkRange } from "../pages.js";
 import { inStore } from "../store-errors.js";
@@ -16,7 +17,7 @@ export function pagesOf(
   session: SessionRow,
   checkpoint: Checkpoint | undefined,
   lengthNow = (): number => session.length,
-): Required<Omit<SessionPages, "saveCheckpoint">> {
+): SessionPages & Pick<OutputStore, "loadOutput"> {
   return {
     length: session.length,
     checkpoint,
@@ -36,7 +37,7 @@ export function pagesOf(
 /** Nothing if it is damaged, or stands for more records than there are. */
 export function readCheckpoint(sql: Sql, { number, length }: SessionRow): Checkpoint | undefined {
   const [row] = sql.rows<[number, string, number]>(
-    `SELECT position, CAST(checkpoint AS TEXT), checksum FROM steadyloop_checkpoints WHERE session = ? AND position <= ?`,
+    "SELECT position, checkpoint, checksum FROM steadyloop_checkpoints WHERE session = ? AND position <= ?",
     number,
     length,
   );
