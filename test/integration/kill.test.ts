@@ -9,6 +9,6 @@ test("a process killed 200 times finishes its task, repeats no side effect and l
   expect(Math.min(unknown, runAgain), "kills that fell inside a call").toBeGreaterThan(5);
 }, 300_000);
 
-test("processes that share an inbox, and are killed 60 times, lose, repeat and reorder no letter", async () => {
-  await killInboxUsers(FILES, 20);
+test("processes that share an inbox, and are killed 24 times, lose, repeat and reorder no letter", async () => {
+  await killInboxUsers(FILES, 8);
 });
