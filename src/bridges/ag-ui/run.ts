@@ -1,0 +1,89 @@
+// One AG-UI run: the thread as it stands, and then the session's events until the client has something to do.
+
+import { LoopError } from "../../core/errors.js";
+import type { LoopEvent } from "../../core/events.js";
+import type { Waiting } from "../../core/run.js";
+import type { Host } from "../../host/host.js";
+import type { Outcome } from "../../machine/feeds.js";
+import { errorTextOf } from "../ai-sdk/ui/error-text.js";
+import type { OnError } from "../http/refusal.js";
+import type { Submitted } from "./commands.js";
+import { APPROVAL_SCHEMA, type RunRequest } from "./input.js";
+import type { ToolErrorText } from "./messages.js";
+import { type AgEvent, type AgInterrupt, type AgOutcome, PROTOCOL_VERSION } from "./protocol.js";
+import { hasOpenRun, hasRun, readThread, type Thread } from "./thread.js";
+import { Translator } from "./translator.js";
+
+export interface Watch {
+  readonly host: Host;
+  readonly request: RunRequest;
+  /** As it was before anything was submitted, so that all which follows is streamed. */
+  readonly thread: Thread;
+  readonly submitted: Submitted;
+  readonly onError: OnError | undefined;
+  readonly toolErrorText: ToolErrorText | undefined;
+}
+
+type Ending = Pick<LoopEvent<"run_end">, "status" | "waiting" | "error">;
+
+export async function* runEvents(watch: Watch, left: AbortSignal): AsyncGenerator<AgEvent> {
+  const { threadId, runId } = watch.request;
+  yield { type: "RUN_STARTED", threadId, runId, protocolVersion: PROTOCOL_VERSION };
+  try {
+    const ending = yield* follow(watch, left);
+    if (ending) yield { type: "RUN_FINISHED", threadId, runId, outcome: outcomeOf(ending) };
+  } catch (error) {
+    const code = error instanceof LoopError ? error.code : "failed";
+    yield { type: "RUN_ERROR", message: errorTextOf(error, watch.onError), code };
+  }
+}
+
+/** Returns nothing if the client has left. */
+async function* follow(watch: Watch, left: AbortSignal): AsyncGenerator<AgEvent, Ending | undefined> {
+  const { host, request, submitted } = watch;
+  const translator = new Translator(request.held, watch.toolErrorText);
+  const answered = new Set(submitted.answered);
+  const asksClient = (waiting: readonly Waiting[] = []) =>
+    waiting.length > 0 && !waiting.some(({ callId }) => answered.has(callId));
+  let awaited = submitted.key;
+
+  reload: for (let { thread } = watch; ; thread = await readThread(host, request.threadId)) {
+    if (awaited !== undefined && hasRun(thread, awaited)) awaited = undefined;
+    const waiting = asksClient(thread.waiting) ? thread.waiting : [];
+    yield* translator.load(thread, awaited === undefined ? [] : submitted.messages, waiting);
+    if (waiting.length > 0) return { status: "paused", waiting };
+    if (awaited === undefined && !hasOpenRun(thread)) return endingOf(thread.runs.at(-1)?.ending);
+
+    for await (const event of host.events(request.threadId, { after: thread.cursor, signal: left })) {
+      // It does not say which messages have gone.
+      if (event.type === "rewound") continue reload;
+      if (event.key === awaited) awaited = undefined;
+      if (event.type === "run_start") answered.clear();
+      yield* translator.follow(event);
+      if (event.type !== "run_end") continue;
+      if (event.status === "paused" ? asksClient(event.waiting) : awaited === undefined) return event;
+    }
+    if (left.aborted) return undefined;
+    throw new LoopError("closed", "The host was closed while a client followed a run.");
+  }
+}
+
+function endingOf(outcome: Outcome = { type: "completed" } as Outcome): Ending {
+  if (outcome.type === "failed") return { status: "failed", error: outcome };
+  if (outcome.type !== "max_turns") return { status: outcome.type };
+  return { status: "failed", error: { code: "max_turns", message: "The run reached its limit of turns." } };
+}
+
+/** Throws the error of a run that failed. */
+function outcomeOf({ status, waiting = [], error }: Ending): AgOutcome {
+  if (status === "cancelled") return { type: "cancelled" };
+  if (error) throw new LoopError(error.code, error.message);
+  const interrupts = waiting.filter(({ kind }) => kind === "approval").map(interruptOf);
+  if (interrupts.length > 0) return { type: "interrupt", interrupts };
+  return { type: "success", ...(waiting.length > 0 && { pendingToolCallIds: waiting.map(({ callId }) => callId) }) };
+}
+
+function interruptOf({ callId, name }: Waiting): AgInterrupt {
+  const message = `Allow the call to ${name}?`;
+  return { id: callId, reason: "tool_call", message, toolCallId: callId, responseSchema: APPROVAL_SCHEMA };
+}

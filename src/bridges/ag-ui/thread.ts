@@ -1,0 +1,51 @@
+import type { Message } from "../../core/messages.js";
+import type { Waiting } from "../../core/run.js";
+import type { Host, QueuedMessage } from "../../host/host.js";
+import type { Session } from "../../machine/machine.js";
+import type { Slot } from "../../machine/state.js";
+import { readSession, readTranscript } from "../../session/read.js";
+
+/** A session at one moment. The events after `cursor` go on from exactly there. */
+export interface Thread {
+  readonly cursor: string;
+  readonly messages: readonly Message[];
+  readonly openCalls: readonly Slot[];
+  /** Empty unless the open run can do nothing until it has an answer. */
+  readonly waiting: readonly Waiting[];
+  readonly runs: Session["runs"];
+  readonly queued: readonly QueuedMessage[];
+}
+
+export async function readThread(host: Host, sessionId: string): Promise<Thread> {
+  // First, so that a message which a run takes meanwhile is seen twice, and not missed.
+  const queued = await host.queued(sessionId);
+  for (let { now: cursor } = await host.cursors(sessionId); ; ) {
+    // Only the end can change, and it is quick to read, so a busy session holds still for long enough.
+    const session = await readSession(host.store, sessionId);
+    const end = await readTranscript(host.store, sessionId, { limit: 1 });
+    const { now } = await host.cursors(sessionId);
+    if (now !== cursor) {
+      cursor = now;
+      continue;
+    }
+    const earlier = end.before ? (await readTranscript(host.store, sessionId, { before: end.before })).messages : [];
+    const messages = [...earlier, ...end.messages];
+    const stored = new Set(messages.map(({ id }) => id));
+    return {
+      cursor,
+      messages,
+      openCalls: end.openCalls,
+      waiting: session?.state === "paused" ? end.waiting : [],
+      runs: session?.session.runs ?? [],
+      queued: queued.filter((letter) => !letter.messages.some(({ id }) => stored.has(id))),
+    };
+  }
+}
+
+export function hasOpenRun({ runs }: Thread): boolean {
+  return runs.length > 0 && runs.at(-1)?.ending === undefined;
+}
+
+export function hasRun({ runs }: Thread, key: string): boolean {
+  return runs.some((run) => run.key === key);
+}

@@ -1,0 +1,163 @@
+// Keeps a client's messages equal to the session's. What only grows is streamed. AG-UI cannot take anything back, so
+// every other change is a snapshot.
+
+import { callsOf, type Message, textOf } from "../../core/messages.js";
+import type { Waiting } from "../../core/run.js";
+import type { HostEvent } from "../../host/host.js";
+import { proseOf } from "../ai-sdk/ui/content.js";
+import { Conversation, callOf, type Prose, type ToolErrorText, userMessage } from "./messages.js";
+import type { AgCall, AgEvent, AgMessage } from "./protocol.js";
+import type { Thread } from "./thread.js";
+
+type Events = Generator<AgEvent, void>;
+
+export class Translator {
+  readonly #toolErrorText: ToolErrorText | undefined;
+  #conversation: Conversation;
+  /** Messages that no run has taken yet. They are shown last. */
+  #queued: readonly Message[] = [];
+  /** The ids of the client's messages, in its order. */
+  #held: Set<string>;
+  /** What has been streamed of the reply that is under way. */
+  #draft = { reasoning: "", text: "" };
+  #isDraftVoid = false;
+  #open: { readonly prose: Prose; readonly messageId: string } | undefined;
+
+  constructor(held: readonly string[], toolErrorText: ToolErrorText | undefined) {
+    this.#held = new Set(held);
+    this.#toolErrorText = toolErrorText;
+    this.#conversation = new Conversation(toolErrorText);
+  }
+
+  /** Replaces all that the client has. `sent` are messages that the thread may not show yet. */
+  *load(thread: Thread, sent: readonly Message[], waiting: readonly Waiting[]): Events {
+    const conversation = new Conversation(this.#toolErrorText);
+    for (const message of thread.messages) conversation.add(message);
+    for (const call of thread.openCalls) if (call.result) conversation.addResult(call, call.result);
+    for (const call of waiting) conversation.setCall(callOf(call));
+    const queued = [...thread.queued.flatMap(({ messages }) => messages), ...sent];
+    this.#conversation = conversation;
+    this.#queued = [...new Map(queued.map((message) => [message.id, message])).values()];
+    yield* this.#snapshot();
+  }
+
+  *follow(event: HostEvent): Events {
+    // A cancel voids the draft too, but its text is then stored, and should not blink.
+    const mayBeStopping = event.type === "turn_end" || (event.type === "run_end" && event.status === "cancelled");
+    if (this.#isDraftVoid && !mayBeStopping) yield* this.#snapshot();
+    switch (event.type) {
+      case "input":
+      case "appended":
+        return yield* this.#add(event.messages);
+      case "steered":
+        return yield* this.#add([event.message]);
+      case "reasoning_delta":
+        return yield* this.#write("reasoning", event.text);
+      case "text_delta":
+        return yield* this.#write("text", event.text);
+      case "attempt_reset":
+        this.#isDraftVoid = true;
+        return yield* this.#close();
+      case "response":
+        return yield* this.#reply(event.message);
+      case "tool_end": {
+        if (event.paused) return;
+        const { id, ...result } = this.#conversation.addResult(event, event);
+        return yield { type: "TOOL_CALL_RESULT", messageId: id, ...result };
+      }
+      case "run_end":
+        yield* this.#close();
+        for (const call of event.waiting ?? []) yield* this.#ask(callOf(call));
+    }
+  }
+
+  *#add(messages: readonly Message[]): Events {
+    const ids = new Set(messages.map(({ id }) => id));
+    for (const message of messages) this.#conversation.add(message);
+    const wasQueued = this.#queued.filter(({ id }) => ids.has(id)).length === ids.size;
+    this.#queued = this.#queued.filter(({ id }) => !ids.has(id));
+    if (!wasQueued || this.#firstMisplaced(this.#messages()) >= 0) yield* this.#snapshot();
+  }
+
+  *#write(prose: Prose, delta: string): Events {
+    if (delta === "") return;
+    const messageId = this.#conversation.nextId(prose);
+    if (this.#open?.prose !== prose) {
+      yield* this.#close();
+      this.#open = { prose, messageId };
+      this.#held.add(messageId);
+      if (prose === "text") yield { type: "TEXT_MESSAGE_START", messageId, role: "assistant" };
+      else {
+        yield { type: "REASONING_START", messageId };
+        yield { type: "REASONING_MESSAGE_START", messageId, role: "reasoning" };
+      }
+    }
+    this.#draft[prose] += delta;
+    yield { type: prose === "text" ? "TEXT_MESSAGE_CONTENT" : "REASONING_MESSAGE_CONTENT", messageId, delta };
+  }
+
+  *#close(): Events {
+    if (!this.#open) return;
+    const { prose, messageId } = this.#open;
+    this.#open = undefined;
+    if (prose === "text") return yield { type: "TEXT_MESSAGE_END", messageId };
+    yield { type: "REASONING_MESSAGE_END", messageId };
+    yield { type: "REASONING_END", messageId };
+  }
+
+  *#reply(message: Message): Events {
+    const said = { reasoning: proseOf(message.parts, "reasoning"), text: textOf(message.parts) };
+    if (!said.reasoning.startsWith(this.#draft.reasoning) || !said.text.startsWith(this.#draft.text))
+      yield* this.#snapshot();
+    for (const prose of ["reasoning", "text"] as const)
+      yield* this.#write(prose, said[prose].slice(this.#draft[prose].length));
+    yield* this.#close();
+    for (const call of callsOf(message)) yield* this.#announce(callOf(call), this.#conversation.nextId("text"));
+    this.#conversation.add(message);
+    this.#draft = { reasoning: "", text: "" };
+  }
+
+  *#announce({ id: toolCallId, function: called }: AgCall, parentMessageId: string): Events {
+    this.#held.add(parentMessageId);
+    yield { type: "TOOL_CALL_START", toolCallId, toolCallName: called.name, parentMessageId };
+    yield { type: "TOOL_CALL_ARGS", toolCallId, delta: called.arguments };
+    yield { type: "TOOL_CALL_END", toolCallId };
+  }
+
+  /** The user must see what will run: a hook may have changed the arguments, and a sub-agent's call is in no reply. */
+  *#ask(call: AgCall): Events {
+    const reply = this.#conversation.setCall(call);
+    const shown = reply.toolCalls?.find(({ id }) => id === call.id);
+    if (!shown) yield* this.#announce(call, reply.id);
+    else if (shown.function.arguments !== call.function.arguments) yield* this.#snapshot();
+  }
+
+  /** Discards the draft. */
+  *#snapshot(): Events {
+    yield* this.#close();
+    const messages = this.#messages();
+    // A client keeps its reasoning if a snapshot has none, and would add the next attempt's to it.
+    const id = this.#conversation.nextId("reasoning");
+    if (this.#held.has(id) && !messages.some(({ role }) => role === "reasoning"))
+      messages.splice(this.#conversation.messages.length, 0, { id, role: "reasoning", content: "" });
+    // A client leaves the messages that it knows where they are, so those that must move are taken away first.
+    const misplaced = this.#firstMisplaced(messages);
+    if (misplaced >= 0) yield { type: "MESSAGES_SNAPSHOT", messages: messages.slice(0, misplaced) };
+    yield { type: "MESSAGES_SNAPSHOT", messages };
+    this.#held = new Set(messages.map((message) => message.id));
+    this.#draft = { reasoning: "", text: "" };
+    this.#isDraftVoid = false;
+  }
+
+  #messages(): AgMessage[] {
+    return [...this.#conversation.messages, ...this.#queued.map(userMessage)];
+  }
+
+  /** Where the client's order first departs from this one, or -1. A client places results by itself. */
+  #firstMisplaced(messages: readonly AgMessage[]): number {
+    const ids = new Set(messages.flatMap(({ id, role }) => (role === "tool" ? [] : id)));
+    const held = [...this.#held].filter((id) => ids.has(id));
+    const misplaced = [...ids].find((id, index) => index < held.length && id !== held[index]);
+    return messages.findIndex(({ id }) => id === misplaced);
+  }
+}
