@@ -12,7 +12,7 @@ import { hasOpenRun, hasRun, readThread, type Thread } from "./thread.js";
 /** What the host has been given, and the thread does not show yet. */
 export interface Submitted {
   /** The calls that have been answered. */
-  readonly answered: ReadonlySet<string>;
+  readonly answered: readonly Waiting[];
   /** The key of the run to wait for. */
   readonly key: string | undefined;
   readonly messages: readonly Message[];
@@ -34,11 +34,13 @@ export async function submit(
   // The message's id and not the run's, since a client that tries again makes up a new `runId`.
   const key = messages.at(-1)?.id;
   if (key !== undefined) {
-    await accepted(host.send(threadId, messages, { key, data, replaces }));
+    const marked = messages.map((message) => ({ ...message, metadata: { agUiRunId: runId } }));
+    await accepted(host.send(threadId, marked, { key, data, replaces }));
     return { answered, key, messages };
   }
   const retry = `retry:${runId}`;
-  if (held.length > 0 && hasFailed(thread) && thread.queued.length === 0 && !hasRun(thread, retry)) {
+  const isRepeat = hasRun(thread, retry) || thread.messages.some(({ metadata }) => metadata?.agUiRunId === runId);
+  if (held.length > 0 && !isRepeat && hasFailed(thread) && thread.queued.length === 0) {
     await accepted(host.retry(threadId, { key: retry, data }));
     return { answered, key: retry, messages };
   }
@@ -52,12 +54,16 @@ function hasFailed({ runs }: Thread): boolean {
 }
 
 /** An answer counts only for a call that waits for one of its kind. */
-async function answer(host: Host, { waiting }: Thread, request: RunRequest): Promise<ReadonlySet<string>> {
+async function answer(host: Host, { waiting }: Thread, request: RunRequest): Promise<Waiting[]> {
   const pick = <Answer>(kind: Waiting["kind"], given: ReadonlyMap<string, Answer>): Record<string, Answer> =>
-    Object.fromEntries([...given].filter(([id]) => waiting.some((call) => call.callId === id && call.kind === kind)));
+    Object.fromEntries(
+      waiting.flatMap(({ callId, kind: asked }) =>
+        asked === kind && given.has(callId) ? [[callId, given.get(callId) as Answer]] : [],
+      ),
+    );
   const [approvals, results] = [pick("approval", request.approvals), pick("result", request.results)];
-  const answered = new Set(Object.keys({ ...approvals, ...results }));
-  if (answered.size > 0) await accepted(host.answer(request.threadId, { approvals, results }));
+  const answered = waiting.filter(({ callId }) => Object.hasOwn(approvals, callId) || Object.hasOwn(results, callId));
+  if (answered.length > 0) await accepted(host.answer(request.threadId, { approvals, results }));
   return answered;
 }
 

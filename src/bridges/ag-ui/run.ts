@@ -29,22 +29,37 @@ type Ending = Pick<LoopEvent<"run_end">, "status" | "waiting" | "error">;
 export async function* runEvents(watch: Watch, left: AbortSignal): AsyncGenerator<AgEvent> {
   const { threadId, runId } = watch.request;
   yield { type: "RUN_STARTED", threadId, runId, protocolVersion: PROTOCOL_VERSION };
+  const over = new AbortController();
+  const signal = AbortSignal.any([left, over.signal]);
+  void isWithdrawn(watch, signal).then((withdrawn) => withdrawn && over.abort());
   try {
-    const ending = yield* follow(watch, left);
-    if (ending) yield { type: "RUN_FINISHED", threadId, runId, outcome: outcomeOf(ending) };
+    const ending = yield* follow(watch, signal);
+    if (!left.aborted) yield { type: "RUN_FINISHED", threadId, runId, outcome: outcomeOf(ending) };
   } catch (error) {
     const code = error instanceof LoopError ? error.code : "failed";
     yield { type: "RUN_ERROR", message: errorTextOf(error, watch.onError), code };
+  } finally {
+    over.abort();
   }
 }
 
-/** Returns nothing if the client has left. */
-async function* follow(watch: Watch, left: AbortSignal): AsyncGenerator<AgEvent, Ending | undefined> {
+/** A message that is withdrawn leaves no event to wait for. */
+async function isWithdrawn({ host, request, submitted: { key } }: Watch, signal: AbortSignal): Promise<boolean> {
+  try {
+    if (key !== undefined) await host.result(request.threadId, key, { signal });
+    return false;
+  } catch (error) {
+    return error instanceof LoopError && error.code === "invalid_input" && !error.run;
+  }
+}
+
+async function* follow(watch: Watch, signal: AbortSignal): AsyncGenerator<AgEvent, Ending> {
   const { host, request, submitted } = watch;
   const translator = new Translator(request.held, watch.toolErrorText);
-  const answered = new Set(submitted.answered);
-  const asksClient = (waiting: readonly Waiting[] = []) =>
-    waiting.length > 0 && !waiting.some(({ callId }) => answered.has(callId));
+  const isAnswered = ({ callId, kind }: Waiting) =>
+    submitted.answered.some((call) => call.callId === callId && call.kind === kind);
+  // Any other pause ends by itself: an answer is on its way, or the next host goes on.
+  const asksClient = (waiting: readonly Waiting[] = []) => waiting.length > 0 && !waiting.some(isAnswered);
   let awaited = submitted.key;
 
   reload: for (let { thread } = watch; ; thread = await readThread(host, request.threadId)) {
@@ -54,21 +69,21 @@ async function* follow(watch: Watch, left: AbortSignal): AsyncGenerator<AgEvent,
     if (waiting.length > 0) return { status: "paused", waiting };
     if (awaited === undefined && !hasOpenRun(thread)) return endingOf(thread.runs.at(-1)?.ending);
 
-    for await (const event of host.events(request.threadId, { after: thread.cursor, signal: left })) {
+    for await (const event of host.events(request.threadId, { after: thread.cursor, signal })) {
       // It does not say which messages have gone.
       if (event.type === "rewound") continue reload;
       if (event.key === awaited) awaited = undefined;
-      if (event.type === "run_start") answered.clear();
       yield* translator.follow(event);
       if (event.type !== "run_end") continue;
       if (event.status === "paused" ? asksClient(event.waiting) : awaited === undefined) return event;
     }
-    if (left.aborted) return undefined;
-    throw new LoopError("closed", "The host was closed while a client followed a run.");
+    if (!signal.aborted) throw new LoopError("closed", "The host was closed while a client followed a run.");
+    yield* translator.close();
+    return { status: "cancelled" };
   }
 }
 
-function endingOf(outcome: Outcome = { type: "completed" } as Outcome): Ending {
+function endingOf(outcome: Outcome = { type: "completed" }): Ending {
   if (outcome.type === "failed") return { status: "failed", error: outcome };
   if (outcome.type !== "max_turns") return { status: outcome.type };
   return { status: "failed", error: { code: "max_turns", message: "The run reached its limit of turns." } };

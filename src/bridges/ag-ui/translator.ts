@@ -57,7 +57,7 @@ export class Translator {
         return yield* this.#write("text", event.text);
       case "attempt_reset":
         this.#isDraftVoid = true;
-        return yield* this.#close();
+        return yield* this.close();
       case "response":
         return yield* this.#reply(event.message);
       case "tool_end": {
@@ -66,7 +66,7 @@ export class Translator {
         return yield { type: "TOOL_CALL_RESULT", messageId: id, ...result };
       }
       case "run_end":
-        yield* this.#close();
+        yield* this.close();
         for (const call of event.waiting ?? []) yield* this.#ask(callOf(call));
     }
   }
@@ -83,7 +83,7 @@ export class Translator {
     if (delta === "") return;
     const messageId = this.#conversation.nextId(prose);
     if (this.#open?.prose !== prose) {
-      yield* this.#close();
+      yield* this.close();
       this.#open = { prose, messageId };
       this.#held.add(messageId);
       if (prose === "text") yield { type: "TEXT_MESSAGE_START", messageId, role: "assistant" };
@@ -96,7 +96,8 @@ export class Translator {
     yield { type: prose === "text" ? "TEXT_MESSAGE_CONTENT" : "REASONING_MESSAGE_CONTENT", messageId, delta };
   }
 
-  *#close(): Events {
+  /** Ends the message that is being streamed. */
+  *close(): Events {
     if (!this.#open) return;
     const { prose, messageId } = this.#open;
     this.#open = undefined;
@@ -111,7 +112,7 @@ export class Translator {
       yield* this.#snapshot();
     for (const prose of ["reasoning", "text"] as const)
       yield* this.#write(prose, said[prose].slice(this.#draft[prose].length));
-    yield* this.#close();
+    yield* this.close();
     for (const call of callsOf(message)) yield* this.#announce(callOf(call), this.#conversation.nextId("text"));
     this.#conversation.add(message);
     this.#draft = { reasoning: "", text: "" };
@@ -134,7 +135,7 @@ export class Translator {
 
   /** Discards the draft. */
   *#snapshot(): Events {
-    yield* this.#close();
+    yield* this.close();
     const messages = this.#messages();
     // A client keeps its reasoning if a snapshot has none, and would add the next attempt's to it.
     const id = this.#conversation.nextId("reasoning");
