@@ -35,7 +35,12 @@ describe("an approval", () => {
     await third.answer({ approved: false });
     expect(paid).toEqual([{ order: 71 }]);
     for (const { lines, pendingInterrupts } of [page, second, third]) {
-      expect(lines).toEqual(["user: Refund 71", 'assistant: refund({"order":71})', "tool: Paid.", "assistant: Refunded."]);
+      expect(lines).toEqual([
+        "user: Refund 71",
+        'assistant: refund({"order":71})',
+        "tool: Paid.",
+        "assistant: Refunded.",
+      ]);
       expect(pendingInterrupts).toEqual([]);
     }
   });

@@ -41,7 +41,11 @@ test.each([
   ["a message with a long id", saying("Hi", "x".repeat(201)), /\.id/],
   ["an empty message", saying(" "), /empty/],
   ["a link", image({ type: "url", value: "http://127.0.0.1/a.png" }), /source\.type/],
-  ["a link that is given as data", image({ type: "data", value: "http://127.0.0.1/", mimeType: "image/png" }), /base64/],
+  [
+    "a link that is given as data",
+    image({ type: "data", value: "http://127.0.0.1/", mimeType: "image/png" }),
+    /base64/,
+  ],
   ["an approval that is no boolean", answering({ approved: "false" }), /approved/],
   ["an approval with edits", answering({ approved: true, editedArgs: {} }), /editedArgs/],
   ["a result with no call", { messages: [{ id: "m", role: "tool", content: "" }] }, /toolCallId/],

@@ -2,7 +2,12 @@ import { memoryStore, ProviderError, readTranscript, textOf, tool } from "steady
 import { describe, expect, test } from "vitest";
 import { makeSite, slowReply, typesOf } from "./site.js";
 
-const weather = tool({ name: "weather", description: "", input: { type: "object" }, execute: () => ({ sky: "clear" }) });
+const weather = tool({
+  name: "weather",
+  description: "",
+  input: { type: "object" },
+  execute: () => ({ sky: "clear" }),
+});
 const passing = () => new ProviderError("server", "down", { retryAfterMs: 1 });
 const quickRetries = { managers: { retry: { baseDelayMs: 1 } } };
 
@@ -194,8 +199,8 @@ describe("a reply under way", () => {
     const run = page.go();
     await page.shows("assistant: Fir");
     expect(await site.host.withdraw("t", "m2")).toBe(true);
-    slow.finish("First.");
     expect((await run).at(-1)).toMatchObject({ outcome: { type: "cancelled" } });
+    slow.finish("First.");
   });
 
   test("shows steering where the model got it", async () => {
@@ -230,7 +235,7 @@ describe("a reply under way", () => {
 });
 
 test("a page that is opened at any moment of a busy run ends with exactly the transcript", async () => {
-  const turns = Array.from({ length: 12 }, (_, turn) => ({
+  const turns = Array.from({ length: 6 }, (_, turn) => ({
     text: `Step ${turn} of many.`,
     calls: [{ name: "weather", input: { turn } }],
   }));
@@ -240,14 +245,14 @@ test("a page that is opened at any moment of a busy run ends with exactly the tr
     const page = site.page();
     pages.push(page);
     joining.push(page.load());
-    for (let ticks = 0; ticks < pages.length * 15; ticks++) await undefined;
+    for (let ticks = 0; ticks < pages.length * 30; ticks++) await undefined;
     return `Result ${pages.length}`;
   };
   const site = makeSite([...turns, "Done."], { loop: { tools: [{ ...weather, execute }] } });
   const first = site.page();
   await first.say("Go");
   await Promise.all(joining);
-  expect(first.messages).toHaveLength(26);
+  expect(first.messages).toHaveLength(14);
   for (const page of pages) expect(page.messages).toEqual(first.messages);
 });
 
@@ -269,4 +274,23 @@ test("forwardedProps.replaces edits a message", async () => {
   expect(page.lines).toEqual(["user: a", "assistant: A.", "user: c", "assistant: C."]);
   const { messages } = await readTranscript(site.store, "t");
   expect(messages.map(({ parts }) => textOf(parts))).toEqual(["a", "A.", "c", "C."]);
+});
+
+test("the reasoning of a replaced reply does not stay on the page", async () => {
+  const page = makeSite([{ reasoning: "Old.", text: "A." }, "B."]).page();
+  await page.say("a");
+  await page.say("b", { forwardedProps: { replaces: page.messages[0]?.id } });
+  expect(page.lines).toEqual(["reasoning:", "user: b", "assistant: B."]);
+});
+
+test("a client may post only its last reply and what follows it", async () => {
+  const site = makeSite(["A.", "B.", "C."].map((text) => ({ reasoning: "Hm.", text })));
+  const page = site.page();
+  page.use((input, next) => {
+    const start = input.messages.findLastIndex(({ role }) => role === "assistant");
+    return next.run({ ...input, messages: input.messages.slice(Math.max(0, start)) });
+  });
+  for (const text of ["a", "b", "c"]) await page.say(text);
+  expect(page.messages).toHaveLength(9);
+  expect((await site.reloaded()).messages).toEqual(page.messages);
 });

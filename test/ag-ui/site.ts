@@ -56,12 +56,8 @@ export class Page extends HttpAgent {
     });
   }
 
-  shows(line: string): Promise<void> {
-    return new Promise((resolve) => {
-      const look = () => void (this.lines.includes(line) && resolve());
-      this.subscribe({ onMessagesChanged: look });
-      look();
-    });
+  async shows(line: string): Promise<void> {
+    await vi.waitFor(() => expect(this.lines).toContain(line), { interval: 1, timeout: 20_000 });
   }
 }
 

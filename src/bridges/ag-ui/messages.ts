@@ -77,6 +77,10 @@ export class Conversation {
   }
 }
 
+export function isReasoningId(id: string): boolean {
+  return id.endsWith(":reasoning");
+}
+
 export function userMessage({ id, parts }: Message): AgMessage {
   const content = parts.filter((part) => part.type === "text" || part.type === "image" || part.type === "file");
   return { id, role: "user", content: contentOf(content) };

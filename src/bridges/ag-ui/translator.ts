@@ -5,7 +5,7 @@ import { callsOf, type Message, textOf } from "../../core/messages.js";
 import type { Waiting } from "../../core/run.js";
 import type { HostEvent } from "../../host/host.js";
 import { proseOf } from "../ai-sdk/ui/content.js";
-import { Conversation, callOf, type Prose, type ToolErrorText, userMessage } from "./messages.js";
+import { Conversation, callOf, isReasoningId, type Prose, type ToolErrorText, userMessage } from "./messages.js";
 import type { AgCall, AgEvent, AgMessage } from "./protocol.js";
 import type { Thread } from "./thread.js";
 
@@ -137,13 +137,12 @@ export class Translator {
   *#snapshot(): Events {
     yield* this.close();
     const messages = this.#messages();
-    // A client keeps its reasoning if a snapshot has none, and would add the next attempt's to it.
-    const id = this.#conversation.nextId("reasoning");
-    if (this.#held.has(id) && !messages.some(({ role }) => role === "reasoning"))
-      messages.splice(this.#conversation.messages.length, 0, { id, role: "reasoning", content: "" });
     // A client leaves the messages that it knows where they are, so those that must move are taken away first.
     const misplaced = this.#firstMisplaced(messages);
     if (misplaced >= 0) yield { type: "MESSAGES_SNAPSHOT", messages: messages.slice(0, misplaced) };
+    // A client keeps all its reasoning if a snapshot has none, so the most that can be done is to leave one, empty.
+    const id = messages.some(({ role }) => role === "reasoning") ? undefined : [...this.#held].findLast(isReasoningId);
+    if (id !== undefined) messages.push({ id, role: "reasoning", content: "" });
     yield { type: "MESSAGES_SNAPSHOT", messages };
     this.#held = new Set(messages.map((message) => message.id));
     this.#draft = { reasoning: "", text: "" };
@@ -156,9 +155,12 @@ export class Translator {
 
   /** Where the client's order first departs from this one, or -1. A client places results by itself. */
   #firstMisplaced(messages: readonly AgMessage[]): number {
-    const ids = new Set(messages.flatMap(({ id, role }) => (role === "tool" ? [] : id)));
+    const ordered = messages.filter(({ role }) => role !== "tool");
+    const ids = new Set(ordered.map(({ id }) => id));
     const held = [...this.#held].filter((id) => ids.has(id));
-    const misplaced = [...ids].find((id, index) => index < held.length && id !== held[index]);
-    return messages.findIndex(({ id }) => id === misplaced);
+    // A history that begins with a reply is only the end of what the client has.
+    const start = ordered.findIndex(({ id, role }) => id === held[0] && role === "assistant");
+    const misplaced = ordered.slice(Math.max(0, start)).find(({ id }, index) => id !== (held[index] ?? id));
+    return misplaced ? messages.indexOf(misplaced) : -1;
   }
 }
