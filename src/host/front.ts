@@ -38,7 +38,7 @@ export interface Desk {
   /** Throws `closed` or `busy` if the session can be given no more work. */
   assertRoom(sessionId: string, isMessage: boolean): void;
   /** Sees to it that somebody reads the session's inbox. */
-  dispatch(sessionId: string): void;
+  dispatch(sessionId: string): unknown;
   /** Set once readers have had all that this host will store. */
   isClosed(): boolean;
 }
@@ -243,7 +243,7 @@ export class Front implements Omit<Host, "recover" | "close"> {
         `The session "${sessionId}" has too many messages waiting: the host's maxQueued is ${maxQueued}.`,
       );
     news.tellMail(sessionId);
-    this.#desk.dispatch(sessionId);
+    await this.#desk.dispatch(sessionId);
   }
 }
 

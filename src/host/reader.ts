@@ -42,6 +42,12 @@ export class Reader {
         continue;
       }
       const pages = await watch.pages();
+      if (this.#place.position > Math.max(1, pages?.length ?? 0)) {
+        const why = this.#hasBegun
+          ? "was deleted"
+          : "has no such place as options.after. It is not a cursor of the session";
+        throw new LoopError("invalid_input", `The session "${watch.sessionId}" ${why}.`);
+      }
       if (!this.#hasBegun) await this.#begin(pages);
       if (!pages) break;
       for await (const { records } of forwards(pages, this.#place.position, pages.length))
@@ -56,8 +62,6 @@ export class Reader {
   async #begin(pages: OpenPages | undefined): Promise<void> {
     const { sessionId } = this.#watch;
     const { position } = this.#place;
-    if (position > Math.max(1, pages?.length ?? 0))
-      throw new LoopError("invalid_input", `options.after is not a cursor of the session "${sessionId}".`);
     const start = pages ? await runStartBefore(pages, position, true) : position;
     this.#freshAt = start - 1;
     const story = new Story(sessionId);

@@ -1,4 +1,5 @@
 import { LoopError } from "../core/errors.js";
+import type { Dispatcher } from "./assemble.js";
 import { mailIn } from "./letters.js";
 import { type Premises, Visit } from "./visit.js";
 
@@ -10,22 +11,25 @@ interface Work {
 }
 
 /** Visits the sessions that have letters, a bounded number at once. The session's lock decides between processes. */
-export class Runner {
+export class Runner implements Dispatcher {
   readonly #premises: Premises;
   readonly #maxRunning: number;
+  readonly #maxWaiting: number;
   readonly #working = new Map<string, Work>();
   /** In order of arrival. */
   readonly #waiting = new Set<string>();
 
-  constructor(premises: Premises, maxRunning: number) {
+  constructor(premises: Premises, maxRunning: number, maxWaiting: number) {
+    this.#maxWaiting = maxWaiting;
     this.#premises = premises;
     this.#maxRunning = maxRunning;
   }
 
-  /** Whether this session would make the line for a place longer than `maxWaiting`. */
-  isFull(sessionId: string, maxWaiting: number): boolean {
-    if (this.#working.has(sessionId) || this.#waiting.has(sessionId)) return false;
-    return this.#working.size >= this.#maxRunning && this.#waiting.size >= maxWaiting;
+  assertRoom(sessionId: string): void {
+    if (this.#working.has(sessionId) || this.#waiting.has(sessionId)) return;
+    if (this.#working.size < this.#maxRunning || this.#waiting.size < this.#maxWaiting) return;
+    const message = `The host runs ${this.#maxRunning} sessions, and ${this.#maxWaiting} more wait. Try again later.`;
+    throw new LoopError("busy", message);
   }
 
   isAtWork(sessionId: string): boolean {

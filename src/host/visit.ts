@@ -1,14 +1,16 @@
 // One visit to a session: it takes the lock, does the next thing that the inbox calls for, and lets go.
 import type { LoopOptions, ResumeConfig, RunConfig } from "../agent/options.js";
+import { setupShape } from "../agent/setup.js";
 import { LoopError, messageOf } from "../core/errors.js";
 import type { LoopEvent } from "../core/events.js";
-import type { Inbox, LetterMarks } from "../core/inbox.js";
+import type { LetterMarks } from "../core/inbox.js";
 import type { Message } from "../core/messages.js";
-import type { SessionStore } from "../core/store.js";
+import * as s from "../core/shape.js";
 import { BareLoop } from "../loop/bare-loop.js";
 import { openRun, type State } from "../machine/state.js";
 import { type OpenedSession, openSession } from "../session/open.js";
 import { askStore, DEFAULT_PATIENCE } from "../session/pages.js";
+import type { Surroundings } from "./assemble.js";
 import type { Setup } from "./host.js";
 import {
   answersIn,
@@ -21,15 +23,9 @@ import {
   messagesIn,
   nextIn,
 } from "./letters.js";
-import type { News } from "./news.js";
 
-export interface Premises {
-  readonly store: SessionStore;
-  readonly inbox: Inbox;
-  readonly news: News;
+export interface Premises extends Surroundings {
   readonly setup: Setup;
-  isClosing(): boolean;
-  report(error: unknown, sessionId: string): void;
 }
 
 const SETUP_DELAYS_MS = [200, 1_000];
@@ -123,7 +119,9 @@ export class Visit {
   async #setUp(own: MessageOrder | undefined): Promise<Awaited<ReturnType<Setup>>> {
     for (let tries = 0; ; tries++) {
       try {
-        return await this.#premises.setup({ sessionId: this.#sessionId, data: own?.data });
+        const given = await this.#premises.setup({ sessionId: this.#sessionId, data: own?.data });
+        s.check(given, setupShape, "What setup returns");
+        return given;
       } catch (error) {
         const delayMs = SETUP_DELAYS_MS[tries];
         if (delayMs === undefined || error instanceof LoopError) throw error;

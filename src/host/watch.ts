@@ -40,18 +40,22 @@ export class Watch {
   /** Nothing if only the store can tell. */
   recordsFrom(position: number): readonly string[] | undefined {
     const missing = this.#length - position;
-    if (this.#isStale || this.#reading || missing > this.#recent.length) return undefined;
+    if (this.#isStale || this.#reading || missing > this.#recent.length || (missing < 0 && position > 1))
+      return undefined;
     return missing > 0 ? this.#recent.slice(-missing) : [];
   }
 
   /** Readers who ask together share one read. */
   pages(): Promise<OpenPages | undefined> {
     if (this.#reading) return this.#reading;
+    const known = this.#length;
     this.#isStale = false;
     this.#reading = readPages(this.#store, this.sessionId).then(
       (pages) => {
         this.#reading = undefined;
-        if (pages && pages.length > this.#length) this.#skipTo(pages.length);
+        const length = pages?.length ?? 0;
+        // It is shorter if the session was deleted.
+        if (length > this.#length || length < known) this.#skipTo(length);
         return pages;
       },
       (error) => {
@@ -65,6 +69,7 @@ export class Watch {
   /** The journal now has `length` records, of which these are the last. */
   grew(length: number, records: readonly string[]): void {
     const fresh = length - this.#length;
+    if (fresh < 0) this.#isStale = true;
     if (fresh > records.length) this.#skipTo(length - records.length);
     for (const record of fresh > 0 ? records.slice(-fresh) : []) {
       this.#recent.push(record);

@@ -6,8 +6,11 @@ import { deferred, expectBalanced, failureOf, makeTool, never, outline } from ".
 
 const ID = "chat";
 
+type MakeStore = () => SessionStore | Promise<SessionStore>;
+type MakeHost = (options: HostOptions) => Host | Promise<Host>;
+
 /** It answers by the user's last words, and a reply to "slow" stops in the middle until the test lets it go on. */
-export function world(makeStore: () => SessionStore | Promise<SessionStore>) {
+export function world(makeStore: MakeStore, makeHost: MakeHost = createHost) {
   const paid: string[] = [];
   const asked: string[] = [];
   const errors: unknown[] = [];
@@ -35,7 +38,7 @@ export function world(makeStore: () => SessionStore | Promise<SessionStore>) {
   const made = Promise.resolve(makeStore());
   async function host(options: Partial<HostOptions> = {}): Promise<Host> {
     const setup = ({ data }) => ({ client, tools, config: { context: data } });
-    const one = createHost({
+    const one = await makeHost({
       store: await made,
       setup,
       sweepMs: 50,
@@ -66,9 +69,9 @@ const endOf = (key: string) => (event: HostEvent) => event.type === "run_end" &&
 const isDelta = ({ type }: HostEvent) => type === "text_delta";
 const textIn = (events: HostEvent[]) => events.map((event) => (event.type === "text_delta" ? event.text : "")).join("");
 
-export function hostConformance(makeStore: () => SessionStore | Promise<SessionStore>): void {
+export function hostConformance(makeStore: MakeStore, makeHost?: MakeHost): void {
   test("a message runs once for its key, whichever host takes it, and leaves nothing in the inbox", async () => {
-    const { host, said, asked, store, errors } = world(makeStore);
+    const { host, said, asked, store, errors } = world(makeStore, makeHost);
     const hosts = [await host(), await host()];
     await Promise.all(hosts.map((one) => one.send(ID, "one", { key: "a" })));
     expect((await hosts[1].result(ID, "a")).text).toBe("Re: one");
@@ -83,7 +86,7 @@ export function hostConformance(makeStore: () => SessionStore | Promise<SessionS
   });
 
   test("messages wait in order during a run, and one that waits can be withdrawn", async () => {
-    const { host, asked, halfway, goOn } = world(makeStore);
+    const { host, asked, halfway, goOn } = world(makeStore, makeHost);
     const [first, second] = [await host(), await host()];
     await first.send(ID, "slow", { key: "slow" });
     await halfway;
@@ -96,7 +99,7 @@ export function hostConformance(makeStore: () => SessionStore | Promise<SessionS
   });
 
   test("steering joins the run in flight, and with none it starts one", async () => {
-    const { host, said, halfway, goOn, store } = world(makeStore);
+    const { host, said, halfway, goOn, store } = world(makeStore, makeHost);
     const [first, second] = [await host(), await host()];
     await first.send(ID, "slow", { key: "slow", mode: "steer" });
     await halfway;
@@ -111,7 +114,7 @@ export function hostConformance(makeStore: () => SessionStore | Promise<SessionS
   });
 
   test.each(["cancel", "interrupt"])("%s ends the run from another host, and the text so far stays", async (how) => {
-    const { host, said, halfway } = world(makeStore);
+    const { host, said, halfway } = world(makeStore, makeHost);
     const [first, second] = [await host(), await host()];
     await first.send(ID, "slow", { key: "slow" });
     await halfway;
@@ -124,14 +127,14 @@ export function hostConformance(makeStore: () => SessionStore | Promise<SessionS
   });
 
   test("a cancel straight after a send ends that message's run", async () => {
-    const one = await world(makeStore).host();
+    const one = await world(makeStore, makeHost).host();
     await one.send(ID, "slow", { key: "slow" });
     await one.cancel(ID);
     expect((await failureOf(one.result(ID, "slow"))).code).toBe("cancelled");
   });
 
   test("a queued message waits behind an approval, which any host can answer with the run's own data", async () => {
-    const { host, paid, asked, store } = world(makeStore);
+    const { host, paid, asked, store } = world(makeStore, makeHost);
     const first = await host();
     await first.send(ID, "pay", { key: "pay", data: "ada" });
     expect(await first.result(ID, "pay")).toMatchObject({ status: "paused", waiting: [{ callId: "c1" }] });
@@ -149,7 +152,7 @@ export function hostConformance(makeStore: () => SessionStore | Promise<SessionS
   });
 
   test("a cancel ends a paused run, readers hear of it, and its approval is refused", async () => {
-    const { host, paid } = world(makeStore);
+    const { host, paid } = world(makeStore, makeHost);
     const one = await host();
     await one.result(ID, (await one.send(ID, "pay")).key);
     await one.cancel(ID);
@@ -159,7 +162,7 @@ export function hostConformance(makeStore: () => SessionStore | Promise<SessionS
   });
 
   test("a reader joins in mid-reply, leaves, and goes on at another host with no gap and no repeat", async () => {
-    const { host, halfway, goOn } = world(makeStore);
+    const { host, halfway, goOn } = world(makeStore, makeHost);
     const [first, second] = [await host(), await host()];
     await first.send(ID, "slow", { key: "slow" });
     await halfway;
@@ -175,7 +178,7 @@ export function hostConformance(makeStore: () => SessionStore | Promise<SessionS
   });
 
   test("from each cursor come exactly the events after it", async () => {
-    const one = await world(makeStore).host();
+    const one = await world(makeStore, makeHost).host();
     await one.result(ID, (await one.send(ID, "pay")).key);
     await one.answer(ID, { approvals: { c1: true } });
     await one.send(ID, "last", { key: "last" });
@@ -189,7 +192,7 @@ export function hostConformance(makeStore: () => SessionStore | Promise<SessionS
   });
 
   test("a failed run is not run again for its key, and retry and replaces go on from it", async () => {
-    const { host, said } = world(makeStore);
+    const { host, said } = world(makeStore, makeHost);
     const one = await host();
     const input = { id: "m1", role: "user", content: "fail" } as const;
     for (const _ of [1, 2]) {
@@ -203,7 +206,7 @@ export function hostConformance(makeStore: () => SessionStore | Promise<SessionS
   });
 
   test("what a dead host left is taken up by itself, and a reader is told to drop the dead host's text", async () => {
-    const { host, said, tools, store } = world(makeStore);
+    const { host, said, tools, store } = world(makeStore, makeHost);
     const real = await store;
     const writers: { close(): Promise<void> }[] = [];
     let isDead = false;
@@ -241,24 +244,27 @@ export function hostConformance(makeStore: () => SessionStore | Promise<SessionS
     expect(await said()).toEqual(["user: one", "assistant: Re: one", "user: two", "assistant: Re: two"]);
   });
 
-  test("close stops a run at its turn boundary and ends the readers, and the next host goes on", async () => {
-    const { host, client, said } = world(makeStore);
-    const [started, finish] = [deferred(), deferred()];
-    const work = () => {
-      started.resolve();
-      return finish.promise;
-    };
-    const first = await host({ setup: () => ({ client, tools: [makeTool("pay", work)] }) });
-    await first.send(ID, "pay", { key: "pay" });
-    const reading = readUntil(first, () => false);
-    const waiting = failureOf(first.result(ID, "pay"));
-    await started.promise;
-    const closing = first.close();
-    expect((await failureOf(first.send(ID, "late"))).code).toBe("closed");
-    finish.resolve();
-    await closing;
-    expect((await reading).at(-1)).toMatchObject({ type: "run_end", status: "paused", waiting: [] });
-    expect([(await waiting).code, (await said()).length]).toEqual(["closed", 3]);
-    expect((await (await host()).result(ID, "pay")).text).toBe("Re: result");
-  });
+  test.skipIf(makeHost)(
+    "close stops a run at its turn boundary and ends the readers, and the next host goes on",
+    async () => {
+      const { host, client, said } = world(makeStore, makeHost);
+      const [started, finish] = [deferred(), deferred()];
+      const work = () => {
+        started.resolve();
+        return finish.promise;
+      };
+      const first = await host({ setup: () => ({ client, tools: [makeTool("pay", work)] }) });
+      await first.send(ID, "pay", { key: "pay" });
+      const reading = readUntil(first, () => false);
+      const waiting = failureOf(first.result(ID, "pay"));
+      await started.promise;
+      const closing = first.close();
+      expect((await failureOf(first.send(ID, "late"))).code).toBe("closed");
+      finish.resolve();
+      await closing;
+      expect((await reading).at(-1)).toMatchObject({ type: "run_end", status: "paused", waiting: [] });
+      expect([(await waiting).code, (await said()).length]).toEqual(["closed", 3]);
+      expect((await (await host()).result(ID, "pay")).text).toBe("Re: result");
+    },
+  );
 }

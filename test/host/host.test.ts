@@ -113,3 +113,14 @@ test("bad cursors and a store with no inbox are refused by name", async () => {
   const store = { ...memoryStore(), inbox: undefined };
   expect((await failureOf(() => createHost({ store, setup: () => ({}) }))).message).toMatch(/inbox/);
 });
+
+test("a session that is deleted and begun again ends its old readers, and serves new ones", async () => {
+  const { host, store } = world(memoryStore);
+  const one = await host();
+  const old = failureOf(readUntil(one, () => false));
+  for (const key of ["a", "b"]) await one.result("chat", (await one.send("chat", key, { key })).key);
+  await expect.poll(async () => (await store).delete("chat").catch(() => false)).toBe(true);
+  await one.send("chat", "anew");
+  expect((await old).message).toMatch(/was deleted/);
+  expect((await readUntil(one, ({ type }) => type === "run_end")).at(-1)).toMatchObject({ text: "Re: anew" });
+});

@@ -9,11 +9,18 @@ import { bundleWorkflowCode, DefaultLogger, NativeConnection, Runtime, Worker } 
 import pg from "pg";
 import { readSession, type SessionStore, tool } from "steadyloop";
 import { postgresStore } from "steadyloop/postgres";
-import { type AgentRequest, type AgentSetup, type AgentStatus, agentActivities } from "steadyloop/temporal";
+import {
+  type AgentRequest,
+  type AgentSetup,
+  type AgentStatus,
+  agentActivities,
+  temporalHost,
+} from "steadyloop/temporal";
 import { agentWorkflow, answerUpdate, cancelSignal, statusQuery, steerUpdate } from "steadyloop/temporal/workflows";
 import { scriptedClient } from "steadyloop/testing";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod";
+import { hostConformance } from "../host/conformance.js";
 import { ask, call, deferred, heldTool, note, silence, stored } from "../temporal/agent.js";
 import { Fleet } from "../temporal/fleet.js";
 import { type Postgres, startPostgres } from "./servers/postgres.js";
@@ -394,5 +401,33 @@ describe("workers that are killed with SIGKILL", () => {
     console.info(`${fleet.kills} kills, ${rows.length} effects, ${unknown} calls unknown, ${seconds.toFixed(0)} s`);
     expect(fleet.kills).toBeGreaterThanOrEqual(6);
     expect(unknown).toBeGreaterThan(0);
+  });
+});
+
+describe("temporalHost", () => {
+  const makeStore = async () => {
+    const schema = `host_${randomUUID().slice(0, 8)}`;
+    await pool.query(`CREATE SCHEMA ${schema}`);
+    return postgresStore(pool, { schema });
+  };
+  const queues = new Map<SessionStore, string>();
+  hostConformance(makeStore, async ({ setup, ...options }) => {
+    const { store } = options;
+    if (!queues.has(store)) {
+      queues.set(store, randomUUID());
+      const activities = agentActivities({ store, setup });
+      const worker = await Worker.create({
+        connection,
+        taskQueue: queues.get(store),
+        workflowBundle: { codePath },
+        activities,
+      });
+      const running = worker.run();
+      onTestFinished(() => {
+        worker.shutdown();
+        return running;
+      });
+    }
+    return temporalHost({ ...options, sweepMs: 500, client: temporal.client, taskQueue: queues.get(store) });
   });
 });

@@ -6,12 +6,14 @@ import type { JsonValue } from "../../core/json.js";
 import { importPeer } from "../../core/optional-peer.js";
 import * as s from "../../core/shape.js";
 import { type SessionStore, sessionIdShape, storeShape } from "../../core/store.js";
+import type { Setup } from "../../host/host.js";
 import { BareLoop } from "../../loop/bare-loop.js";
 import { watchInterruption } from "./interruption.js";
 import { shortMessage } from "./progress.js";
 import type { SliceRequest, SliceResult } from "./protocol.js";
 import { runSlice } from "./slice.js";
 import { SliceStore } from "./slice-store.js";
+import { Visits } from "./visits.js";
 
 /** A slice is one activity: it opens the session, takes some turns, and closes it. */
 export interface AgentActivitiesOptions<Context = unknown> {
@@ -38,26 +40,32 @@ const optionsShape = s.options({ store: storeShape, setup: s.func }, { sliceMs: 
 const RETRYABLE: readonly ErrorCode[] = ["session_locked", "store"];
 const MAX_HEARTBEAT_INTERVAL_MS = 1_000;
 
-/** The activities that `agentWorkflow` calls, for a Worker's `activities`. Throws `invalid_input` for a bad option. */
+/** The activities that `agentWorkflow` and `temporalHost` need, for a Worker's `activities`. Throws `invalid_input` for a bad option. */
 export function agentActivities<Context = unknown>(options: AgentActivitiesOptions<Context>): AgentActivities {
   s.check(options, optionsShape, "agentActivities() options");
-  return {
-    async advanceAgentRun(request: SliceRequest): Promise<SliceResult> {
-      const sdk = await importPeer("@temporalio/activity", "steadyloop/temporal", () => import("@temporalio/activity"));
-      const activity = sdk.Context.current();
-      const intervalMs = Math.min(MAX_HEARTBEAT_INTERVAL_MS, (activity.info.heartbeatTimeoutMs || Infinity) / 4);
-      const heartbeats = setInterval(() => activity.heartbeat(), intervalMs);
-      try {
-        return await advance(options as AgentActivitiesOptions, request, activity);
-      } catch (error) {
-        if (!(error instanceof LoopError)) throw error;
-        const nonRetryable = !RETRYABLE.includes(error.code);
-        throw sdk.ApplicationFailure.create({ message: shortMessage(error), type: error.code, nonRetryable });
-      } finally {
-        clearInterval(heartbeats);
-      }
-    },
+  const visits = new Visits(options.store, options.setup as Setup);
+  const activities = {
+    advanceAgentRun: (request: SliceRequest) =>
+      attempt((activity) => advance(options as AgentActivitiesOptions, request, activity)),
+    visitSession: (sessionId: string) => attempt((activity) => visits.make(sessionId, activity)),
   };
+  return activities;
+}
+
+async function attempt<T>(work: (activity: ActivityContext) => Promise<T>): Promise<T> {
+  const sdk = await importPeer("@temporalio/activity", "steadyloop/temporal", () => import("@temporalio/activity"));
+  const activity = sdk.Context.current();
+  const intervalMs = Math.min(MAX_HEARTBEAT_INTERVAL_MS, (activity.info.heartbeatTimeoutMs || Infinity) / 4);
+  const heartbeats = setInterval(() => activity.heartbeat(), intervalMs);
+  try {
+    return await work(activity);
+  } catch (error) {
+    if (!(error instanceof LoopError)) throw error;
+    const nonRetryable = !RETRYABLE.includes(error.code);
+    throw sdk.ApplicationFailure.create({ message: shortMessage(error), type: error.code, nonRetryable });
+  } finally {
+    clearInterval(heartbeats);
+  }
 }
 
 async function advance(

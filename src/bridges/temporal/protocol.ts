@@ -76,3 +76,9 @@ export interface SliceResult {
 export interface SliceActivities {
   advanceAgentRun(request: SliceRequest): Promise<SliceResult>;
 }
+
+/** What `temporalHost` gives `sessionWorkflow`. */
+export interface SessionRequest {
+  readonly sessionId: string;
+  readonly heartbeatTimeoutMs?: number | undefined;
+}

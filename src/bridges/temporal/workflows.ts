@@ -3,6 +3,7 @@
 import {
   ActivityCancellationType,
   ActivityFailure,
+  type ActivityOptions,
   ApplicationFailure,
   CancellationScope,
   condition,
@@ -20,11 +21,11 @@ import {
 } from "@temporalio/workflow";
 import type { Answers } from "../../agent/answers.js";
 import type { ErrorCode } from "../../core/errors.js";
-import type { AgentRequest, AgentStatus, SliceActivities } from "./protocol.js";
+import type { AgentRequest, AgentStatus, SessionRequest, SliceActivities } from "./protocol.js";
 import { checkRequest } from "./refusals.js";
 import { type Carried, RunTracker } from "./run-tracker.js";
 
-export type { AgentRequest, AgentStatus, WaitingCall } from "./protocol.js";
+export type { AgentRequest, AgentStatus, SessionRequest, WaitingCall } from "./protocol.js";
 
 type Update<Args extends unknown[]> = ReturnType<typeof defineUpdate<void, Args>>;
 
@@ -77,6 +78,22 @@ export async function agentWorkflow(request: AgentRequest, carried?: Carried): P
   return status;
 }
 
+/** For `temporalHost`, which starts it. It lasts while its session has work, and all that it knows is in the store. */
+export async function sessionWorkflow(request: SessionRequest): Promise<void> {
+  const { visitSession } = proxyActivities<{ visitSession(sessionId: string): Promise<boolean> }>(
+    activityOptions(request),
+  );
+  let hasMail = true;
+  setHandler(defineSignal("mail"), () => {
+    hasMail = true;
+  });
+  while (hasMail) {
+    if (workflowInfo().continueAsNewSuggested) return continueAsNew<typeof sessionWorkflow>(request);
+    hasMail = false;
+    if (await visitSession(request.sessionId)) hasMail = true;
+  }
+}
+
 /** Every handler is synchronous, so none can be cut short when the workflow ends or continues as new. */
 function listen(run: RunTracker, work: CancellationScope): void {
   setHandler(statusQuery, () => run.status);
@@ -96,14 +113,20 @@ async function drive(run: RunTracker, advance: Advance): Promise<void> {
   }
 }
 
-function slicesOf(run: RunTracker, { heartbeatTimeoutMs = DEFAULT_HEARTBEAT_TIMEOUT_MS }: AgentRequest): Advance {
-  const { advanceAgentRun } = proxyActivities<SliceActivities>({
+function activityOptions({
+  heartbeatTimeoutMs = DEFAULT_HEARTBEAT_TIMEOUT_MS,
+}: AgentRequest | SessionRequest): ActivityOptions {
+  return {
     heartbeatTimeout: heartbeatTimeoutMs,
     // The loop has its own deadlines, and one turn may hold a whole sub-agent. Heartbeats find a dead worker.
     startToCloseTimeout: "1 day",
     retry: { initialInterval: "1 second", maximumInterval: "10 seconds" },
     cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
-  });
+  };
+}
+
+function slicesOf(run: RunTracker, request: AgentRequest): Advance {
+  const { advanceAgentRun } = proxyActivities<SliceActivities>(activityOptions(request));
   return async (cancel) => {
     const slice = run.nextSlice(cancel);
     run.record(slice, await advanceAgentRun(slice));

@@ -1,0 +1,135 @@
+// What all hosts have in common, whoever runs their sessions.
+import { LoopError } from "../core/errors.js";
+import type { Inbox } from "../core/inbox.js";
+import * as s from "../core/shape.js";
+import type { SessionStore } from "../core/store.js";
+import { askStore } from "../session/pages.js";
+import { Front } from "./front.js";
+import type { Host } from "./host.js";
+import { News } from "./news.js";
+
+/** What every kind of host takes. */
+export interface CommonHostOptions {
+  /** It needs an `inbox`, as every built-in store has. */
+  readonly store: SessionStore;
+  /** Messages that may wait in one session. One more is refused with `busy`. Default 100. */
+  readonly maxQueued?: number | undefined;
+  /** A message or an answer with its `data`, as JSON. Default 8,000,000. */
+  readonly maxMessageChars?: number | undefined;
+  /** How often it looks for what dead processes have left. Default 2,000. */
+  readonly sweepMs?: number | undefined;
+  /** Hears of faults that no caller is waiting for, such as the store's or `setup`'s. Default `console.error`. */
+  readonly onError?: ((error: unknown, sessionId: string | undefined) => unknown) | undefined;
+}
+
+export const commonFields = { maxQueued: s.count, maxMessageChars: s.positive, sweepMs: s.positive, onError: s.func };
+
+export interface Surroundings {
+  readonly store: SessionStore;
+  readonly inbox: Inbox;
+  readonly news: News;
+  isClosing(): boolean;
+  report(error: unknown, sessionId?: string): void;
+}
+
+/** Sees to it that sessions with letters are visited. */
+export interface Dispatcher {
+  /** `isNew` if a letter has just come, and not if a sweep has only found one. It never rejects. */
+  wake(sessionId: string, isNew: boolean): unknown;
+  /** Another process has sent a letter. */
+  nudge?(sessionId: string): unknown;
+  isAtWork?(sessionId: string): boolean;
+  /** Throws `busy` if it can take no message for this session. */
+  assertRoom?(sessionId: string): void;
+  drained?(): Promise<void>;
+}
+
+export function inboxOf({ inbox }: SessionStore): Inbox {
+  if (inbox) return inbox;
+  throw new LoopError("invalid_input", "A host needs a store with an `inbox`, as every built-in store has.");
+}
+
+export function assembleHost(options: CommonHostOptions, makeDispatcher: (around: Surroundings) => Dispatcher): Host {
+  const { store, maxQueued = 100, maxMessageChars = 8_000_000 } = options;
+  const { sweepMs = 2_000, onError = (error) => console.error(error) } = options;
+  const inbox = inboxOf(store);
+  let closing: Promise<void> | undefined;
+  let [isClosed, isSweeping] = [false, false];
+  let wereDue: readonly string[] = [];
+
+  const report = (error: unknown, sessionId?: string): void =>
+    void (async () => onError(error, sessionId))().catch(console.error);
+  const doubtAll = (): void => {
+    for (const watch of news.watches.values()) watch.doubt();
+  };
+  const news: News = new News(store, {
+    onMail: (sessionId) => dispatcher.nudge?.(sessionId),
+    onGap: () => queueMicrotask(doubtAll),
+    // Whoever waits for a dead process's session counts on the next sweep.
+    onWatched: (any) => holdProcess(timer, any),
+  });
+  const dispatcher: Dispatcher = makeDispatcher({ store, inbox, news, report, isClosing: () => closing !== undefined });
+
+  const recover = async (): Promise<void> => {
+    const due = await askStore("list the sessions that have work", () => inbox.due());
+    for (const watch of news.watches.values()) watch.forgetRecent();
+    // A process that dies, or has no channel, tells nobody of its last records.
+    for (const sessionId of new Set([...wereDue, ...due]))
+      if (!dispatcher.isAtWork?.(sessionId)) news.watches.get(sessionId)?.doubt();
+    wereDue = due;
+    for (const sessionId of due) await dispatcher.wake(sessionId, false);
+  };
+  const sweep = async (): Promise<void> => {
+    if (isSweeping) return;
+    isSweeping = true;
+    await recover().catch((error) => closing ?? report(error));
+    isSweeping = false;
+  };
+  const timer = setInterval(sweep, sweepMs);
+  holdProcess(timer, false);
+  void sweep();
+
+  const assertRoom = (sessionId: string, isMessage: boolean): void => {
+    if (closing) throw new LoopError("closed", "The host is closed. Send it to another.");
+    if (isMessage) dispatcher.assertRoom?.(sessionId);
+  };
+  const close = async (): Promise<void> => {
+    clearInterval(timer);
+    await dispatcher.drained?.();
+    isClosed = true;
+    for (const watch of news.watches.values()) watch.changed();
+    await news.close();
+  };
+  const dispatch = (sessionId: string): unknown => dispatcher.wake(sessionId, true);
+  const front = new Front({
+    store,
+    inbox,
+    news,
+    maxQueued,
+    maxMessageChars,
+    assertRoom,
+    dispatch,
+    isClosed: () => isClosed,
+  });
+  return {
+    store,
+    send: front.send.bind(front),
+    retry: front.retry.bind(front),
+    result: front.result.bind(front),
+    events: front.events.bind(front),
+    cursors: front.cursors.bind(front),
+    answer: front.answer.bind(front),
+    cancel: front.cancel.bind(front),
+    queued: front.queued.bind(front),
+    withdraw: front.withdraw.bind(front),
+    recover,
+    close() {
+      closing ??= close();
+      return closing;
+    },
+  };
+}
+
+function holdProcess(timer: unknown, holds: boolean): void {
+  (timer as { ref?(): void; unref?(): void })[holds ? "ref" : "unref"]?.();
+}
