@@ -23,6 +23,8 @@ export interface ToUIMessagesOptions {
 /** `useChat` sends answers only when no call of the step is unfinished, so a paused sub-agent's call needs an output. */
 export const SUB_AGENT_PAUSED = { state: "output-available", output: { paused: true } } as const;
 
+export const FAILED_CALL = "The call failed.";
+
 export function filesOf(parts: readonly Part[]): UIFilePart[] {
   return parts.flatMap((part) => (part.type === "image" || part.type === "file" ? [fileOf(part)] : []));
 }
@@ -57,7 +59,7 @@ export function settledState(
     return { state: "output-available", output: files.length > 0 ? { text, files } : structured(text) };
   }
   if (denied) return { state: "output-denied", approval: { id: callId, approved: false, ...denied } };
-  return { state: "output-error", errorText: toolErrorText?.(text, { callId, name }) ?? "The call failed." };
+  return { state: "output-error", errorText: toolErrorText?.(text, { callId, name }) ?? FAILED_CALL };
 }
 
 /** A call with no result has the output `null`, since `useChat` sends no answers while a call of the step is unfinished. */

@@ -1,4 +1,5 @@
 import { type ErrorCode, LoopError } from "../../../core/errors.js";
+import { type OnError, report } from "../../http/refusal.js";
 
 export const STALE_TEXT = "This was answered already. Reload the conversation.";
 
@@ -15,13 +16,10 @@ const TEXTS: Partial<Record<ErrorCode, string>> = {
   budget_exhausted: "The assistant reached its limit before it finished.",
 };
 
-export function errorTextOf(error: unknown, onError: (error: unknown) => unknown = console.error): string {
-  try {
-    const text = onError(error);
-    if (typeof text === "string") return text;
-    Promise.resolve(text).catch(console.error);
-  } catch (failure) {
-    console.error(failure);
-  }
-  return (error instanceof LoopError && TEXTS[error.code]) || "Something went wrong.";
+export function textOfCode(code: ErrorCode | undefined): string {
+  return (code && TEXTS[code]) || "Something went wrong.";
+}
+
+export function errorTextOf(error: unknown, onError: OnError | undefined): string {
+  return report(error, onError) ?? textOfCode(error instanceof LoopError ? error.code : undefined);
 }

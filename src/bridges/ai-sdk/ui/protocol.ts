@@ -49,6 +49,7 @@ interface OfCall {
 
 export type UIChunk =
   | { type: "start"; messageId: string }
+  | { type: "message-metadata"; messageMetadata: JsonObject }
   | { type: "start-step" | "finish-step" | "reset-step" | "abort" }
   | { type: `${Prose}-start`; id: string }
   | { type: `${Prose}-delta`; id: string; delta: string }

@@ -51,6 +51,12 @@ export class ReplyWriter {
     if (this.#call?.callId === callId) this.#call = undefined;
   }
 
+  /** Ends the text as it stands. */
+  keep(): void {
+    for (const type of this.#shown.keys()) this.#send({ type: `${type}-end`, id: type });
+    this.#shown.clear();
+  }
+
   /** Ends what will never be finished. The note is in the text, so that a page which knows nothing of this shows it. */
   abandon(): void {
     for (const type of this.#shown.keys()) {

@@ -61,6 +61,11 @@ export class Translator {
     if (parentCallId === undefined || this.#resuming.has(parentCallId)) this.#ofCall(event);
   }
 
+  /** The text of the reply that was cut short stays, with no mark. */
+  keepText(): void {
+    this.#reply.keep();
+  }
+
   #ofRun(event: LoopEvent): void {
     switch (event.type) {
       case "run_start":

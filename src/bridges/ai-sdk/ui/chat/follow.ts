@@ -1,0 +1,116 @@
+// Finds one run among a session's events, and streams it up to its end or to the pause that it stands at.
+
+import type { Answers } from "../../../../agent/answers.js";
+import { LoopError } from "../../../../core/errors.js";
+import type { Waiting } from "../../../../core/run.js";
+import type { Host, HostEvent } from "../../../../host/host.js";
+import { frame } from "../../../http/event-stream.js";
+import type { OnError } from "../../../http/refusal.js";
+import { errorTextOf } from "../error-text.js";
+import type { UIChunk } from "../protocol.js";
+import { RunWriter, type WriterOptions } from "./run-writer.js";
+import type { Standing, StoredRun } from "./standing.js";
+
+/** A run that has begun, or the key of one that has not. */
+export interface Target {
+  readonly run?: StoredRun | undefined;
+  readonly key?: string | undefined;
+  /** The reply that the page has, and adds to. With `answers`, it has the run up to the pause that they are for. */
+  readonly page?: { readonly replyId: string; readonly answers?: Answers } | undefined;
+}
+
+type FollowOptions = WriterOptions & { readonly onError?: OnError | undefined };
+
+const BEHIND_A_CALL = "This message is queued behind a call that needs an answer. Reload the conversation.";
+const SHUT_DOWN = "The server is restarting. Reload the conversation.";
+const NO_SUCH_PAUSE = "That call does not wait for this answer. Reload the conversation.";
+
+/** Never throws: a failure is an `error` chunk. */
+export async function* follow(
+  host: Host,
+  standing: Standing,
+  target: Target,
+  options: FollowOptions,
+  signal: AbortSignal,
+): AsyncGenerator<string> {
+  const framed = (chunks: readonly UIChunk[]) => chunks.map((chunk) => frame(chunk)).join("");
+  try {
+    for await (const chunks of chunksOf(host, standing, target, options, signal))
+      if (chunks.length > 0) yield framed(chunks);
+  } catch (error) {
+    if (signal.aborted) return;
+    yield framed([{ type: "error", errorText: errorTextOf(error, options.onError) }]);
+  }
+  yield "data: [DONE]\n\n";
+}
+
+async function* chunksOf(
+  host: Host,
+  standing: Standing,
+  target: Target,
+  options: WriterOptions,
+  signal: AbortSignal,
+): AsyncGenerator<readonly UIChunk[]> {
+  const { run, key, page } = target;
+  const answers = page?.answers;
+  const writer = new RunWriter(page, options);
+  let pageHasIt = answers !== undefined;
+  for await (const event of eventsFor(host, standing, target, signal)) {
+    const pause = event.type === "run_end" && event.status === "paused" ? (event.waiting ?? []) : undefined;
+    if (run ? event.runId !== run.id : event.key !== key) {
+      if (!run && pause?.length && (await staysQueued(host, standing.sessionId, key)))
+        return yield [{ type: "error", errorText: BEHIND_A_CALL }];
+    } else if (pause?.some((call) => isAnswered(call, answers))) {
+      pageHasIt = false;
+    } else if (pause && isOver(pause, event.position, standing)) {
+      // A later event of the run follows.
+    } else if (!pageHasIt) {
+      yield writer.take(event);
+      if (event.type === "run_end") return;
+    } else if (event.type === "run_end") {
+      return yield [{ type: "error", errorText: NO_SUCH_PAUSE }];
+    }
+  }
+  yield [{ type: "error", errorText: SHUT_DOWN }];
+}
+
+/** A message may never get its run, as when it is withdrawn. Then no event tells, and this throws. */
+async function* eventsFor(host: Host, standing: Standing, { run, key }: Target, signal: AbortSignal) {
+  const { sessionId, cursors, view } = standing;
+  const stop = new AbortController();
+  const onAbort = () => stop.abort();
+  let lost: { readonly error: unknown } | undefined;
+  signal.addEventListener("abort", onAbort);
+  if (key !== undefined) {
+    host.result(sessionId, key, { signal: stop.signal }).catch((error) => {
+      if (stop.signal.aborted || (error instanceof LoopError && (error.run || error.code === "closed"))) return;
+      lost = { error };
+      stop.abort();
+    });
+  }
+  const after = !run ? cursors.now : run.id === view?.machine.lastRun?.id ? cursors.lastRun : undefined;
+  try {
+    yield* host.events(sessionId, { after, signal: stop.signal }) as AsyncIterable<HostEvent>;
+    if (lost) throw lost.error;
+  } finally {
+    signal.removeEventListener("abort", onAbort);
+    stop.abort();
+  }
+}
+
+/** A message that interrupts does not wait for the pause to be answered. */
+async function staysQueued(host: Host, sessionId: string, key: string | undefined): Promise<boolean> {
+  return (await host.queued(sessionId)).some((message) => message.key === key && message.mode === "queue");
+}
+
+function isAnswered({ kind, callId }: Waiting, answers: Answers | undefined): boolean {
+  return Object.hasOwn((kind === "approval" ? answers?.approvals : answers?.results) ?? {}, callId);
+}
+
+/** With nothing waiting, a host has shut down and another goes on. */
+function isOver(pause: readonly Waiting[], position: number, { view }: Standing): boolean {
+  if (pause.length === 0) return true;
+  if (!view || position >= view.position) return false;
+  const names = (calls: readonly Waiting[]) => JSON.stringify(calls.map(({ kind, callId }) => [kind, callId]));
+  return names(pause) !== names(view.waiting);
+}

@@ -1,0 +1,127 @@
+import * as s from "../../../../core/shape.js";
+import type { Host } from "../../../../host/host.js";
+import { mark } from "../../../../machine/used-ids.js";
+import { eventStream, frame } from "../../../http/event-stream.js";
+import { checkHandler, createHandler, type HandlerOptions, type Route } from "../../../http/handler.js";
+import { Refusal } from "../../../http/refusal.js";
+import { STREAM_HEADERS } from "../protocol.js";
+import type { TranslationOptions } from "../translator.js";
+import { readAsk } from "./ask.js";
+import { follow, type Target } from "./follow.js";
+import { type PageQuery, positionOf, readHistory } from "./history.js";
+import { post } from "./post.js";
+import { readStanding, type Standing } from "./standing.js";
+import type { TextOptions } from "./texts.js";
+
+/** A bad one throws `invalid_input`. */
+export interface ChatHandlerOptions extends HandlerOptions, TextOptions, TranslationOptions {}
+
+interface Call {
+  readonly host: Host;
+  readonly options: ChatHandlerOptions;
+  readonly request: Request;
+}
+
+const DEFAULT_PAGE_MESSAGES = 100;
+const MAX_PAGE_MESSAGES = 1000;
+const CHANGES = new Set(["run_start", "run_end", "appended", "rewound"]);
+
+/** By method and the path's last segment. The segment before it is the session's id. */
+const ROUTES = new Map<string, (call: Call) => Route["serve"]>([
+  ["GET messages", history],
+  ["GET stream", resume],
+  ["GET changes", changes],
+  ["POST stop", stop],
+]);
+
+/**
+ * Serves `useChat` of AI SDK 6 and 7 from a host. Give it every `GET` and `POST` at one path and below it. It never
+ * rejects, and a client that leaves cancels nothing.
+ */
+export function chatHandler(host: Host, options: ChatHandlerOptions): (request: Request) => Promise<Response> {
+  checkHandler("chatHandler", host, options, { toolErrorText: s.func, runErrorText: s.func, resetStep: s.boolean });
+  return createHandler(options, async (request, json) => {
+    const call = { host, options, request };
+    const [id, name] = new URL(request.url).pathname.split("/").slice(-2);
+    const route = ROUTES.get(`${request.method} ${name}`);
+    if (route) return { sessionId: decoded(id ?? ""), serve: route(call) };
+    if (request.method === "GET") throw new Refusal(404, "There is no such route.");
+    if (request.method !== "POST") throw new Refusal(405, "Only GET and POST are served.", { allow: "GET, POST" });
+    const { sessionId, ask } = readAsk(await json());
+    return {
+      sessionId,
+      async serve({ data }) {
+        const standing = await readStanding(host, sessionId);
+        return reply(call, standing, await post(host, standing, ask, data));
+      },
+    };
+  });
+}
+
+function decoded(segment: string): string {
+  try {
+    return decodeURIComponent(segment);
+  } catch {
+    throw new Refusal(400, "The session's id is not encoded as in a URL.");
+  }
+}
+
+function reply({ host, options, request }: Call, standing: Standing, target: Target): Response {
+  return eventStream(request, (signal) => follow(host, standing, target, options, signal), STREAM_HEADERS);
+}
+
+function history({ host, options, request }: Call): Route["serve"] {
+  const query = queryOf(new URL(request.url).searchParams);
+  const position = query.before === undefined ? -1 : positionOf(query.before);
+  return async ({ sessionId }) => {
+    const standing = await readStanding(host, sessionId);
+    if (position >= (standing.view?.position ?? 0)) throw new Refusal(400, "`before` is not from this conversation.");
+    return Response.json(await readHistory(host.store, standing, query, options));
+  };
+}
+
+function queryOf(parameters: URLSearchParams): PageQuery {
+  const limit = Number(parameters.get("limit") ?? DEFAULT_PAGE_MESSAGES);
+  s.check(limit, s.positive, "limit");
+  return { limit: Math.min(limit, MAX_PAGE_MESSAGES), before: parameters.get("before") ?? undefined };
+}
+
+function resume(call: Call): Route["serve"] {
+  return async ({ sessionId }) => {
+    const standing = await readStanding(call.host, sessionId);
+    const target = resumable(standing);
+    return target ? reply(call, standing, target) : new Response(null, { status: 204 });
+  };
+}
+
+/** A run that has ended is sent too, since the request does not say whether the page saw its end. */
+function resumable({ view, queued }: Standing): Target | undefined {
+  const runs = view?.session.runs ?? [];
+  const run = runs.at(-1);
+  if (run && !run.ending) return { run };
+  const next = queued.find((message) => !runs.some(({ key }) => key === message.key));
+  if (next) return { key: next.key };
+  // A stopped run's events lack the text that the history has.
+  if (!run || run.ending?.type === "cancelled") return undefined;
+  const replyId = run.turns.at(-1)?.id;
+  return replyId !== undefined && view?.machine.hasId(mark("rewound", replyId)) ? undefined : { run };
+}
+
+/** Says when a page should load the history again: at once, and whenever a run begins or ends. */
+function changes({ host, request }: Call): Route["serve"] {
+  return async ({ sessionId }) => {
+    const { now } = await host.cursors(sessionId);
+    return eventStream(request, async function* (signal) {
+      yield frame({ type: "open" });
+      for await (const { type } of host.events(sessionId, { after: now, signal }))
+        if (CHANGES.has(type)) yield frame({ type });
+    });
+  };
+}
+
+function stop({ host }: Call): Route["serve"] {
+  return async ({ sessionId }) => {
+    await host.cancel(sessionId);
+    return new Response(null, { status: 204 });
+  };
+}

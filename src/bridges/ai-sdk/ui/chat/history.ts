@@ -1,0 +1,108 @@
+import { callsOf, type Message, NOT_STARTED, resultPart, sourceOf } from "../../../../core/messages.js";
+import * as s from "../../../../core/shape.js";
+import type { SessionStore } from "../../../../core/store.js";
+import { fromCursor } from "../../../../session/cursor.js";
+import { readTranscript, type SessionTranscript } from "../../../../session/read.js";
+import type { UIMessage } from "../protocol.js";
+import { toUIMessages } from "../to-messages.js";
+import type { Standing } from "./standing.js";
+import { callTexts, failureText, type TextOptions } from "./texts.js";
+import { readUnfinishedRuns, type UnfinishedRun } from "./unfinished-runs.js";
+
+/** What `GET {id}/messages` gives. All but `messages` and `before` is about the session now, on every page. */
+export interface ChatHistory {
+  /** Oldest first. A reply whose run did not complete has `metadata.ending`. */
+  messages: (UIMessage & { metadata?: { ending: "stopped" | "failed" } })[];
+  /** Pass it as `?before=` for the page before this one. Missing if there is none. */
+  before?: string;
+  /** `waiting` is for an approval or a browser's tool. `stopped` and `failed` are how the last run ended. */
+  status: "idle" | "running" | "waiting" | "stopped" | "failed";
+  /** What to show, if the status is `failed`. */
+  error?: string;
+  /** The messages that wait for their turn, oldest first. */
+  queued: UIMessage[];
+}
+
+export interface PageQuery {
+  readonly limit: number;
+  readonly before: string | undefined;
+}
+
+const LOOK_BACK_MESSAGES = 100;
+const placeShape = s.object({ position: s.count, count: s.count });
+
+/** Throws `invalid_input` if it is no cursor. */
+export function positionOf(before: string): number {
+  return fromCursor<{ position: number }>(before, placeShape, "before").position;
+}
+
+/** The messages are read after `standing`, so a page that is told `idle` has all of them. */
+export async function readHistory(
+  store: SessionStore,
+  standing: Standing,
+  query: PageQuery,
+  options: TextOptions,
+): Promise<ChatHistory> {
+  const { sessionId, view } = standing;
+  const page = await readWholeRuns(store, sessionId, query);
+  const from = page.before === undefined ? 1 : positionOf(page.before);
+  const to = query.before === undefined ? Infinity : positionOf(query.before);
+  const unfinished = await readUnfinishedRuns(store, sessionId, from, to);
+  const messages: ChatHistory["messages"] = toUIMessages(unfinished.reduce(withReplyOf, page), callTexts(options));
+  for (const { id, outcome } of unfinished) {
+    const reply = messages.find((message) => message.id === id);
+    if (reply) reply.metadata = { ending: outcome?.type === "cancelled" ? "stopped" : "failed" };
+  }
+  const asShown = (said: readonly Message[]) =>
+    toUIMessages({ messages: said, runIds: {}, openCalls: [], waiting: [] });
+  const [first, ...others] = standing.queued.map((queued) => asShown(queued.messages));
+  // With no run open, the first is about to start, and a resumed stream will bring its reply.
+  const isStarting = !view?.machine.hasOpenRun && query.before === undefined;
+  const isNew = ({ id }: UIMessage) => !messages.some((message) => message.id === id);
+  if (isStarting) messages.push(...(first ?? []).filter(isNew));
+  const queued = [first ?? [], ...others].flat().filter(isNew);
+  return { messages, ...(page.before && { before: page.before }), ...statusOf(standing, options), queued };
+}
+
+function statusOf({ view, queued }: Standing, options: TextOptions): Pick<ChatHistory, "status" | "error"> {
+  if (view?.waiting.length) return { status: "waiting" };
+  if (view?.machine.hasOpenRun || queued.length > 0) return { status: "running" };
+  const ending = view?.session.runs.at(-1)?.ending;
+  if (!ending || ending.type === "completed") return { status: "idle" };
+  if (ending.type === "cancelled") return { status: "stopped" };
+  const error =
+    ending.type === "failed" ? ending : { code: ending.type, message: "The run reached its limit of turns." };
+  return { status: "failed", error: failureText({ code: error.code, message: error.message }, options) };
+}
+
+/** A run is one message on the page, so a page goes back to the user's message that began its first run. */
+async function readWholeRuns(store: SessionStore, sessionId: string, query: PageQuery): Promise<SessionTranscript> {
+  const beginsRun = (message: Message | undefined) => message?.role === "user" && !sourceOf(message);
+  let page = await readTranscript(store, sessionId, query);
+  while (page.before !== undefined && !beginsRun(page.messages[0])) {
+    const read = (limit: number) => readTranscript(store, sessionId, { before: page.before, limit });
+    let older = await read(LOOK_BACK_MESSAGES);
+    const start = older.messages.findLastIndex(beginsRun);
+    if (start > 0) older = await read(older.messages.length - start);
+    const messages = [...older.messages, ...page.messages];
+    page = { ...page, messages, runIds: { ...older.runIds, ...page.runIds }, before: older.before };
+  }
+  return page;
+}
+
+/** Gives the run a reply under its id, as its stream did: its cancelled calls, the text so far, or else an empty one. */
+function withReplyOf(page: SessionTranscript, { id, messageIds, asked, keptId }: UnfinishedRun): SessionTranscript {
+  const { messages } = page;
+  const has = (messageId: string | undefined) => messages.some((message) => message.id === messageId);
+  let end = messages.findLastIndex((message) => messageIds.includes(message.id)) + 1;
+  if (end === 0) return page;
+  if (messages[end]?.role === "tool") end++;
+  const added: Message[] = [];
+  if (asked && !has(asked.id)) {
+    const parts = callsOf(asked).map((call) => resultPart(call, NOT_STARTED));
+    added.push(asked, { id: `${asked.id}_results`, role: "tool", parts });
+  } else if (!has(keptId) && !Object.values(page.runIds).includes(id)) added.push({ id, role: "assistant", parts: [] });
+  const replyIds = [added[0]?.id, keptId].filter((replyId) => replyId !== undefined);
+  const runIds = { ...page.runIds, ...Object.fromEntries(replyIds.map((replyId) => [replyId, id])) };
+  return { ...page, messages: messages.toSpliced(end, 0, ...added), runIds };
+}

@@ -1,0 +1,96 @@
+// Hands a page's request to the host, and says which run answers it.
+//
+// A run's key is "ID DIGEST" for a message, "ID DIGEST RUN" for one that replaces it after that run, and "retry RUN".
+// So a request that comes twice has the same key, and the keys of a session tell an edit from a repeat.
+
+import { digest } from "../../../../core/digest.js";
+import type { JsonValue } from "../../../../core/json.js";
+import type { Host } from "../../../../host/host.js";
+import { mark } from "../../../../machine/used-ids.js";
+import { accepted, Refusal } from "../../../http/refusal.js";
+import type { Ask, GoOn, Said } from "./ask.js";
+import type { Target } from "./follow.js";
+import type { Standing, StoredRun } from "./standing.js";
+
+const RETRY = "retry ";
+const outOfDate = () => new Refusal(409, "The conversation has moved on. Reload it.");
+const isRetry = ({ key }: StoredRun) => key?.startsWith(RETRY) === true;
+
+export function post(host: Host, standing: Standing, ask: Ask, data: JsonValue | undefined): Promise<Target> {
+  return ask.type === "go_on" ? goOn(host, standing, ask, data) : say(host, standing, ask, data);
+}
+
+async function say(host: Host, standing: Standing, said: Said, data: JsonValue | undefined): Promise<Target> {
+  const { sessionId, queued, view } = standing;
+  const { type, input } = said;
+  const ownKey = `${input.id} ${digest(JSON.stringify(input))}`;
+  const isOfMessage = ({ key }: { readonly key?: string }) => key?.startsWith(`${input.id} `) === true;
+  const isStored = view !== undefined && (view.machine.hasId(input.id) || view.machine.hasId(mark("key", ownKey)));
+  // A new message is the usual case, and must not pay for decoding all past runs.
+  const runs = view && (isStored || type !== "new") ? view.session.runs : [];
+
+  const waiting = queued.find((message) => isOfMessage(message) && !runs.some(({ key }) => key === message.key));
+  if (waiting?.key.startsWith(ownKey)) return { key: waiting.key };
+  if (waiting && (type === "new" || !(await host.withdraw(sessionId, waiting.key)))) throw outOfDate();
+
+  const chain = withRetries(runs, runs.findLastIndex(isOfMessage));
+  if (!isStored && chain.length === 0) {
+    // `useChat` sends no answer to a call once a message follows it, so behind that call the message would wait for ever.
+    const mode = view?.waiting.length ? "interrupt" : "queue";
+    return accepted(host.send(sessionId, input, { key: ownKey, mode, data }));
+  }
+  if (type === "new") {
+    const run = runs.find(({ key }) => key === ownKey);
+    if (!run) throw outOfDate();
+    return { run };
+  }
+  const [first, run] = [chain[0], chain.at(-1)];
+  const isUnchanged = run && first?.key?.startsWith(ownKey);
+  if (isUnchanged && (type === "again" || (first?.key !== ownKey && isRegenerated(said, chain, standing)))) {
+    if (run !== runs.at(-1)) throw outOfDate();
+    return type === "again" && canRetry(run, standing) ? retry(host, sessionId, run, data) : { run };
+  }
+  const key = `${ownKey} ${runs.at(-1)?.id ?? ""}`;
+  return accepted(host.send(sessionId, input, { key, mode: "interrupt", data, replaces: input.id }));
+}
+
+/** Whether the new answer that is asked for is there already. With no reply named, only one that is under way can be told. */
+function isRegenerated({ replyId }: Said, chain: readonly StoredRun[], { view }: Standing): boolean {
+  if (replyId !== undefined) return !chain.some(({ id }) => id === replyId);
+  return !chain.at(-1)?.ending && view?.waiting.length === 0;
+}
+
+async function goOn(host: Host, standing: Standing, ask: GoOn, data: JsonValue | undefined): Promise<Target> {
+  const { sessionId, view } = standing;
+  const { replyId, answers } = ask;
+  const runs = view?.session.runs ?? [];
+  const index = runs.findIndex(({ id }) => id === replyId);
+  const run = withRetries(runs, index).at(-1);
+  if (!run) throw outOfDate();
+  if (Object.keys({ ...answers.approvals, ...answers.results }).length > 0) {
+    if (run.ending?.type === "cancelled") throw new Refusal(409, "That call was cancelled. Reload the conversation.");
+    if (!run.ending) await accepted(host.answer(sessionId, answers));
+    return { run, page: { replyId, answers } };
+  }
+  if (run !== runs.at(-1)) throw outOfDate();
+  if (canRetry(run, standing)) return { ...(await retry(host, sessionId, run, data)), page: { replyId } };
+  // The page has a part of any other run, and nothing says which.
+  if (run.id === replyId) throw outOfDate();
+  return { run, page: { replyId } };
+}
+
+function withRetries(runs: readonly StoredRun[], index: number): readonly StoredRun[] {
+  if (index < 0) return [];
+  let end = index + 1;
+  while (end < runs.length && isRetry(runs[end] as StoredRun)) end++;
+  return runs.slice(index, end);
+}
+
+function canRetry({ ending }: StoredRun, { view }: Standing): boolean {
+  const awaitsReply = (view?.conversation.at(-1)?.role ?? "assistant") !== "assistant";
+  return ending !== undefined && ending.type !== "completed" && awaitsReply;
+}
+
+function retry(host: Host, sessionId: string, run: StoredRun, data: JsonValue | undefined): Promise<{ key: string }> {
+  return accepted(host.retry(sessionId, { key: RETRY + run.id, data }));
+}

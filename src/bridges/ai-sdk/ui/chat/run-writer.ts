@@ -1,0 +1,90 @@
+import type { Answers } from "../../../../agent/answers.js";
+import type { LoopEvent } from "../../../../core/events.js";
+import type { UIChunk } from "../protocol.js";
+import { type TranslationOptions, Translator } from "../translator.js";
+import { CANCELLED_CALL, callTexts, failureText, INTERRUPTED_CALL, type TextOptions } from "./texts.js";
+
+export type WriterOptions = TextOptions & TranslationOptions;
+
+interface Page {
+  readonly replyId: string;
+  readonly answers?: Answers | undefined;
+}
+
+/** Turns a run's events, as a host tells them, into the chunks of one assistant message. */
+export class RunWriter {
+  readonly #page: Page | undefined;
+  readonly #options: WriterOptions;
+  readonly #translator: Translator;
+  /** The calls that the page shows with no result, and what to say of each if the run ends first. */
+  readonly #unsettled = new Map<string, string>();
+  /** A stop voids the text so far as a failed attempt does, but there it stays. The next event tells which it was. */
+  #reset: LoopEvent | undefined;
+  #chunks: UIChunk[] = [];
+
+  constructor(page: Page | undefined, options: WriterOptions) {
+    this.#page = page;
+    this.#options = options;
+    this.#translator = new Translator((chunk) => this.#send(chunk), { ...options, ...callTexts(options) });
+    for (const callId of Object.keys(page?.answers?.approvals ?? {})) this.#unsettled.set(callId, CANCELLED_CALL);
+  }
+
+  take(event: LoopEvent): UIChunk[] {
+    if (event.type === "attempt_reset") this.#reset = event;
+    else if (event.type === "run_end") this.#end(event);
+    else if (event.type === "run_start") this.#translator.take({ ...event, resumed: false });
+    // A call that is asked about counts for nothing until the run pauses, and a step's end would close the held text.
+    else if (event.type !== "approval_required" && !(event.type === "turn_end" && this.#reset)) this.#pass(event);
+    return this.#chunks.splice(0);
+  }
+
+  #pass(event: LoopEvent): void {
+    if (this.#reset) this.#translator.take(this.#reset);
+    this.#reset = undefined;
+    if (event.type === "tool_end") this.#settleInner(event.callId);
+    this.#translator.take(event);
+  }
+
+  #end(event: LoopEvent<"run_end">): void {
+    const { status, error } = event;
+    if (status === "cancelled") {
+      this.#reset = undefined;
+      this.#translator.keepText();
+    }
+    if (status === "cancelled" || status === "failed") {
+      for (const [toolCallId, errorText] of this.#unsettled)
+        this.#send({ type: "tool-output-error", toolCallId, errorText, providerExecuted: true });
+      this.#send({ type: "message-metadata", messageMetadata: { ending: status === "failed" ? status : "stopped" } });
+    }
+    this.#pass(event);
+    if (status === "failed" && error) this.#send({ type: "error", errorText: failureText(error, this.#options) });
+  }
+
+  /** A host tells nothing of a sub-agent's calls. Left as answered, `useChat` would send their answers again and again. */
+  #settleInner(parentId: string): void {
+    const { approvals = {}, results = {} } = this.#page?.answers ?? {};
+    for (const toolCallId of Object.keys({ ...approvals, ...results })) {
+      if (!toolCallId.startsWith(`${parentId}/`)) continue;
+      const call = { toolCallId, providerExecuted: true };
+      const result = results[toolCallId] ?? (approvals[toolCallId] === true ? { output: null } : undefined);
+      if (!result) this.#send({ type: "tool-output-denied", toolCallId });
+      else if ("error" in result) this.#send({ type: "tool-output-error", ...call, errorText: result.error });
+      else this.#send({ type: "tool-output-available", ...call, output: result.output ?? null });
+    }
+  }
+
+  #send(chunk: UIChunk): void {
+    if (chunk.type === "start" && this.#page) {
+      // Under another id, the page would show its reply twice.
+      this.#chunks.push({ type: "start", messageId: this.#page.replyId });
+      if (!this.#page.answers) this.#chunks.push({ type: "message-metadata", messageMetadata: { ending: null } });
+      return;
+    }
+    // A denied part needs an `approval`, and it has none if the answer came from elsewhere.
+    if (chunk.type === "tool-output-denied" && !Object.hasOwn(this.#page?.answers?.approvals ?? {}, chunk.toolCallId))
+      this.#chunks.push({ type: "tool-approval-request", toolCallId: chunk.toolCallId, approvalId: chunk.toolCallId });
+    if (chunk.type === "tool-input-available") this.#unsettled.set(chunk.toolCallId, INTERRUPTED_CALL);
+    else if ("toolCallId" in chunk && chunk.type.startsWith("tool-output")) this.#unsettled.delete(chunk.toolCallId);
+    this.#chunks.push(chunk);
+  }
+}
