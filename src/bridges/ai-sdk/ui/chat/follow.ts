@@ -3,9 +3,9 @@
 import type { Answers } from "../../../../agent/answers.js";
 import { LoopError } from "../../../../core/errors.js";
 import type { Waiting } from "../../../../core/run.js";
-import type { Host, HostEvent } from "../../../../host/host.js";
+import type { Host } from "../../../../host/host.js";
 import { frame } from "../../../http/event-stream.js";
-import type { OnError } from "../../../http/refusal.js";
+import { type OnError, Refusal } from "../../../http/refusal.js";
 import { errorTextOf } from "../error-text.js";
 import type { UIChunk } from "../protocol.js";
 import { RunWriter, type WriterOptions } from "./run-writer.js";
@@ -22,6 +22,7 @@ export interface Target {
 type FollowOptions = WriterOptions & { readonly onError?: OnError | undefined };
 
 const BEHIND_A_CALL = "This message is queued behind a call that needs an answer. Reload the conversation.";
+const WITHDRAWN = "This message was taken out of the queue.";
 const SHUT_DOWN = "The server is restarting. Reload the conversation.";
 const NO_SUCH_PAUSE = "That call does not wait for this answer. Reload the conversation.";
 
@@ -39,7 +40,8 @@ export async function* follow(
       if (chunks.length > 0) yield framed(chunks);
   } catch (error) {
     if (signal.aborted) return;
-    yield framed([{ type: "error", errorText: errorTextOf(error, options.onError) }]);
+    const errorText = error instanceof Refusal ? error.message : errorTextOf(error, options.onError);
+    yield framed([{ type: "error", errorText }]);
   }
   yield "data: [DONE]\n\n";
 }
@@ -84,13 +86,15 @@ async function* eventsFor(host: Host, standing: Standing, { run, key }: Target, 
   if (key !== undefined) {
     host.result(sessionId, key, { signal: stop.signal }).catch((error) => {
       if (stop.signal.aborted || (error instanceof LoopError && (error.run || error.code === "closed"))) return;
-      lost = { error };
+      lost = {
+        error: error instanceof LoopError && error.code === "invalid_input" ? new Refusal(409, WITHDRAWN) : error,
+      };
       stop.abort();
     });
   }
   const after = !run ? cursors.now : run.id === view?.machine.lastRun?.id ? cursors.lastRun : undefined;
   try {
-    yield* host.events(sessionId, { after, signal: stop.signal }) as AsyncIterable<HostEvent>;
+    yield* host.events(sessionId, { after, signal: stop.signal });
     if (lost) throw lost.error;
   } finally {
     signal.removeEventListener("abort", onAbort);

@@ -51,7 +51,12 @@ async function say(host: Host, standing: Standing, said: Said, data: JsonValue |
     return type === "again" && canRetry(run, standing) ? retry(host, sessionId, run, data) : { run };
   }
   const key = `${ownKey} ${runs.at(-1)?.id ?? ""}`;
-  return accepted(host.send(sessionId, input, { key, mode: "interrupt", data, replaces: input.id }));
+  // A message that was too long has left the conversation already.
+  const wasTooLong = run === runs.at(-1) && run?.ending?.type === "failed" && run.ending.code === "context_exceeded";
+  const isGone = wasTooLong && !view?.conversation.some(({ id }) => id === input.id);
+  return accepted(
+    host.send(sessionId, input, { key, mode: "interrupt", data, replaces: isGone ? undefined : input.id }),
+  );
 }
 
 /** Whether the new answer that is asked for is there already. With no reply named, only one that is under way can be told. */
