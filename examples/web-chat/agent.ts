@@ -1,5 +1,6 @@
-import { type ModelClient, tool } from "steadyloop";
-import { scriptedClient } from "steadyloop/testing";
+import { setTimeout } from "node:timers/promises";
+import { type ModelClient, textOf, tool } from "steadyloop";
+import { type ScriptedReplier, scriptedClient } from "steadyloop/testing";
 import { z } from "zod";
 
 export const system =
@@ -17,15 +18,34 @@ export const refund = tool({
   },
 });
 
-/** Stands in for a model, so that the example runs with no key and no download. */
+const WORD_MS = 70;
+const HELP = `I am a **script**, not a model, so I only understand requests like \`Refund order 7\`. Here is what to try:
+
+- Reload the page, or press **Stop**, while I write.
+- Ask for a refund, and approve it in another tab.
+- Restart the server before you approve it.`;
+
+const script: ScriptedReplier = ({ messages }) => {
+  const parts = messages.at(-1)?.parts ?? [];
+  const result = parts.find((part) => part.type === "tool_result");
+  if (result) return result.isError ? "The order was not refunded." : "The refund is on its way.";
+  const order = /refund\D*(\d+)/i.exec(textOf(parts))?.[1];
+  if (!order) return HELP;
+  return { text: "That needs your approval.", calls: [{ name: "refund", input: { order: Number(order) } }] };
+};
+
+/** Stands in for a model, at about its pace, so that the example runs with no key and no download. */
 export function scriptedModel(): ModelClient {
-  return scriptedClient(({ messages }) => {
-    const parts = messages.at(-1)?.parts ?? [];
-    const result = parts.find((part) => part.type === "tool_result");
-    if (result) return result.isError ? "The order was not refunded." : "The refund is on its way.";
-    const text = parts.map((part) => (part.type === "text" ? part.text : "")).join(" ");
-    const order = /refund\D*(\d+)/i.exec(text)?.[1];
-    if (!order) return 'I am a script, not a model. I only understand requests like "Refund order 7".';
-    return { text: "That needs your approval.", calls: [{ name: "refund", input: { order: Number(order) } }] };
-  });
+  return {
+    model: "scripted",
+    async generate(request, { signal, onDelta } = {}) {
+      const reply = await scriptedClient(script).generate(request);
+      const text = reply.parts.find((part) => part.type === "text")?.text ?? "";
+      for (const [word] of text.matchAll(/\S+\s*/g)) {
+        await setTimeout(WORD_MS, undefined, { signal });
+        onDelta?.({ type: "text", text: word });
+      }
+      return reply;
+    },
+  };
 }

@@ -3,22 +3,22 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
-import { text } from "node:stream/consumers";
+import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 
 type Handler = (request: Request) => Promise<Response>;
 
-const MAX_BODY_BYTES = 5_000_000;
-
 /** Listens on loopback, and returns the address. */
 export async function serve(port: number, handle: Handler): Promise<string> {
   const server = createServer(async (incoming, outgoing) => {
+    const left = new AbortController();
+    outgoing.on("close", () => left.abort());
     try {
-      const response = await answer(incoming, handle);
+      const response = await answer(incoming, left.signal, handle);
       outgoing.writeHead(response.status, Object.fromEntries(response.headers));
       await pipeline(response.body ?? [], outgoing);
-    } catch {
-      // The browser has left.
+    } catch (error) {
+      if (!left.signal.aborted) console.error(error);
       outgoing.destroy();
     }
   });
@@ -26,13 +26,12 @@ export async function serve(port: number, handle: Handler): Promise<string> {
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 
-async function answer(incoming: IncomingMessage, handle: Handler): Promise<Response> {
+async function answer(incoming: IncomingMessage, signal: AbortSignal, handle: Handler): Promise<Response> {
   const { method, url, headers } = incoming;
-  const { host = "", origin = `http://${host}` } = headers;
-  // Any site that the user visits can send requests to loopback.
-  if (!/^(127\.0\.0\.1|localhost)(:\d+)?$/.test(host) || origin !== `http://${host}`)
+  // Any site can point its own name at loopback, and would then count as this server's page.
+  if (!/^(127\.0\.0\.1|localhost)(:\d+)?$/.test(headers.host ?? ""))
     return new Response("Only this server's own page may call it.", { status: 403 });
-  if (method === "POST" && !(Number(headers["content-length"]) <= MAX_BODY_BYTES))
-    return new Response("The request is too large, or does not state its length.", { status: 413 });
-  return handle(new Request(origin + url, { method, body: method === "POST" ? await text(incoming) : undefined }));
+  const body = method === "POST" ? Readable.toWeb(incoming) : undefined;
+  const init = { method, headers, body, signal, duplex: "half" } as RequestInit;
+  return handle(new Request(`http://${headers.host}${url}`, init));
 }

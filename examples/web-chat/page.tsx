@@ -1,34 +1,41 @@
-import { type UIMessage, useChat } from "@ai-sdk/react";
-import { lastAssistantMessageIsCompleteWithApprovalResponses } from "ai";
-import { useState } from "react";
+import { useEffect, useRef, useState } from "react";
 import { createRoot } from "react-dom/client";
+import { Markdown } from "./markdown.js";
+import { type Message, useSession } from "./session.js";
 
 type Answer = (answer: { id: string; approved: boolean }) => unknown;
+type Call = Extract<Message["parts"][number], { toolCallId: string }>;
 
 const STATES = {
   "input-streaming": "Preparing",
   "input-available": "Running",
   "approval-requested": "Needs your approval",
-  "approval-responded": "Answered",
+  "approval-responded": "Sending your answer",
   "output-available": "Done",
-  "output-error": "Failed",
+  "output-error": "Not done",
   "output-denied": "Denied",
 };
 
-function Part({ part, answer }: { part: UIMessage["parts"][number]; answer: Answer }) {
-  if (part.type === "text") return <p>{part.text}</p>;
-  if (!("toolCallId" in part)) return null;
+function Card({ call, unsent, answer }: { call: Call; unsent: boolean; answer: Answer }) {
   return (
-    <section className={`call ${part.state}`}>
-      <strong>{part.type.replace("tool-", "")}</strong>
-      <span>{STATES[part.state]}</span>
-      <code>{JSON.stringify(part.input)}</code>
-      {part.state === "approval-requested" && (
+    <section className={`call ${call.state}`}>
+      <strong>{call.type.replace("tool-", "")}</strong>
+      <span>{unsent && call.state === "approval-responded" ? "Not sent" : STATES[call.state]}</span>
+      <dl>
+        {Object.entries(call.input ?? {}).map(([name, value]) => (
+          <div key={name}>
+            <dt>{name}</dt>
+            <dd>{typeof value === "string" ? value : JSON.stringify(value)}</dd>
+          </div>
+        ))}
+      </dl>
+      {call.errorText && <small>{call.errorText}</small>}
+      {call.state === "approval-requested" && (
         <div>
-          <button type="button" onClick={() => answer({ id: part.approval.id, approved: true })}>
+          <button type="button" onClick={() => answer({ id: call.approval.id, approved: true })}>
             Approve
           </button>
-          <button type="button" className="quiet" onClick={() => answer({ id: part.approval.id, approved: false })}>
+          <button type="button" className="quiet" onClick={() => answer({ id: call.approval.id, approved: false })}>
             Deny
           </button>
         </div>
@@ -37,53 +44,125 @@ function Part({ part, answer }: { part: UIMessage["parts"][number]; answer: Answ
   );
 }
 
-function Chat({ id, model, stored }: { id: string; model: string; stored: UIMessage[] }) {
-  const [draft, setDraft] = useState("");
-  const { messages, sendMessage, addToolApprovalResponse, status, error } = useChat({
-    id,
-    messages: stored,
-    sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
-  });
-  const busy = status === "submitted" || status === "streaming";
+function Said({ message, note, answer }: { message: Message; note?: "Not sent" | "Queued"; answer: Answer }) {
+  const { role, parts, metadata } = message;
   return (
-    <>
-      <header>
-        <h1>Shop support</h1>
-        <small>{model === "scripted" ? "Scripted replies: no model is running" : model}</small>
-        <a href="/">New chat</a>
-      </header>
-      <main aria-live="polite">
-        <div>
-          {messages.length === 0 && (
-            <p className="hint">Ask for a refund, and reload the page before you approve it.</p>
-          )}
-          {messages.map(({ id, role, parts }) => (
-            <article key={id} className={role}>
-              {parts.map((part, index) => (
-                <Part key={index} part={part} answer={addToolApprovalResponse} />
-              ))}
-            </article>
-          ))}
-          {error && <p role="alert">{error.message}</p>}
-        </div>
-      </main>
-      <form
-        onSubmit={(event) => {
-          event.preventDefault();
-          void sendMessage({ text: draft });
-          setDraft("");
-        }}
-      >
-        <input
-          aria-label="Message"
-          placeholder="Refund order 7"
-          value={draft}
-          onChange={({ target }) => setDraft(target.value)}
-        />
-        <button type="submit" disabled={busy || !draft.trim()}>
+    <article className={role}>
+      {parts.map((part, index) => {
+        if ("toolCallId" in part) return <Card key={index} call={part} unsent={note === "Not sent"} answer={answer} />;
+        if (part.type !== "text") return null;
+        return role === "user" ? <p key={index}>{part.text}</p> : <Markdown key={index} text={part.text} />;
+      })}
+      {role === "user" && note && <small>{note}</small>}
+      {metadata?.ending && <small>{metadata.ending === "stopped" ? "Stopped" : "This reply failed"}</small>}
+    </article>
+  );
+}
+
+function Composer({ ready, send, stop }: { ready: boolean; send(text: string): void; stop?: () => unknown }) {
+  const [draft, setDraft] = useState("");
+  const canSend = ready && !stop && draft.trim() !== "";
+  function submit(event: { preventDefault(): void }) {
+    event.preventDefault();
+    if (!canSend) return;
+    send(draft);
+    setDraft("");
+  }
+  return (
+    <form onSubmit={submit}>
+      <textarea
+        aria-label="Message"
+        placeholder="Refund order 7"
+        rows={1}
+        value={draft}
+        onChange={({ target }) => setDraft(target.value)}
+        onKeyDown={(event) =>
+          event.key === "Enter" && !event.shiftKey && !event.nativeEvent.isComposing && submit(event)
+        }
+      />
+      {stop ? (
+        <button key="stop" type="button" className="quiet" onClick={stop}>
+          Stop
+        </button>
+      ) : (
+        <button key="send" type="submit" disabled={!canSend}>
           Send
         </button>
-      </form>
+      )}
+    </form>
+  );
+}
+
+function Page({ id }: { id: string }) {
+  const { chat, messages, history, busy, offline, unsent, problem, retry, stop, showEarlier } = useSession(id);
+  const [list, setList] = useState<{ model: string; chats: { id: string; title: string }[] }>();
+  const [listIsOpen, setListIsOpen] = useState(false);
+  const main = useRef<HTMLElement>(null);
+  useEffect(() => {
+    if (history) void fetch("/api/chats").then((response) => response.json().then(setList), console.warn);
+  }, [history]);
+  function send(text: string) {
+    // The reply to an unsent message would be to a conversation that the page does not show.
+    if (unsent && chat.lastMessage?.role === "user") chat.messages = messages.slice(0, -1);
+    void chat.sendMessage({ text });
+    main.current?.scrollTo({ top: 0 });
+  }
+  const answer = chat.addToolApprovalResponse;
+  const last = messages.at(-1);
+  const isWriting = last?.role === "assistant" && last.parts.at(-1)?.type === "text";
+  return (
+    <>
+      <nav className={listIsOpen ? "open" : ""}>
+        <a href="/">New chat</a>
+        {list?.chats.map((one) => (
+          <a key={one.id} href={`?${new URLSearchParams({ chat: one.id })}`} aria-current={one.id === id && "page"}>
+            {one.title}
+          </a>
+        ))}
+      </nav>
+      <header>
+        <h1>Shop support</h1>
+        <small>{list?.model === "scripted" ? "Scripted replies: no model is running" : list?.model}</small>
+        <button
+          type="button"
+          className="quiet menu"
+          aria-expanded={listIsOpen}
+          onClick={() => setListIsOpen(!listIsOpen)}
+        >
+          Chats
+        </button>
+      </header>
+      <main ref={main} aria-live="polite">
+        <div>
+          {showEarlier && (
+            <button type="button" className="quiet" onClick={showEarlier}>
+              Show earlier messages
+            </button>
+          )}
+          {history && !last && <p className="hint">Ask for a refund, and reload the page before you approve it.</p>}
+          {messages.map((one) => (
+            <Said key={one.id} message={one} note={unsent && one === last ? "Not sent" : undefined} answer={answer} />
+          ))}
+          {history?.queued.map(
+            (one) =>
+              !messages.some(({ id }) => id === one.id) && (
+                <Said key={one.id} message={one} note="Queued" answer={answer} />
+              ),
+          )}
+          {busy && !isWriting && <p role="status">Working…</p>}
+          {(offline || problem) && (
+            <p role="alert">
+              {offline ? "The server cannot be reached. Reconnecting…" : problem}
+              {retry && (
+                <button type="button" className="quiet" onClick={retry}>
+                  Retry
+                </button>
+              )}
+            </p>
+          )}
+        </div>
+      </main>
+      <Composer ready={history !== undefined} send={send} stop={busy ? stop : undefined} />
     </>
   );
 }
@@ -91,9 +170,4 @@ function Chat({ id, model, stored }: { id: string; model: string; stored: UIMess
 // The id lives in the address, so that a reload finds the same session.
 const id = new URLSearchParams(location.search).get("chat") || crypto.randomUUID();
 history.replaceState(null, "", `?${new URLSearchParams({ chat: id })}`);
-const root = createRoot(document.getElementById("app") as HTMLElement);
-const response = await fetch(`/api/chat?${new URLSearchParams({ id })}`);
-if (response.ok) {
-  const { model, messages } = await response.json();
-  root.render(<Chat id={id} model={model} stored={messages} />);
-} else root.render(<p role="alert">{await response.text()}</p>);
+createRoot(document.getElementById("app") as HTMLElement).render(<Page id={id} />);

@@ -1,23 +1,21 @@
-import { BareLoop, type ModelClient, readTranscript, type SessionStore } from "steadyloop";
-import { fromUIMessages, toUIMessageStreamResponse, toUIMessages } from "steadyloop/ai-sdk";
+import { listSessions, type ModelClient, type SessionStore } from "steadyloop";
+import { chatHandler } from "steadyloop/ai-sdk";
+import { createHost } from "steadyloop/host";
 import { refund, system } from "./agent.js";
 
-export interface Backend {
-  readonly client: ModelClient;
-  readonly store: SessionStore;
-}
-
-// Whoever knows a chat's id can read it and approve its refunds. A real application checks the user in both routes.
-
-export async function postChat(request: Request, { client, store }: Backend): Promise<Response> {
-  const { id = "", messages } = await request.json();
-  const { input, ...answers } = fromUIMessages(messages);
-  const loop = await BareLoop.open({ client, system, tools: [refund], store, sessionId: id });
-  const stream = input ? loop.stream(input) : loop.resumeStream(answers);
-  // A reload must not stop a refund halfway.
-  return toUIMessageStreamResponse(stream, { onEnd: () => loop.close(), onDisconnect: "finish" });
-}
-
-export async function getChat(id: string, { client, store }: Backend): Promise<Response> {
-  return Response.json({ model: client.model, messages: toUIMessages(await readTranscript(store, id)) });
+export function createRoutes(client: ModelClient, store: SessionStore) {
+  const host = createHost({
+    store,
+    // Metadata counts only the first time, so a chat keeps the title that its first message gave it.
+    setup: ({ data }) => ({ client, system, tools: [refund], metadata: { title: String(data ?? "Chat") } }),
+  });
+  const chat = chatHandler(host, {
+    // This lets anybody read any chat and approve its refunds. A real application checks the user here, and in `list`.
+    authorize: ({ request }) => ({ data: new URL(request.url).searchParams.get("title")?.slice(0, 80) }),
+  });
+  async function list(): Promise<Response> {
+    const chats = (await listSessions(store)).sessions.map(({ id, metadata }) => ({ id, title: metadata.title ?? id }));
+    return Response.json({ model: client.model, chats }, { headers: { "cache-control": "no-store" } });
+  }
+  return { chat, list };
 }

@@ -12,6 +12,7 @@ import { chunk, DONE, streamed } from "../support/chat-completions.js";
 import { mockServer, sse } from "../support/mock-server.js";
 import { bundle } from "./bundle.js";
 import { launchChromium } from "./servers/chromium.js";
+import { startPostgres } from "./servers/postgres.js";
 
 const root = fileURLToPath(new URL("../..", import.meta.url));
 const example = join(root, "examples/web-chat");
@@ -41,13 +42,25 @@ function newFolder(): string {
   return folder;
 }
 
-async function startExample(sessions: string, ...flags: string[]) {
-  // An empty environment keeps the developer's DATABASE_URL out.
+interface Storage {
+  readonly folder: string;
+  /** All that the server has, which keeps the developer's DATABASE_URL out. */
+  readonly env: Record<string, string>;
+}
+
+interface Example {
+  readonly url: string;
+  kill(): Promise<void>;
+  restart(): Promise<Example>;
+  refunds(): string[];
+}
+
+async function startExample({ folder, env }: Storage, ...flags: string[]): Promise<Example> {
   const server = spawn(
     process.execPath,
-    [join(example, ".build/server.js"), "--port", "0", "--sessions", sessions, ...flags],
+    [join(example, ".build/server.js"), "--port", "0", "--sessions", folder, ...flags],
     {
-      env: {},
+      env,
       stdio: ["ignore", "pipe", "inherit"],
     },
   );
@@ -66,7 +79,8 @@ async function startExample(sessions: string, ...flags: string[]) {
     });
     server.once("close", () => reject(new Error("The example's server ended before it listened.")));
   });
-  return { url, kill, refunds: () => output.match(/^Refunded.*/gm) ?? [] };
+  const restart = () => startExample({ folder, env }, ...flags, "--port", new URL(url).port);
+  return { url, kill, restart, refunds: () => output.match(/^Refunded.*/gm) ?? [] };
 }
 
 async function send(page: Page, text: string): Promise<void> {
@@ -74,78 +88,136 @@ async function send(page: Page, text: string): Promise<void> {
   await page.getByRole("button", { name: "Send" }).click();
 }
 
-describe("the chat example", () => {
-  beforeAll(() => node("node_modules/rolldown/bin/cli.mjs", "-c", join(example, "rolldown.config.mjs")));
+const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });
+const shown = (page: Page, text: string) => page.locator("main").getByText(text).waitFor();
+const onFiles = (): Storage => ({ folder: newFolder(), env: {} });
 
+/** Once the reply is over, a reload shows what the page shows. */
+async function expectSameAfterReload(page: Page): Promise<void> {
+  await button(page, "Send").waitFor();
+  const before = await page.locator("main").innerText();
+  await page.reload();
+  await expect.poll(() => page.locator("main").innerText(), { timeout: 10_000 }).toBe(before);
+}
+
+beforeAll(() => node("node_modules/rolldown/bin/cli.mjs", "-c", join(example, "rolldown.config.mjs")));
+
+describe.each(["files", "Postgres"])("the chat example on %s", (kind) => {
+  const env: Record<string, string> = {};
+  const storage = (): Storage => ({ folder: newFolder(), env });
+  beforeAll(async () => {
+    if (kind === "files") return undefined;
+    const { url, stop } = await startPostgres();
+    env.DATABASE_URL = url;
+    return stop;
+  });
+
+  it("keeps an approval through a reload and a killed server, and refunds once for two tabs", async () => {
+    const first = await startExample(storage());
+    const page = await visit(first.url);
+    await send(page, "Refund order 7");
+    await button(page, "Approve").waitFor();
+    await expectSameAfterReload(page);
+    const other = await visit(page.url());
+    await button(other, "Approve").waitFor();
+
+    await first.kill();
+    await button(page, "Approve").click();
+    await shown(page, "Not sent");
+    const second = await first.restart();
+    await button(page, "Retry").click();
+    for (const tab of [page, other]) await shown(tab, "The refund is on its way.");
+    expect(await other.locator("article.assistant").count()).toBe(1);
+    await expect.poll(() => page.getByRole("alert").count(), { timeout: 10_000 }).toBe(0);
+    await expectSameAfterReload(page);
+
+    await send(other, "Refund order 8");
+    await button(page, "Deny").click();
+    await shown(other, "The order was not refunded.");
+    await second.kill();
+    expect([...first.refunds(), ...second.refunds()]).toEqual(["Refunded order 7."]);
+  });
+
+  it("goes on streaming after a reload, stops, and retries a failure", async () => {
+    let reply: ServerResponse | undefined;
+    const model = await mockServer(
+      (response, request) => {
+        reply = response;
+        sse([chunk({ content: "Good " })], "hang")(response, request);
+      },
+      sse([chunk({ content: "Once upon" })], "hang"),
+      (response) => void response.writeHead(401).end("{}"),
+      streamed([{ content: "Here I am." }]),
+    );
+    const { url } = await startExample(storage(), "--model", "mock", "--base-url", model.baseURL);
+    const page = await visit(url);
+    await send(page, "Hello");
+    await shown(page, "Good");
+    await page.reload();
+    await shown(page, "Good");
+    reply?.end(`data: ${JSON.stringify(chunk({ content: "morning." }, "stop"))}\n\n${DONE}`);
+    await shown(page, "Good morning.");
+
+    await send(page, "A story");
+    await shown(page, "Once upon");
+    await button(page, "Stop").click();
+    await shown(page, "Stopped");
+    await page.reload();
+    await shown(page, "Once upon");
+
+    await send(page, "Anyone there?");
+    await shown(page, "The model could not answer");
+    await expectSameAfterReload(page);
+    await button(page, "Retry").click();
+    await shown(page, "Here I am.");
+    await expectSameAfterReload(page);
+    expect(model.requests).toHaveLength(4);
+  });
+});
+
+describe("the chat example", () => {
   it("type-checks against the real useChat", async () => {
     const { stdout } = await node("node_modules/typescript/bin/tsc", "-p", example).catch((error) => error);
     expect(stdout).toBe("");
   });
 
-  it("keeps an approval through a reload and a killed server, and refunds once", async () => {
-    const sessions = newFolder();
-    const first = await startExample(sessions);
-    const page = await visit(first.url);
-    await page.getByText("Scripted replies").waitFor();
-    const answered = page.waitForEvent("requestfinished", (request) => request.method() === "POST");
-    await send(page, "Refund order 7");
-    await answered;
-    const approve = page.getByRole("button", { name: "Approve" });
-    await approve.waitFor();
-    const paused = await page.locator("main").innerText();
+  it("says that a message cancelled an approval, keeps an unsent one, and is true after Back", async () => {
+    const server = await startExample(onFiles());
+    const page = await visit(server.url);
+    await send(page, "Refund order 71");
+    await button(page, "Approve").waitFor();
+    await send(page, "Refund order 72");
+    await shown(page, "The call was cancelled");
+    await button(page, "Approve").click();
+    await shown(page, "The refund is on its way.");
+    await page.getByRole("link", { name: "New chat" }).click();
+    await page.getByRole("link", { name: "Refund order 71" }).waitFor();
+    await page.goBack();
+    await shown(page, "The refund is on its way.");
+    await button(page, "Send").waitFor();
+    expect([await button(page, "Approve").count(), server.refunds()]).toEqual([0, ["Refunded order 72."]]);
 
-    await page.reload();
-    await approve.waitFor();
-    expect(await page.locator("main").innerText()).toBe(paused);
-
-    await first.kill();
-    const second = await startExample(sessions);
-    await page.goto(second.url + new URL(page.url()).search);
-    await approve.dblclick();
-    await page.getByText("The refund is on its way.").waitFor();
-    expect(await page.locator("article.assistant").count()).toBe(1);
-    expect(await page.getByRole("alert").count()).toBe(0);
-    const finished = await page.locator("main").innerText();
-
-    await page.reload();
-    await page.getByText("The refund is on its way.").waitFor();
-    expect(await page.locator("main").innerText()).toBe(finished);
-
-    await send(page, "Refund order 8");
-    await page.getByRole("button", { name: "Deny" }).click();
-    await page.getByText("The order was not refunded.").waitFor();
-    await second.kill();
-    expect([...first.refunds(), ...second.refunds()]).toEqual(["Refunded order 7."]);
+    await server.kill();
+    await page.getByLabel("Message").fill("Two");
+    for (const key of ["Shift+Enter", "2", "Enter"]) await page.keyboard.press(key);
+    await shown(page, "Not sent");
+    expect(await page.locator(".user p").last().innerText()).toBe("Two\n2");
+    await server.restart();
+    await page.getByText("cannot be reached").waitFor({ state: "hidden" });
+    await button(page, "Retry").click();
+    await page.locator("main strong", { hasText: "script" }).waitFor();
   });
 
-  it("shows a named model's words as they come, and finishes the reply when the page is left", async () => {
-    let reply: ServerResponse | undefined;
-    const model = await mockServer((response, request) => {
-      reply = response;
-      sse([chunk({ content: "Good " })], "hang")(response, request);
-    });
-    const { url } = await startExample(newFolder(), "--model", "mock", "--base-url", model.baseURL);
-    const page = await visit(url);
-    await send(page, "Hello");
-    await page.getByText("Good").waitFor();
-
-    await page.reload();
-    await send(page, "Anyone there?");
-    await page.getByText("This chat is busy").waitFor();
-
-    reply?.end(`data: ${JSON.stringify(chunk({ content: "morning." }, "stop"))}\n\n${DONE}`);
-    const id = new URL(page.url()).searchParams.get("chat");
-    const stored = async () => (await fetch(`${url}/api/chat?id=${id}`)).text();
-    await expect.poll(stored, { timeout: 10_000 }).toContain("Good morning.");
-  });
-
-  it("refuses another site's request, and a malformed one", async () => {
-    const { url } = await startExample(newFolder());
-    const post = async (body: string, headers = {}) =>
-      (await fetch(`${url}/api/chat`, { method: "POST", body, headers })).status;
+  it("refuses another site's request, and a malformed or oversized one", async () => {
+    const { url } = await startExample(onFiles());
+    const post = async (body: string, more = {}) => {
+      const headers = { "content-type": "application/json", ...more };
+      return (await fetch(`${url}/api/chat`, { method: "POST", body, headers })).status;
+    };
     expect(await post("{}", { origin: "https://example.com" })).toBe(403);
     expect(await post("{}")).toBe(400);
     expect(await post("{")).toBe(400);
+    expect(await post(" ".repeat(5_000_000))).toBe(413);
   });
 });
 
