@@ -1,17 +1,17 @@
 // A model's text is not trusted, so it becomes React elements and never HTML. An image would fetch an address of its choosing.
 
-import { lexer, type MarkedToken, type Token } from "marked";
+import { lexer, type Token } from "marked";
 import { Fragment, type ReactNode } from "react";
 
 export function Markdown({ text }: { text: string }) {
   return all(lexer(text));
 }
 
-function all(tokens: Token[]): ReactNode {
-  return tokens.map((token, index) => <Fragment key={index}>{one(token as MarkedToken)}</Fragment>);
+function all(tokens: Token[] = []): ReactNode {
+  return tokens.map((token, index) => <Fragment key={index}>{one(token)}</Fragment>);
 }
 
-function one(token: MarkedToken): ReactNode {
+function one(token: Token): ReactNode {
   switch (token.type) {
     case "paragraph":
       return <p>{all(token.tokens)}</p>;
@@ -36,7 +36,7 @@ function one(token: MarkedToken): ReactNode {
     case "link":
       return /^https?:\/\//i.test(token.href) ? <a href={token.href}>{all(token.tokens)}</a> : token.raw;
     case "text":
-      return token.tokens ? all(token.tokens) : token.raw;
+      return "tokens" in token && token.tokens ? all(token.tokens) : token.raw;
     default:
       return token.raw;
   }

@@ -101,13 +101,19 @@ function Page({ id }: { id: string }) {
   useEffect(() => {
     if (history) void fetch("/api/chats").then((response) => response.json().then(setList), console.warn);
   }, [history]);
-  function send(text: string) {
-    // The reply to an unsent message would be to a conversation that the page does not show.
+  // Doing something else in place of Retry gives an unsent message up.
+  function dropUnsent() {
     if (unsent && chat.lastMessage?.role === "user") chat.messages = messages.slice(0, -1);
+  }
+  function answer(given: Parameters<Answer>[0]) {
+    dropUnsent();
+    void chat.addToolApprovalResponse(given);
+  }
+  function send(text: string) {
+    dropUnsent();
     void chat.sendMessage({ text });
     main.current?.scrollTo({ top: 0 });
   }
-  const answer = chat.addToolApprovalResponse;
   const last = messages.at(-1);
   const isWriting = last?.role === "assistant" && last.parts.at(-1)?.type === "text";
   return (

@@ -1,7 +1,8 @@
 // Keeps `useChat` in step with the stored session, whichever tab or server moves it.
 
 import { Chat, type UIMessage, useChat } from "@ai-sdk/react";
-import { DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses } from "ai";
+// In your project this is "ai". This repository has two majors of it.
+import { DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses } from "ai-v6";
 import { useEffect, useRef, useState } from "react";
 import type { ChatHistory } from "steadyloop/ai-sdk";
 
@@ -110,7 +111,7 @@ export function useSession(id: string) {
     busy,
     offline,
     unsent,
-    problem: busy ? undefined : (error?.message ?? history?.error),
+    problem: busy ? undefined : (error?.message ?? (failed ? history?.error : undefined)),
     /** `sendMessage()` sends the same again, or goes on from a failure. Unlike `regenerate()`, it repeats no tool. */
     retry: !busy && (unsent || failed) ? () => chat.sendMessage() : undefined,
     /** `chat.stop()` would only stop listening. The stream ends by itself once the run has. */

@@ -73,7 +73,7 @@ describe.each([
     const { chat, shows } = await open();
     void chat.sendMessage({ text: "Hi" });
     await shows("streaming", "Hi", "It is fi");
-    end(new ProviderError("network", "Reset", { retryAfterMs: 0 }));
+    end(new ProviderError("network", "Reset"));
     await shows("ready", "Hi", "It is fi [interrupted]", "It is wet.");
   });
 

@@ -65,7 +65,7 @@ async function* chunksOf(
     } else if (pause?.some((call) => isAnswered(call, answers))) {
       pageHasIt = false;
     } else if (pause && isOver(pause, event.position, standing)) {
-      // A later event of the run follows.
+      if (!answers) yield writer.passPause(pause);
     } else if (!pageHasIt) {
       yield writer.take(event);
       if (event.type === "run_end") return;

@@ -1,5 +1,6 @@
 import type { Answers } from "../../../../agent/answers.js";
 import type { LoopEvent } from "../../../../core/events.js";
+import type { Waiting } from "../../../../core/run.js";
 import type { UIChunk } from "../protocol.js";
 import { type TranslationOptions, Translator } from "../translator.js";
 import { CANCELLED_CALL, callTexts, failureText, INTERRUPTED_CALL, type TextOptions } from "./texts.js";
@@ -35,6 +36,15 @@ export class RunWriter {
     else if (event.type === "run_start") this.#translator.take({ ...event, resumed: false });
     // A call that is asked about counts for nothing until the run pauses, and a step's end would close the held text.
     else if (event.type !== "approval_required" && !(event.type === "turn_end" && this.#reset)) this.#pass(event);
+    return this.#chunks.splice(0);
+  }
+
+  /** Puts the calls of a pause that is over in their order, which is not that of their results. */
+  passPause(calls: readonly Waiting[]): UIChunk[] {
+    for (const { callId, name, input } of calls.filter((call) => !call.callId.includes("/"))) {
+      this.#send({ type: "tool-input-available", toolCallId: callId, toolName: name, input, providerExecuted: true });
+      this.#unsettled.set(callId, CANCELLED_CALL);
+    }
     return this.#chunks.splice(0);
   }
 
