@@ -62,7 +62,7 @@ export function site(sdk: typeof v7, replies: (ScriptedReply | ScriptedReplier)[
       return script.generate(request, { ...options, onDelta: (delta) => deltas++ === 0 && options?.onDelta?.(delta) });
     },
   };
-  const setup = vi.fn((_: unknown) => ({ client, tools, retry: { baseDelayMs: 0 }, ...more.loop }));
+  const setup = vi.fn((_: unknown) => ({ client, tools, managers: { retry: { baseDelayMs: 0 } }, ...more.loop }));
   const host = createHost({ store: memoryStore(), setup, ...more.host });
   onTestFinished(async () => {
     await host.cancel(SESSION).catch(() => undefined);
