@@ -5,11 +5,13 @@ import { interruptedResult, NOT_STARTED, textOf } from "../../../../core/message
 import { FAILED_CALL, type ToUIMessagesOptions } from "../content.js";
 import { textOfCode } from "../error-text.js";
 
+/** As in a `run_end` event. */
 export interface RunFailure {
   readonly code: ErrorCode;
   readonly message: string;
 }
 
+/** How failures are worded for the browser. */
 export interface TextOptions extends ToUIMessagesOptions {
   /** What the browser reads of a failed run. By default a fixed sentence for the code, since `message` may quote a provider. */
   readonly runErrorText?: ((error: RunFailure) => string) | undefined;
