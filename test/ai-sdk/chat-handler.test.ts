@@ -232,6 +232,8 @@ describe.each([
     await until(() => host.queued(SESSION)).toHaveLength(1);
     end({ text: "Hm", calls: [call("refund")] });
     await until(() => third.chat.error?.message).toMatch(/queued behind a call/);
+    await third.chat.sendMessage();
+    expect(third.chat.error?.message).toMatch(/queued behind a call/);
     expect(await history()).toMatchObject({ status: "waiting", queued: [{ parts: [{ text: "Three" }] }] });
     await host.withdraw(SESSION, (await host.queued(SESSION))[0]?.key ?? "");
     expect(report).not.toHaveBeenCalled();

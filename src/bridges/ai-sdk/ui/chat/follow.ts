@@ -21,7 +21,7 @@ export interface Target {
 
 type FollowOptions = WriterOptions & { readonly onError?: OnError | undefined };
 
-const BEHIND_A_CALL = "This message is queued behind a call that needs an answer. Reload the conversation.";
+export const BEHIND_A_CALL = "This message is queued behind a call that needs an answer. Reload the conversation.";
 const WITHDRAWN = "This message was taken out of the queue.";
 const SHUT_DOWN = "The server is restarting. Reload the conversation.";
 const NO_SUCH_PAUSE = "That call does not wait for this answer. Reload the conversation.";

@@ -9,7 +9,7 @@ import type { Host } from "../../../../host/host.js";
 import { mark } from "../../../../machine/used-ids.js";
 import { accepted, Refusal } from "../../../http/refusal.js";
 import type { Ask, GoOn, Said } from "./ask.js";
-import type { Target } from "./follow.js";
+import { BEHIND_A_CALL, type Target } from "./follow.js";
 import type { Standing, StoredRun } from "./standing.js";
 
 const RETRY = "retry ";
@@ -30,7 +30,10 @@ async function say(host: Host, standing: Standing, said: Said, data: JsonValue |
   const runs = view && (isStored || type !== "new") ? view.session.runs : [];
 
   const waiting = queued.find((message) => isOfMessage(message) && !runs.some(({ key }) => key === message.key));
-  if (waiting?.key.startsWith(ownKey)) return { key: waiting.key };
+  if (waiting?.key.startsWith(ownKey)) {
+    if (waiting.mode === "queue" && view?.waiting.length) throw new Refusal(409, BEHIND_A_CALL);
+    return { key: waiting.key };
+  }
   if (waiting && (type === "new" || !(await host.withdraw(sessionId, waiting.key)))) throw outOfDate();
 
   const chain = withRetries(runs, runs.findLastIndex(isOfMessage));
