@@ -13,6 +13,8 @@ import { scratchDirectory } from "../memory/processes.js";
 import { resultsIn, textIn } from "../support/harness.js";
 
 const WORKER = fileURLToPath(new URL("../fixtures/killed-worker.mjs", import.meta.url));
+/** Enough for a compaction, however little the killed workers got done. */
+const LAST_STEPS = 40;
 const REPEATABLE = ["read", "put"];
 
 /** A worker loads, and touches the session only once it is told to begin. */
@@ -51,7 +53,7 @@ export async function killLoops(storeModule: string, kills: number): Promise<{ u
     await killAtWork(loading.shift() as ReturnType<typeof startWorker>);
     if (kill + 2 < kills) loading.push(startWorker(directory, storeModule, Infinity));
   }
-  const steps = ((await readSession(store, "task"))?.session.runs[0]?.turns.length ?? 0) + 3;
+  const steps = ((await readSession(store, "task"))?.session.runs[0]?.turns.length ?? 0) + LAST_STEPS;
   const last = startWorker(directory, storeModule, steps);
   last.child.stdin.write("begin\n");
   expect(await last.ended).toEqual({ code: 0, signal: null, stderr: "" });

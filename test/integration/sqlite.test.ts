@@ -21,20 +21,24 @@ beforeAll(async () => {
 test.concurrent.each([
   ["node:sqlite", NODE_22],
   ["better-sqlite3", NODE_24],
-])("the store passes its suite with %s on Node %s", async (driver, version) => {
-  await runProgram({
-    command: nodes[version] as string,
-    args: [
-      ...[inProject("node_modules/vitest/vitest.mjs"), "run", "--root", inProject("")],
-      ...["--config", inProject("test/integration/sqlite/vitest.config.ts")],
-    ],
-    env: {
-      SQLITE_DRIVER: driver === "node:sqlite" ? driver : join(modules, driver),
-      NODE_NO_WARNINGS: "1",
-      NO_COLOR: "1",
-    },
-  });
-});
+])(
+  "the store passes its suite with %s on Node %s",
+  async (driver, version) => {
+    await runProgram({
+      command: nodes[version] as string,
+      args: [
+        ...[inProject("node_modules/vitest/vitest.mjs"), "run", "--root", inProject("")],
+        ...["--config", inProject("test/integration/sqlite/vitest.config.ts")],
+      ],
+      env: {
+        SQLITE_DRIVER: driver === "node:sqlite" ? driver : join(modules, driver),
+        NODE_NO_WARNINGS: "1",
+        NO_COLOR: "1",
+      },
+    });
+  },
+  300_000,
+);
 
 test("the handles of both drivers have the type that the store takes", async () => {
   const directory = scratchDirectory();

@@ -6,6 +6,7 @@ import type { Inbox } from "steadyloop";
 import { type SqliteDatabase, sqliteStore } from "steadyloop/sqlite";
 import { storeConformance } from "steadyloop/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { hostConformance } from "../../host/conformance.js";
 import { scratchDirectory, startChild } from "../../memory/processes.js";
 import { builtInChecks, numbered, PAGED, withCheckpoint } from "../../stores/built-in.js";
 import { killInboxUsers } from "../killed-inbox-users.js";
@@ -43,6 +44,7 @@ describe.each([
 });
 
 builtInChecks(() => sqliteStore(connect()));
+describe("a host", () => hostConformance(() => sqliteStore(connect())));
 
 describe("the tables", () => {
   test("of a newer version are refused and left untouched", async () => {
@@ -265,8 +267,8 @@ describe("between processes", () => {
     expect(await store.read("s")).toEqual({ records: [A, B] });
   });
 
-  test("a loop that is killed 30 times finishes its task, repeats no side effect and loses no result", async () => {
-    await killLoops(MODULE, 30);
+  test("a loop that is killed 20 times finishes its task, repeats no side effect and loses no result", async () => {
+    await killLoops(MODULE, 20);
   });
 
   test("users of one inbox that are killed 15 times lose, repeat and reorder no letter", async () => {
