@@ -81,7 +81,9 @@ function shownOf(events: readonly HostEvent[]) {
 }
 
 function resultsIn(messages: readonly Message[]): string[] {
-  return messages.flatMap(({ parts }) => parts.flatMap((part) => (part.type === "tool_result" ? textOf(part.content) : [])));
+  return messages.flatMap(({ parts }) =>
+    parts.flatMap((part) => (part.type === "tool_result" ? textOf(part.content) : [])),
+  );
 }
 
 describe("a host on Postgres", () => hostConformance(() => postgresStore(pool, { schema: newSchema() })));
@@ -127,7 +129,10 @@ describe("another process", () => {
     await readTo("text_delta");
     await other.call("cancel", ID);
     await readTo("appended");
-    expect((await transcript(ID)).at(-1)).toMatchObject({ parts: [{ text: "Re hold on: " }], metadata: { stopped: true } });
+    expect((await transcript(ID)).at(-1)).toMatchObject({
+      parts: [{ text: "Re hold on: " }],
+      metadata: { stopped: true },
+    });
 
     await runner.call("send", ID, "pay bill", { key: "b" });
     await readTo("run_end");
@@ -145,7 +150,9 @@ describe("three processes", () => {
   const [SESSIONS, MESSAGES, KILLS] = [200, 10, 20];
   const keysOf = (sessionId: string) => range(MESSAGES).map((index) => `${sessionId}/${index}`);
 
-  it("run 2,000 messages once each, through 20 SIGKILLs and a restart of the database", { timeout: 300_000 }, async () => {
+  it("run 2,000 messages once each, through 20 SIGKILLs and a restart of the database", {
+    timeout: 300_000,
+  }, async () => {
     const fleet = await startFleet(["a", "a", "b"], { leaseMs: 3_000, sweepMs: 500 });
     const sessionIds = range(SESSIONS).map((index) => `s${index}`);
     const progress = new EventEmitter().setMaxListeners(0);
@@ -223,7 +230,9 @@ describe("three processes", () => {
       const [keys, transcript] = [keysOf(sessionId), await fleet.transcript(sessionId)];
       const textsOf = (role: string) => transcript.filter((one) => one.role === role).map(({ parts }) => textOf(parts));
       expect(textsOf("user")).toEqual(keys.map((key) => `act ${key}`));
-      expect(transcript.map(({ role }) => role)).toEqual(keys.flatMap(() => ["user", "assistant", "tool", "assistant"]));
+      expect(transcript.map(({ role }) => role)).toEqual(
+        keys.flatMap(() => ["user", "assistant", "tool", "assistant"]),
+      );
       expect(shownOf(logs[index])).toEqual({
         messages: transcript.filter(({ role }) => role !== "tool"),
         texts: textsOf("assistant"),
