@@ -153,7 +153,7 @@ describe("three processes", () => {
   it("run 2,000 messages once each, through 20 SIGKILLs and a restart of the database", {
     timeout: 300_000,
   }, async () => {
-    const fleet = await startFleet(["a", "a", "b"], { leaseMs: 3_000, sweepMs: 500 });
+    const fleet = await startFleet(["a", "a", "b"], { leaseMs: 3_000, sweepMs: 2_000 });
     const sessionIds = range(SESSIONS).map((index) => `s${index}`);
     const progress = new EventEmitter().setMaxListeners(0);
     const count = { sent: 0, ended: 0, faults: 0, joins: 0 };
