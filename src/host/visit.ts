@@ -56,9 +56,11 @@ export class Visit {
     return this.#origin.machine.view;
   }
 
-  /** `mail` may be older than the lock: a letter that is gone since is done, or cannot be taken. */
-  async complete(mail: readonly Mail[]): Promise<void> {
+  /** `earlier` may be older than the lock: a letter that is gone since is done, or cannot be taken. */
+  async complete(earlier: readonly Mail[]): Promise<void> {
     try {
+      // An open run may have begun since, and only its own letter has its `data`.
+      const mail = openRun(this.#state) ? await mailIn(this.#premises.inbox, this.#sessionId) : earlier;
       if (!this.#isAtRest(mail)) {
         await this.#work(mail);
         await this.#looking;
