@@ -9,7 +9,8 @@ import * as s from "../core/shape.js";
 import { BareLoop } from "../loop/bare-loop.js";
 import { openRun, type State } from "../machine/state.js";
 import { type OpenedSession, openSession } from "../session/open.js";
-import { askStore, DEFAULT_PATIENCE } from "../session/pages.js";
+import { askStore, DEFAULT_PATIENCE, readPages } from "../session/pages.js";
+import { lostLockError } from "../stores/store-errors.js";
 import type { Surroundings } from "./assemble.js";
 import type { Setup } from "./host.js";
 import {
@@ -201,11 +202,22 @@ export class Visit {
   async #tidy(mail: readonly Mail[]): Promise<void> {
     const live = liveIn(this.#state, mail);
     const rests = this.#isAtRest(mail);
+    const isAtRisk = (letter: Mail): boolean =>
+      live.includes(letter) ? rests && !letter.parked : letter.type !== "message";
+    if (mail.some(isAtRisk)) await this.#assertCurrent();
     for (const letter of live) {
       if (letter.parked !== rests) await this.#mark(letter, { taken: letter.taken, parked: rests });
     }
     if (!rests && live.length === 0) return;
     for (const letter of mail) if (!live.includes(letter)) await this.#remove(letter);
+  }
+
+  /** The lock does not guard the inbox. To a host that has lost it, an answer or a cancel for a later run looks spent. */
+  async #assertCurrent(): Promise<void> {
+    const { journal } = this.#origin;
+    await journal.writing;
+    const pages = await readPages(this.#premises.store, this.#sessionId);
+    if ((pages?.length ?? 0) > journal.length) throw lostLockError(this.#sessionId);
   }
 
   #mark({ id }: Mail, marks: LetterMarks): Promise<boolean> {

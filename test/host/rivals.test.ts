@@ -1,5 +1,5 @@
 // What happens when other hosts act between two steps of one.
-import { memoryStore, type SessionStore } from "steadyloop";
+import { type Inbox, memoryStore, type SessionStore, type SessionWriter } from "steadyloop";
 import { expect, test } from "vitest";
 import { deferred, makeTool } from "../support/harness.js";
 import { world } from "./conformance.js";
@@ -37,4 +37,45 @@ test("a run that began while a host was taking the lock is resumed with its data
   mayOpen.resolve();
   await late.result("chat", "b");
   expect(given).toEqual(["ada"]);
+});
+
+test("a host that has lost its lock removes no answer that it knows nothing of", async () => {
+  const real = memoryStore();
+  const inbox = real.inbox as Inbox;
+  const { host, paid } = world(() => real);
+  const [stalled, mayGoOn] = [deferred(), deferred()];
+  let writer: SessionWriter | undefined;
+  let hasEnded = false;
+  const open: SessionStore["open"] = async (id, options) => {
+    const opened = await real.open(id, options);
+    writer = opened;
+    const append: SessionWriter["append"] = async (position, records) => {
+      await opened.append(position, records);
+      hasEnded ||= records.some((record) => record.includes('"finalize"'));
+    };
+    return { ...opened, append };
+  };
+  const list: Inbox["list"] = async (id) => {
+    if (hasEnded) {
+      await writer?.close();
+      stalled.resolve();
+      await mayGoOn.promise;
+    }
+    return inbox.list(id);
+  };
+  const stale = await host({ store: { ...real, open, inbox: { ...inbox, list, channel: undefined } } });
+  await stale.send("chat", "one");
+  await stalled.promise;
+
+  const second = await host();
+  await second.result("chat", (await second.send("chat", "pay", { key: "b" })).key);
+  // The host that takes the answer goes before it can act on it.
+  const put = inbox.put;
+  inbox.put = (...letter) => second.close().then(() => put(...letter));
+  await second.answer("chat", { approvals: { c1: true } });
+  const closing = stale.close();
+  mayGoOn.resolve();
+  await closing;
+  expect(await (await host()).result("chat", "b")).toMatchObject({ status: "completed" });
+  expect(paid).toHaveLength(1);
 });
