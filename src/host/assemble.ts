@@ -70,19 +70,21 @@ export function assembleHost(options: CommonHostOptions, makeDispatcher: (around
   });
   const dispatcher: Dispatcher = makeDispatcher({ store, inbox, news, report, isClosing: () => closing !== undefined });
 
-  const recover = async (): Promise<void> => {
+  const recover = async (spared: ReadonlySet<string>): Promise<void> => {
     const due = await askStore("list the sessions that have work", () => inbox.due());
     for (const watch of news.watches.values()) watch.forgetRecent();
     // A process that dies, or has no channel, tells nobody of its last records.
     for (const sessionId of new Set([...wereDue, ...due]))
-      if (!dispatcher.isAtWork?.(sessionId)) news.watches.get(sessionId)?.doubt();
-    wereDue = due;
-    for (const sessionId of due) await dispatcher.wake(sessionId, false);
+      if (!dispatcher.isAtWork?.(sessionId) && !spared.has(sessionId)) news.watches.get(sessionId)?.doubt();
+    wereDue = [...due, ...spared];
+    for (const sessionId of due)
+      if (dispatcher.isAtWork?.(sessionId) || !spared.has(sessionId)) await dispatcher.wake(sessionId, false);
   };
   const sweep = async (): Promise<void> => {
     if (isSweeping) return;
     isSweeping = true;
-    await recover().catch((error) => closing ?? report(error));
+    // Or every host would try the lock of every busy session, at every sweep.
+    await recover(news.takeRunningElsewhere()).catch((error) => closing ?? report(error));
     isSweeping = false;
   };
   const timer = setInterval(sweep, sweepMs);
@@ -122,7 +124,7 @@ export function assembleHost(options: CommonHostOptions, makeDispatcher: (around
     cancel: front.cancel.bind(front),
     queued: front.queued.bind(front),
     withdraw: front.withdraw.bind(front),
-    recover,
+    recover: () => recover(new Set()),
     close() {
       closing ??= close();
       return closing;

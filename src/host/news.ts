@@ -3,7 +3,7 @@
 import { randomId } from "../core/ids.js";
 import type { Channel } from "../core/inbox.js";
 import type { SessionStore } from "../core/store.js";
-import { type Draft, Watch } from "./watch.js";
+import { type Draft, RESTING, Watch } from "./watch.js";
 
 const LANES = ["reasoning", "text"] as const;
 export type Lane = (typeof LANES)[number];
@@ -48,6 +48,7 @@ export class News {
   readonly #channel: Channel | undefined;
   readonly #name = randomId("session").slice(-12);
   readonly #drafts = new Map<string, Outgoing>();
+  #runningElsewhere = new Set<string>();
   readonly #listeners: Listeners;
   readonly #subscription: Promise<() => Promise<void>> | undefined;
 
@@ -75,6 +76,13 @@ export class News {
   leave(watch: Watch): void {
     if (--watch.users === 0) this.watches.delete(watch.sessionId);
     this.#listeners.onWatched(this.watches.size > 0);
+  }
+
+  /** The sessions whose last news, since the call before, was of a run under way in another process. */
+  takeRunningElsewhere(): ReadonlySet<string> {
+    const sessionIds = this.#runningElsewhere;
+    this.#runningElsewhere = new Set();
+    return sessionIds;
   }
 
   tellRecords(sessionId: string, length: number, records: readonly string[]): void {
@@ -138,6 +146,9 @@ export class News {
     if (text.startsWith(`{"from":"${this.#name}"`)) return;
     const item: Item = JSON.parse(text);
     const watch = this.watches.get(sessionId);
+    if (item.type === "records" && item.records.some((record) => RESTING.test(record)))
+      this.#runningElsewhere.delete(sessionId);
+    else if (item.type === "records" || item.type === "draft") this.#runningElsewhere.add(sessionId);
     if (item.type === "records") watch?.grew(item.length, item.records);
     else if (item.type === "draft" && watch) this.#addPiece(watch, item);
     else if (item.type === "mail") {

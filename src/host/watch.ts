@@ -10,7 +10,7 @@ export interface Draft {
   text: string;
 }
 
-const RESTING = /^\{"type":"(finalize|pause)"/;
+export const RESTING = /^\{"type":"(finalize|pause)"/;
 const MAX_RECENT_CHARS = 256_000;
 
 /** What one process knows of a session that somebody follows. Readers pull from it, so a slow one holds nothing up. */

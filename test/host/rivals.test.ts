@@ -1,8 +1,10 @@
 // What happens when other hosts act between two steps of one.
 import { type Inbox, memoryStore, type SessionStore, type SessionWriter } from "steadyloop";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { deferred, makeTool } from "../support/harness.js";
-import { world } from "./conformance.js";
+import { readUntil, world } from "./conformance.js";
+
+const NEVER_MS = 3_600_000;
 
 test("a run that began while a host was taking the lock is resumed with its data", async () => {
   const real = memoryStore();
@@ -78,4 +80,26 @@ test("a host that has lost its lock removes no answer that it knows nothing of",
   await closing;
   expect(await (await host()).result("chat", "b")).toMatchObject({ status: "completed" });
   expect(paid).toHaveLength(1);
+});
+
+test("a sweep leaves a session alone once after news of its run, and recover() does not", async () => {
+  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const real = memoryStore();
+  const { host, halfway } = world(() => real);
+  const open = vi.fn(real.open);
+  const other = await host({ store: { ...real, open }, sweepMs: 1_000 });
+  const sweep = async () => {
+    await vi.advanceTimersByTimeAsync(1_000);
+    await new Promise(setImmediate);
+  };
+  await (await host({ sweepMs: NEVER_MS })).send("chat", "slow");
+  await halfway;
+  await readUntil(other, ({ type }) => type === "text_delta");
+  await other.recover();
+  await expect.poll(() => open.mock.calls.length).toBe(1);
+  await sweep();
+  expect(open).toHaveBeenCalledTimes(1);
+  await sweep();
+  expect(open).toHaveBeenCalledTimes(2);
 });
