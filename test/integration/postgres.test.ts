@@ -391,6 +391,18 @@ describe("a lease", () => {
     await loop.close();
   });
 
+  it("is refused without waiting for the holder's write", async () => {
+    const schema = newSchema();
+    const store = postgresStore(pool, { schema });
+    const writer = await store.open(sessionId);
+    const writing = await pool.connect();
+    onTestFinished(() => writing.release(true));
+    await writing.query(`BEGIN; UPDATE ${schema}.steadyloop_sessions SET length = length`);
+    await expect(store.open(sessionId)).rejects.toMatchObject(LOCKED);
+    await writing.query("COMMIT");
+    await writer.close();
+  });
+
   it("is renewed while its writer is idle", async () => {
     const schema = newSchema();
     const store = postgresStore(pool, { schema, leaseMs: 1_500 });

@@ -15,8 +15,13 @@ const LEASE_END = "clock_timestamp() + $3::float8 * interval '1 millisecond'";
 export const HELD = "id = $1 AND token = $2 AND lease_until > clock_timestamp()";
 export const EXTEND = `lease_until = ${LEASE_END}`;
 
-/** A round is repeated only to evict a dead holder, or because the lease was freed meanwhile. */
+/** A round is repeated only to evict a dead holder, or because a rival got in meanwhile. */
 const MAX_ROUNDS = 5;
+
+interface Holding {
+  readonly token: string;
+  readonly holder: string;
+}
 
 export class Leases {
   readonly #database: Database;
@@ -34,13 +39,9 @@ export class Leases {
     const lease: Lease = [sessionId, randomUUID(), this.#leaseMs];
     let evicted: string | null = null;
     for (let round = 0; round < MAX_ROUNDS; round++) {
-      if (await this.#claim(lease, evicted)) return lease;
-      const [row] = await rowsOf<{ token: string; holder: string }>(
-        this.#database,
-        `SELECT token, holder FROM ${this.#database.sessions} WHERE id = $1 AND token IS NOT NULL`,
-        [sessionId],
-      );
+      const row = await this.#claim(lease, evicted);
       if (!row) continue;
+      if (row.token === lease[1]) return lease;
       const holder: ProcessIdentity = JSON.parse(row.holder);
       const isGone = this.#abandoned.has(row.token) || (await fateOf(holder)) === "dead";
       if (!isGone) throw lockedError(sessionId, describeHolder(holder));
@@ -72,17 +73,26 @@ export class Leases {
     await rowsOf(this.#database, `DELETE FROM ${sessions} WHERE id = $1 AND token IS NULL AND length = 0`, [sessionId]);
   }
 
-  async #claim(lease: Lease, evicted: string | null): Promise<boolean> {
+  /** Gives the holder afterwards, if it can tell. A refusal writes nothing and locks no row, since hosts meet many. */
+  async #claim(lease: Lease, evicted: string | null): Promise<Holding | undefined> {
+    const { sessions } = this.#database;
     const holder = JSON.stringify(await ownIdentity());
-    const claiming = rowsOf(
+    const claiming = rowsOf<Holding>(
       this.#database,
-      `INSERT INTO ${this.#database.sessions} AS old (id, token, lease_until, holder) VALUES ($1, $2, ${LEASE_END}, $4)
-       ON CONFLICT (id) DO UPDATE SET token = $2, ${EXTEND}, holder = $4
-       WHERE old.token IS NULL OR old.token = $5 OR old.lease_until <= clock_timestamp()
-       RETURNING id`,
+      `WITH rival AS (
+         SELECT token, holder FROM ${sessions}
+         WHERE id = $1 AND token IS NOT NULL AND token IS DISTINCT FROM $5 AND lease_until > clock_timestamp()
+       ), claimed AS (
+         INSERT INTO ${sessions} AS old (id, token, lease_until, holder)
+         SELECT $1, $2, ${LEASE_END}, $4 WHERE NOT EXISTS (SELECT FROM rival)
+         ON CONFLICT (id) DO UPDATE SET token = $2, ${EXTEND}, holder = $4
+         WHERE old.token IS NULL OR old.token = $5 OR old.lease_until <= clock_timestamp()
+         RETURNING token, holder
+       )
+       SELECT * FROM rival UNION ALL SELECT * FROM claimed`,
       [...lease, holder, evicted],
     );
-    return (await this.#orAbandon(lease[1], claiming)).length > 0;
+    return (await this.#orAbandon(lease[1], claiming))[0];
   }
 
   /** After a statement fails, there is no telling whether the row has the token. */
