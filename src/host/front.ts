@@ -27,7 +27,8 @@ import {
 } from "./letters.js";
 import type { News } from "./news.js";
 import { Reader, runStartBefore } from "./reader.js";
-import { resultFor, type Standing, standingOf } from "./results.js";
+import { isInMachine, resultFor } from "./results.js";
+import { type Standing, standingOf } from "./standing.js";
 
 export interface Desk {
   readonly store: SessionStore;
@@ -141,12 +142,14 @@ export class Front implements Omit<Host, "recover" | "close"> {
     s.check(options, s.options({}, { signal: signalShape }), "result() options");
     const { signal } = options;
     const watch = this.#desk.news.join(sessionId);
+    const first = watch.rests;
     try {
       for (;;) {
         if (signal?.aborted)
           throw new LoopError("cancelled", "The wait was aborted. The run goes on.", { cause: signal.reason });
         const [{ rests }, isLastLook] = [watch, this.#desk.isClosed()];
-        const standing = await this.#standing(sessionId).catch((error) => this.#rideOut(error));
+        const left = rests !== first && watch.standing && isInMachine(watch.standing, key) && watch.standing;
+        const standing = left || (await this.#standing(sessionId).catch((error) => this.#rideOut(error)));
         const run = standing && (await resultFor(standing, key));
         if (run) return run;
         if (isLastLook) throw new LoopError("closed", "The host was closed first. Another host can give the result.");

@@ -86,7 +86,7 @@ export class News {
   }
 
   tellRecords(sessionId: string, length: number, records: readonly string[]): void {
-    this.watches.get(sessionId)?.grew(length, records);
+    this.watches.get(sessionId)?.grew(length, records, true);
     const fit = records.reduce((sum, record) => sum + record.length, 0) < MAX_TEXT_CHARS;
     if (!fit || !this.#send(sessionId, { type: "records", length, records }))
       this.#send(sessionId, { type: "records", length, records: [] });

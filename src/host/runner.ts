@@ -76,9 +76,9 @@ export class Runner implements Dispatcher {
       const mail = await mailIn(premises.inbox, sessionId);
       if (mail.every(({ parked }) => parked)) return;
       work.visit = await Visit.begin(premises, sessionId);
+      if (work.again) work.visit.lookAtInbox();
       await work.visit.complete(mail);
       work.again = true;
-      premises.news.watches.get(sessionId)?.changed();
     } catch (error) {
       // The next sweep comes back to it.
       if (!(error instanceof LoopError && error.code === "session_locked")) premises.report(error, sessionId);

@@ -24,6 +24,7 @@ import {
   messagesIn,
   nextIn,
 } from "./letters.js";
+import type { Standing } from "./standing.js";
 
 export interface Premises extends Surroundings {
   readonly setup: Setup;
@@ -38,6 +39,7 @@ export class Visit {
   #loop: BareLoop | undefined;
   #looking: Promise<void> = Promise.resolve();
   #looksAgain = false;
+  #hasNews = false;
   /** Of a reply that a cancel has cut off. */
   #textSoFar = "";
 
@@ -59,24 +61,30 @@ export class Visit {
 
   /** `earlier` may be older than the lock: a letter that is gone since is done, or cannot be taken. */
   async complete(earlier: readonly Mail[]): Promise<void> {
+    const { inbox, news } = this.#premises;
+    let standing: Standing | undefined;
     try {
       // An open run may have begun since, and only its own letter has its `data`.
-      const mail = openRun(this.#state) ? await mailIn(this.#premises.inbox, this.#sessionId) : earlier;
+      const mail = openRun(this.#state) ? await mailIn(inbox, this.#sessionId) : earlier;
       if (!this.#isAtRest(mail)) {
         await this.#work(mail);
         await this.#looking;
         await this.#origin.journal.writing;
         this.#origin.journal.assertSound();
       }
-      await this.#tidy(await mailIn(this.#premises.inbox, this.#sessionId));
+      const left = await mailIn(inbox, this.#sessionId);
+      await this.#tidy(left);
+      standing = { machine: this.#origin.machine, live: liveIn(this.#state, left) };
     } finally {
-      this.#premises.news.endDraft(this.#sessionId);
-      await (this.#loop ?? this.#origin.journal).close();
+      news.endDraft(this.#sessionId);
+      const tell = (): void => news.watches.get(this.#sessionId)?.changed(standing);
+      await (this.#loop ?? this.#origin.journal).close().finally(tell);
     }
   }
 
   /** Brings a cancel or steering to the run in flight. */
   lookAtInbox(): void {
+    this.#hasNews = true;
     if (this.#looksAgain) return;
     this.#looksAgain = true;
     this.#looking = this.#looking
@@ -105,6 +113,7 @@ export class Visit {
     const isThere = own && (await this.#mark(own, { taken: true, parked: false }));
     if (!open && !isThere) return;
     const before = this.#state.position;
+    this.#hasNews ||= live.some((letter) => letter !== own);
     try {
       const { config, metadata, ...options } = await this.#setUp(own);
       const loop = this.#loopOver(options);
@@ -164,7 +173,7 @@ export class Visit {
     const { news } = this.#premises;
     if (event.type === "text_delta" || event.type === "reasoning_delta")
       news.tellDelta(this.#sessionId, event.position, event.type === "text_delta" ? "text" : "reasoning", event.text);
-    else if (event.type === "run_start") this.lookAtInbox();
+    else if (event.type === "run_start" && this.#hasNews) this.lookAtInbox();
     else if (event.type === "attempt_reset") this.#textSoFar = news.endDraft(this.#sessionId);
     else if (event.type === "response" || event.type === "retry") {
       news.endDraft(this.#sessionId);

@@ -1,5 +1,6 @@
 import type { SessionStore } from "../core/store.js";
 import { type OpenPages, readPages } from "../session/pages.js";
+import type { Standing } from "./standing.js";
 
 /** What a reply has streamed so far. It is in no record, and only grows. */
 export interface Draft {
@@ -22,6 +23,8 @@ export class Watch {
   version = 0;
   /** Grows whenever a run may have come to rest, or the inbox has changed. */
   rests = 0;
+  /** As a visit in this process has just left the session. It saves those who wait for a result a read. */
+  standing: Standing | undefined;
   readonly #store: SessionStore;
   /** The number of records, unless there may be more. */
   #length = 0;
@@ -66,8 +69,8 @@ export class Watch {
     return this.#reading;
   }
 
-  /** The journal now has `length` records, of which these are the last. */
-  grew(length: number, records: readonly string[]): void {
+  /** The journal now has `length` records, of which these are the last. A visit in this process says itself when it is over. */
+  grew(length: number, records: readonly string[], isOwn = false): void {
     const fresh = length - this.#length;
     if (fresh < 0) this.#isStale = true;
     if (fresh > records.length) this.#skipTo(length - records.length);
@@ -77,8 +80,8 @@ export class Watch {
       this.#length++;
     }
     while (this.#recentChars > MAX_RECENT_CHARS) this.#recentChars -= this.#recent.shift()?.length ?? 0;
-    if (records.length === 0 || records.some((record) => RESTING.test(record))) this.rests++;
-    this.wake();
+    if (!isOwn && (records.length === 0 || records.some((record) => RESTING.test(record)))) this.changed();
+    else this.wake();
   }
 
   /** News may have been missed. */
@@ -87,7 +90,8 @@ export class Watch {
     this.changed();
   }
 
-  changed(): void {
+  changed(standing?: Standing): void {
+    this.standing = standing;
     this.rests++;
     this.wake();
   }
@@ -98,6 +102,7 @@ export class Watch {
   }
 
   forgetRecent(): void {
+    this.standing = undefined;
     this.#skipTo(this.#length);
   }
 

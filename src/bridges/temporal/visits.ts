@@ -38,6 +38,8 @@ export class Visits {
       const isClosing = (): boolean => cancellationSignal.aborted;
       visit = await Visit.begin({ store: this.#store, inbox, news, setup: this.#setup, report, isClosing }, sessionId);
       this.#visits.set(sessionId, visit);
+      // A letter may have come while the lock was being taken.
+      visit.lookAtInbox();
       await visit.complete(mail);
       return true;
     } finally {
