@@ -11,9 +11,9 @@ import { isWaiting, messagesIn } from "./letters.js";
 import { runStartBefore } from "./reader.js";
 import type { Standing } from "./standing.js";
 
-/** Whether `resultFor` can do without the session's records. */
+/** Whether this has the run's ending whole. No later letter changes that, as one could a pause. */
 export function isInMachine({ machine: { view } }: Standing, key: string): boolean {
-  return view.run?.record.key === key && !view.run.forgotten;
+  return view.run?.record.key === key && view.run.record.ending !== undefined && !view.run.forgotten;
 }
 
 /** Nothing while the message waits or its run goes on. Throws the error of a run that has failed. */
