@@ -20,6 +20,7 @@ export interface Refused {
   readonly lastReply: number;
   /** Any other name in a call is the model's invention, and may be what is refused. */
   isTool(name: string): boolean;
+  isReadOnly(name: string): boolean;
 }
 
 /** What to take out. Each is asked with a message and its place. */
@@ -27,6 +28,8 @@ export interface Choice {
   readonly media?: (message: Message, place: number, part: Part) => boolean;
   /** A user's message becomes a note, and a turn's results each become one. */
   readonly content?: (message: Message, place: number) => boolean;
+  /** Narrows `content` to these results. */
+  readonly results?: ((result: ToolResultPart) => boolean) | undefined;
   /** Neighbours become one note. A reply takes its results along. */
   readonly whole?: (message: Message, place: number) => boolean;
 }
@@ -34,7 +37,7 @@ export interface Choice {
 const WHY = "because the model's provider refused a request that held it";
 const MAX_NAMED_TOOLS = 20;
 
-export function without(refused: Refused, { media, content, whole }: Choice): Draft[] {
+export function without(refused: Refused, { media, content, results, whole }: Choice): Draft[] {
   const drafts: Draft[] = [];
   let gone: Message[] = [];
   const close = (): void => {
@@ -50,7 +53,7 @@ export function without(refused: Refused, { media, content, whole }: Choice): Dr
     }
     close();
     if (stays) drafts.push(message);
-    else if (message.role !== "assistant" && content?.(message, place)) drafts.push(withoutContent(message));
+    else if (message.role !== "assistant" && content?.(message, place)) drafts.push(withoutContent(message, results));
     else drafts.push(media ? withoutMedia(message, (part) => media(message, place, part)) : message);
   }
   close();
@@ -75,14 +78,15 @@ function withoutMedia(message: Message, goes: (part: Part) => boolean): Message 
   return { ...message, parts: message.parts.map(replace) };
 }
 
-function withoutContent(message: Message): Message {
+function withoutContent(message: Message, goes: Choice["results"] = () => true): Message {
   const { id, role } = message;
   if (role === "user") return { id, ...note(`[A message was set aside, ${WHY}.]`) };
-  const parts = resultsOf(message).map(({ providerData: _, denied, ...result }) => ({
-    ...result,
-    ...(denied && { denied: {} }),
-    content: [textPart(`[This call ${fateOf({ ...result, denied })}. Its result was set aside, ${WHY}.]`)],
-  }));
+  if (!resultsOf(message).some(goes)) return message;
+  const parts = resultsOf(message).map((whole) => {
+    const { providerData: _, denied, ...result } = whole;
+    const content = [textPart(`[This call ${fateOf(whole)}. Its result was set aside, ${WHY}.]`)];
+    return goes(whole) ? { ...result, ...(denied && { denied: {} }), content } : whole;
+  });
   return { ...message, parts };
 }
 

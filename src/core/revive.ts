@@ -23,7 +23,7 @@ const WANTED: Readonly<Record<Kind, string>> = {
   date: 'must be a real date and time, such as "2025-01-31T09:30:00Z"',
   bigint: 'must be an integer with all its digits, in quotes, such as "12345678901234567890"',
 };
-const TOO_LONG = `has more digits than this field can hold exactly (up to ${Number.MAX_SAFE_INTEGER}). Do not send a rounded id in its place`;
+const TOO_LONG = `has more digits than this field can hold exactly (up to ${Number.MAX_SAFE_INTEGER}). Do not send a rounded id in its place. If it is only an amount, write it with an exponent`;
 const ROUNDED = "is too long for a JSON number, and may have been rounded on its way. Write its digits in quotes";
 
 /** Whether there is anything in the value that `revive` must see, whatever the schema. */
@@ -54,7 +54,8 @@ export function revive(raw: JsonValue, guide: Guide): { readonly value: unknown;
 
 /** A schema that coerces would take `null` for 1970 and round a long integer, so these are refused before it is asked. */
 function read(value: JsonValue, nodes: readonly JsonSchema[], guide: Guide): { value?: unknown; problem?: string } {
-  if (typeof value === "number" && looksRounded(value)) return { problem: ROUNDED };
+  const isQuantity = nodes.some(({ type }) => [type].flat().includes("number"));
+  if (typeof value === "number" && looksRounded(value) && !isQuantity) return { problem: ROUNDED };
   const kinds = nodes.flatMap((node) => guide.kindOf(node) ?? []);
   const isTaken = nodes.some((node) => !guide.kindOf(node) && takes(node, value));
   if (isTaken && typeof value !== "string") return { value };

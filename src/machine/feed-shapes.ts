@@ -33,7 +33,7 @@ const sizes = s.object({ tokensBefore: s.amount, tokensAfter: s.amount });
 const entries = s.array((value) => (typeof value === "string" ? undefined : messageShape(value)));
 export const trialShape = s.object(
   { step: s.count, what: s.oneOf("media", "results", "messages"), reason: s.string },
-  { refusedChars: s.amount },
+  { refusedChars: s.amount, doubtful: s.boolean },
 );
 
 const shapes = {
@@ -103,6 +103,7 @@ const shapes = {
     { outputTokens: s.amount, window: s.amount, counted: s.object({ tokens: s.amount, estimate }) },
   ),
   refit: s.anything,
+  put_back: s.anything,
   compact: s.object({}, { messages: entries, report: sizes }),
   set_aside: s.all(s.object({ messages: entries }), trialShape),
   prune: s.object({ results: s.array(s.object({ messageId: s.name, callId: s.name })) }, { report: sizes }),

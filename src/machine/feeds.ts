@@ -192,7 +192,11 @@ export type Feed =
       readonly what: "media" | "results" | "messages";
       readonly reason: string;
       readonly refusedChars?: number | undefined;
+      /** The error may have had another cause. */
+      readonly doubtful?: boolean | undefined;
     }
+  /** Ends the trial, since the whole conversation is no longer refused. This turn gets no other. */
+  | { readonly type: "put_back" }
   /** Guidance is accepted, and waits for the next turn boundary, where an `inject` delivers it. */
   | { readonly type: "steer"; readonly message: Message }
   /** The host takes back the guidance that waits. */

@@ -1,9 +1,9 @@
-import { textPart } from "../core/messages.js";
+import { callsOf, textPart } from "../core/messages.js";
 import { ownMessage } from "./admit.js";
 import { closeBatch, mayHaveRun } from "./batch.js";
 import { withoutAnchor } from "./calibration.js";
 import type { Outcome } from "./feeds.js";
-import { commit, type RunState, type State } from "./state.js";
+import { commit, type RunState, type State, uncommitted } from "./state.js";
 import { undoTrial } from "./trial.js";
 
 const MAX_NAMED_EFFECTS = 10;
@@ -31,7 +31,12 @@ function discardPending(state: State, run: RunState): void {
   state.log = state.committed.log.slice(0, state.committed.length);
   state.calibration = withoutAnchor(state.calibration);
   if (run.effects.length === 0) return;
-  const names = run.effects.slice(0, MAX_NAMED_EFFECTS).join(", ");
+  // In the model's order, and not in the order in which the host happened to answer.
+  const called = uncommitted(run)
+    .flatMap(callsOf)
+    .map(({ name }) => name);
+  const effects = run.effects.toSorted((a, b) => called.indexOf(a) - called.indexOf(b));
+  const names = effects.slice(0, MAX_NAMED_EFFECTS).join(", ");
   const more = run.effects.length > MAX_NAMED_EFFECTS ? " and others" : "";
   const text = `[An earlier task outgrew the context window and its messages were removed. It had called ${names}${more}, so some of its changes may be in place. Check before you repeat them.]`;
   const metadata = Object.freeze({ source: "note" });

@@ -63,7 +63,13 @@ const runShape = s.object(
     onFallback: s.boolean,
     attempts: s.object(
       {},
-      { failures: s.count, empty: s.array(finishReasonShape), outputTokens: s.amount, gathered: s.boolean },
+      {
+        failures: s.count,
+        empty: s.array(finishReasonShape),
+        outputTokens: s.amount,
+        gathered: s.boolean,
+        wasTakenWhole: s.boolean,
+      },
     ),
     trial: s.all(s.object({ before: s.array(s.count), standIns: s.array(s.name) }), trialShape),
     transients: s.array(contentShape),
@@ -107,7 +113,7 @@ export const snapshotShape = s.object(
         window: s.amount,
       },
     ),
-    sizeLimit: s.object({ model: s.string, chars: s.amount }),
+    sizeLimit: s.object({ model: s.string, chars: s.amount, turn: s.count }),
     turns: s.count,
     earlierUsage: usageShape,
   },

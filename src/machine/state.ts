@@ -57,12 +57,14 @@ interface Attempts {
   readonly empty?: readonly FinishReason[] | undefined;
   /** The output limit that a refusal called for. */
   readonly outputTokens?: number | undefined;
+  /** The provider has taken the whole conversation after all, so nothing is to be set aside. */
+  readonly wasTakenWhole?: boolean | undefined;
   /** Whether `transients` are this turn's. They last through a deferral and retries. */
   readonly gathered?: boolean | undefined;
 }
 
 /** A smaller conversation that stands in for one which was refused, until a reply shows that it helps. */
-export interface Trial extends Pick<FeedOf<"set_aside">, "step" | "what" | "reason" | "refusedChars"> {
+export interface Trial extends Pick<FeedOf<"set_aside">, "step" | "what" | "reason" | "refusedChars" | "doubtful"> {
   /** The whole conversation, and its stand-ins. */
   readonly before: readonly Message[];
   readonly standIns: readonly string[];
@@ -135,7 +137,7 @@ export interface State {
   model?: { readonly name: string; readonly window: number; readonly disclosed?: number | undefined } | undefined;
   calibration?: Calibration | undefined;
   /** The size of a conversation, as JSON, that this model's provider refused as too large. */
-  sizeLimit?: { readonly model: string; readonly chars: number } | undefined;
+  sizeLimit?: { readonly model: string; readonly chars: number; readonly turn: number } | undefined;
   readonly history: RunHistory;
   /** Replies over all runs. */
   turns: number;

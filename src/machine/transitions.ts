@@ -98,6 +98,7 @@ const transitions: Transitions = {
     from: ANY,
     apply(state, { reason }) {
       state.calibration = undefined;
+      if (reason === "host") state.sizeLimit = undefined;
       const run = openRun(state);
       if (!run) return;
       undoTrial(state, run);
@@ -311,6 +312,13 @@ const transitions: Transitions = {
     },
   },
   set_aside: { from: ["awaiting_model"], apply: (state, feed, run) => beginTrial(state, run, feed) },
+  put_back: {
+    from: ["awaiting_model"],
+    apply(state, _, run) {
+      undoTrial(state, run);
+      run.attempts = { wasTakenWhole: true };
+    },
+  },
   steer: {
     from: OPEN,
     apply(state, { message }, run) {

@@ -6,19 +6,19 @@ import { compact } from "./rewrite.js";
 import type { RunState, State } from "./state.js";
 
 export function beginTrial(state: State, run: RunState, feed: FeedOf<"set_aside">): void {
-  const { messages, step, what, reason, refusedChars } = feed;
+  const { messages, step, what, reason, refusedChars, doubtful } = feed;
   const { before = state.log, standIns = state.standIns } = run.trial ?? {};
   const whole = { ...state, log: [...before], standIns };
   compact(whole, messages);
   [state.log, state.standIns, state.calibration] = [whole.log, whole.standIns, whole.calibration];
-  run.trial = { before, standIns, step, what, reason, refusedChars };
+  run.trial = { before, standIns, step, what, reason, refusedChars, doubtful };
   // A transient may quote what is now set aside.
   run.attempts = { ...run.attempts, gathered: undefined };
 }
 
 export function keepTrial(state: State, run: RunState): void {
   const chars = run.trial?.refusedChars;
-  if (chars && state.model) state.sizeLimit = { model: state.model.name, chars };
+  if (chars && state.model) state.sizeLimit = { model: state.model.name, chars, turn: state.turns };
   run.commitDue ||= run.trial !== undefined;
   run.trial = undefined;
 }

@@ -9,7 +9,10 @@ const RUN_CHARS = 8_192;
 const MAX_PASSAGE_CHARS = 1_024;
 const FENCE = "```";
 /** Tables, code and data repeat themselves for good reason. */
-const NOT_PROSE = /[|\t{}=]|<\/|\w\(.*\)|;\n/;
+const NOT_PROSE = /[|\t{}]|<\/|;\n|\S[,;][^\s\d]/;
+/** A sentence may hold these too. */
+const CODE = /=|\w\(.*\)/;
+const SENTENCE_END = /\p{L}[.!?](\s|\p{Lu})/u;
 /** In a script that has no spaces, each character counts as a word. */
 const UNSPACED = /[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]/;
 const WORD = new RegExp(String.raw`${UNSPACED.source}|\p{L}+`, "gu");
@@ -78,5 +81,6 @@ function repeatedIn(text: string): string | undefined {
 function isProse(passage: string): boolean {
   const twice = passage + passage;
   const words = new Set(twice.match(WORD)?.slice(1, -1));
-  return words.size >= MIN_WORDS && (twice.includes(" ") || UNSPACED.test(twice)) && !NOT_PROSE.test(twice);
+  if (NOT_PROSE.test(twice) || !(twice.includes(" ") || UNSPACED.test(twice))) return false;
+  return SENTENCE_END.test(twice) ? words.size > 1 : words.size >= MIN_WORDS && !CODE.test(twice);
 }

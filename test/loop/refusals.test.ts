@@ -62,6 +62,7 @@ const refusing =
 
 describe.each([
   ["a 400", refusal],
+  ["a 404", () => refusal(404)],
   ["a 500", () => new ProviderError("server", "Failed to load the image.", { status: 500 })],
 ])("an image that brings %s", (_, error) => {
   test("is set aside alone, the run goes on, and no later request is refused", async () => {
@@ -71,7 +72,7 @@ describe.each([
     expect(setAside).toMatchObject([{ what: "media", messageIds: [run.messages[4].id], reason: error().message }]);
     expect(outline(requests[2]?.messages ?? []).at(-1)).toMatch(/^tool: chart.png\[An image was set aside/);
     expect((await say("Hello?")).run.text).toBe("ok");
-    expect([refused.length, has(requests[3] as ModelRequest, GOOD)]).toEqual([2, true]);
+    expect([refused.length, has(requests[3] as ModelRequest, GOOD)]).toEqual([error().status === 400 ? 2 : 3, true]);
     expect(has(await readTranscript(store, ID), BROKEN)).toBe(true);
     expect((await readRequest(store, ID, { turn: 3 })).messages).toEqual(requests[2]?.messages);
   });
@@ -187,8 +188,8 @@ describe("behind a limit on the size of a body", () => {
 test.each([
   ["a bad key", new ProviderError("auth", "No key.", { status: 401 }), 2],
   ["a quota", new ProviderError("quota", "No credit.", { status: 402 }), 2],
-  ["an unknown model", refusal(404), 2],
-  ["a bad option", refusal(), 12],
+  ["an unknown model", refusal(404), 4],
+  ["a bad option", refusal(), 14],
 ])("%s sets nothing aside", async (_, error, mostRequests) => {
   let broken = false;
   const { say, refused } = chat(() => broken && error);
@@ -218,4 +219,48 @@ test("a fallback gets the conversation whole, and one that is down does not keep
   expect(has(second.requests[0] as ModelRequest, BROKEN)).toBe(true);
   await failureOf(loop.run("One."));
   expect((await loop.run("Two.")).text).toBe("ok");
+});
+
+test.each([500, 403])("an outage with status %i sets nothing aside, at whichever request it ends", async (status) => {
+  for (let length = 1; length <= 12; length++) {
+    let left = 0;
+    const { say } = chat(() => left-- > 0 && new ProviderError("server", "Down.", { status }));
+    const { conversation } = await say("Never touch the audit table.", [calls("good"), "Noted."]);
+    left = length;
+    const later = [await say("One.", ["a", "b", "c"]), await say("Two.", ["a", "b", "c"])];
+    expect(later.flatMap(({ setAside }) => setAside)).toEqual([]);
+    expect(later[1]?.conversation.slice(0, 4)).toEqual(conversation);
+  }
+});
+
+test("a refused result does not take a receipt beside it along", async () => {
+  const own = [
+    makeTool("pay", () => "receipt 71, with many details"),
+    makeTool("fetch", () => "POISON", { readOnly: true }),
+  ];
+  const { conversation } = await chat(refusing("POISON"), { tools: own }).say("Go.", [calls("pay", "fetch"), "Done."]);
+  expect(outline(conversation)[2]).toMatch(/^tool: receipt 71, with many details \| \[This call/);
+});
+
+test("the user's words stay when an old reply comes to be refused", async () => {
+  let strict = false;
+  const { say } = chat((request) => strict && refusing("POISON")(request));
+  await say("Never touch the audit table.", ["POISON"]);
+  await say("Thanks.");
+  strict = true;
+  await say("One.");
+  const lines = outline((await say("Two.")).conversation);
+  expect([lines[0], lines[2], lines.at(-1)]).toEqual([
+    "user: Never touch the audit table.",
+    "user: Thanks.",
+    "assistant: ok",
+  ]);
+});
+
+test("a 413 for a linked image teaches no limit", async () => {
+  const linked = makeTool("link", () => ({ type: "image", url: "https://example.com/huge.png" }));
+  const tooLarge = () => new ProviderError("too_large", "Too large.", { status: 413 });
+  const { say } = chat(refusing("huge.png", tooLarge), { tools: [linked] });
+  await say("Look.", [calls("link"), "Seen."]);
+  for (let index = 0; index < 3; index++) expect((await say("word ".repeat(200))).setAside).toEqual([]);
 });

@@ -19,6 +19,9 @@ describe("a reply that is stuck on one sentence", () => {
     ["Chat's text", openai, times(chunk({ content: SENTENCE }))],
     ["Chat's reasoning", openai, times(chunk({ reasoning_content: SENTENCE }))],
     ["printed reasoning", openai, [chunk({ content: "<think>" }), ...times(chunk({ content: SENTENCE }))]],
+    ["a sentence with a formula", openai, times(chunk({ content: "Wait, so x = 5, let me check again. " }))],
+    ["a sentence with a call", openai, times(chunk({ content: "I should call read_file(path) again now. " }))],
+    ["two words", openai, times(chunk({ content: "I apologize. " }))],
     ["Chinese", openai, times(chunk({ content: "让我再检查一下。" }))],
     ["text after code", openai, [chunk({ content: "```\na\n```\n" }), ...times(chunk({ content: SENTENCE }))]],
     [
@@ -65,6 +68,7 @@ describe("a reply that is stuck on one sentence", () => {
 test.each<[string, string[], object?]>([
   ["a table of equal rows", times("| not yet known | none |\n")],
   ["equal rows of CSV", times("north,open,none\n")],
+  ["CSV with spaces in its fields", times("Jane Doe,not yet known,New York\n")],
   ["lines of code", times('print("one more of these")\n')],
   ["a fenced block", ["``", "`\n", ...times("echo one more line\n"), "```"]],
   ["sentences that count up", times("").map((_, index) => `This is line ${index} of the list. `)],

@@ -26,7 +26,7 @@ const REFUSALS = [
   () => new ProviderError("server", ON_PURPOSE, { status: 500 }),
   () => new ProviderError("auth", ON_PURPOSE, { status: 403 }),
 ];
-const MAX_REFUSALS_IN_A_ROW = 16;
+const MAX_REFUSALS_IN_A_ROW = 24;
 
 /** One chat. Each piece of it holds a word, and the provider refuses some words, many images and large bodies. */
 class PickyChat {

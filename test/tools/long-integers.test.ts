@@ -28,6 +28,7 @@ describe("a long integer in a call", () => {
     ["a number or a bigint", z.array(z.union([z.number(), z.bigint()])), `[5,${ID}]`, [5, BigInt(ID)]],
     ["anything", z.unknown(), `{"a":["\\\\",${ID},"\\" ${ID}"]}`, { a: ["\\", ID, `" ${ID}`] }],
     ["a number, when it is the last safe one", z.number().int(), "9007199254740991", 9007199254740991],
+    ["a number, when it prints the same", z.number(), "2432902008176640000", 2432902008176640000],
     ["a number, when it is round", z.number(), "602200000000000000000000", 6.022e23],
     ["a number, when it is a long fraction", z.number(), "0.12345678901234567890", 0.12345678901234568],
   ])("keeps its digits as %s", async (_, id, written, expected) => {

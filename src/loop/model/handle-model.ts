@@ -5,7 +5,7 @@ import type { Usage } from "../../core/usage.js";
 import type { Driver } from "../driver.js";
 import { fitTransients, salvage } from "./fit.js";
 import { toolsAreCurrent } from "./offer.js";
-import { fitKnownSize, trySmaller } from "./refusal.js";
+import { fitKnownSize, isStillRefused, trySmaller } from "./refusal.js";
 import { EmptyReply, type ReplyFeed } from "./reply.js";
 import { buildRequest, requestFeed } from "./request.js";
 import { gatherTransients } from "./transients.js";
@@ -55,6 +55,16 @@ export async function handleModel(driver: Driver, number: number): Promise<void>
   const estimate =
     feed.usage?.inputTokens && run.resolved && driver.window > 0 ? driver.meter.estimate(transients) : undefined;
   const usage = usageOf(driver, turn, feed.usage, () => driver.agent.managers.context.count(feed.message));
+  if (run.trial?.doubtful) {
+    let holds = false;
+    try {
+      holds = await isStillRefused(driver, request, transients);
+    } finally {
+      if (!holds) driver.accounts.spend(usage);
+      if (!holds && turn.showedDeltas) session.events.emit({ type: "attempt_reset", turn: number });
+    }
+    if (!holds) return session.record({ type: "put_back" });
+  }
   const windowBefore = session.state.calibration?.window;
   const stored = session.record({ ...feed, usage, estimate });
   const window = session.state.calibration?.window;

@@ -2,10 +2,12 @@
 // trial, and only a step that the provider accepts is kept. So a bad key or option costs the conversation nothing.
 import { defaultCompactor } from "../../context/default-compactor.js";
 import { type Choice, type Draft, mediaIn, type Refused, without } from "../../context/set-aside.js";
-import type { ProviderError } from "../../core/errors.js";
-import { callsOf, isTask, type Message, sourceOf } from "../../core/messages.js";
+import { ProviderError } from "../../core/errors.js";
+import { callsOf, isTask, type Message, resultsOf, sourceOf, type ToolResultPart } from "../../core/messages.js";
+import type { ModelRequest } from "../../core/model.js";
 import { excerpt } from "../../core/text.js";
 import type { Trial } from "../../machine/state.js";
+import { sideRequest } from "../compaction/side-request.js";
 import type { Driver } from "../driver.js";
 import { WithheldReply } from "./reply.js";
 
@@ -13,6 +15,10 @@ type Step = readonly [what: Trial["what"], make: () => readonly Draft[]];
 
 /** The limit is somewhere below the size that was refused. */
 const SIZE_MARGIN = 0.9;
+/** After this many turns, the provider is asked again. */
+const LIMIT_TURNS = 100;
+/** With less, or if the step that helped took out less than a quarter, the size was hardly the cause. */
+const MIN_LIMIT_CHARS = 16_000;
 const CHARS_PER_TOKEN = 4;
 /** Each list ends in this one, so that it is reached also if the refusals change in kind on the way. */
 const LAST_STEP = 99;
@@ -23,42 +29,79 @@ export function trySmaller(driver: Driver, error: ProviderError, fallbackIsLeft:
   const { kind, status = 400, message } = error;
   const isPlain = kind === "too_large" || (kind === "bad_request" && status >= 400 && status !== 404 && status !== 405);
   // These mostly mean something else, though a broken image, a firewall or a moderation rule brings them too.
-  const isDoubtful = status === 500 || status === 403 || error instanceof WithheldReply;
-  if (!isPlain && !isDoubtful) return false;
+  const isDoubtful = [403, 404, 500].includes(status) || error instanceof WithheldReply;
+  if ((!isPlain && !isDoubtful) || driver.run.attempts.wasTakenWhole) return false;
   const again = failedBefore(driver);
   // Another model may take the conversation whole.
   if (!again && fallbackIsLeft) return false;
   const refused = refusedIn(driver);
   const steps = kind === "too_large" ? bySize(driver, refused) : byContent(refused, again);
-  const allowed = isPlain || again ? steps : steps.filter(([what]) => what === "media" && status === 500);
-  return putOnTrial(driver, refused, allowed, message, kind === "too_large" ? sizeOf(refused.log) : undefined);
+  const mayBeAnything = isPlain || (again && status !== 404);
+  const allowed = mayBeAnything ? steps : steps.filter(([what]) => what === "media" && status >= 404);
+  // A limit on tokens a minute changes with the account, and is not worth remembering.
+  const refusedChars = kind === "too_large" && status !== 429 ? sizeOf(refused.log) : undefined;
+  return putOnTrial(driver, refused, allowed, { reason: message, refusedChars, doubtful: isPlain ? undefined : true });
+}
+
+/** After a doubtful refusal, a reply may only show that an outage is over. So the whole conversation is sent once more. */
+export async function isStillRefused(
+  driver: Driver,
+  request: ModelRequest,
+  transients: readonly Message[],
+): Promise<boolean> {
+  const { run, client, flight, agent } = driver;
+  const whole = { ...request, messages: [...(run.trial?.before ?? []), ...transients] };
+  const deadline = {
+    clock: agent.clock,
+    timeoutMs: agent.managers.retry.firstTokenTimeoutMs,
+    error: () => new Error("No reply."),
+  };
+  try {
+    const reply = await flight.cancellation.within(deadline, (own) =>
+      sideRequest(driver, client, whole, own, () => {}),
+    );
+    return reply.finishReason === "content_filter";
+  } catch (error) {
+    flight.cancellation.throwIfCancelled();
+    return error instanceof ProviderError && !["network", "timeout", "rate_limit"].includes(error.kind);
+  }
 }
 
 /** Leaves out ahead of time what the provider is known to refuse for its size. */
 export function fitKnownSize(driver: Driver): boolean {
-  const { sizeLimit, log } = driver.session.state;
-  if (sizeLimit?.model !== driver.client.model || driver.run.trial) return false;
+  const { sizeLimit, log, turns } = driver.session.state;
+  if (sizeLimit?.model !== driver.client.model || turns > sizeLimit.turn + LIMIT_TURNS || driver.run.trial)
+    return false;
   const fits = (messages: readonly Draft[]): boolean => sizeOf(messages) < sizeLimit.chars * SIZE_MARGIN;
   if (fits(log)) return false;
   const refused = refusedIn(driver);
   // The last step would give up the whole conversation for a guess.
   const isEnough = (drafts: readonly Draft[], step: number): boolean => step < LAST_STEP && fits(drafts);
   const reason = "The provider refused a request of this size before.";
-  return putOnTrial(driver, refused, bySize(driver, refused), reason, undefined, isEnough);
+  return putOnTrial(driver, refused, bySize(driver, refused), { reason }, isEnough);
 }
 
 function byContent(refused: Refused, again: boolean): Step[] {
   const { log, own, lastReply } = refused;
   const isNew = (_: Message, place: number): boolean => place >= lastReply;
   const isStandIn = (message: Message): boolean => ["summary", "compaction"].includes(sourceOf(message) ?? "");
-  const lastInput = log.findLast((message, place) => place > lastReply && isTask(message) && !own.has(message.id));
+  const unanswered = log.filter((message, place) => place > lastReply && isTask(message) && !own.has(message.id));
+  const isResults = (message: Message, place: number): boolean => message.role === "tool" && place > lastReply;
+  const sizeOfResult = ({ content }: ToolResultPart): number => JSON.stringify(content).length;
+  const [largest] = log
+    .filter(isResults)
+    .flatMap(resultsOf)
+    .sort((a, b) => sizeOfResult(b) - sizeOfResult(a));
   const step = stepOver(refused);
   const steps = [
     step("media", { media: (_, place) => place < lastReply }),
     step("media", { media: isNew }),
     step("media", { media: always }),
-    step("messages", { content: (message) => message === lastInput }),
-    step("results", { content: (message, place) => message.role === "tool" && place > lastReply }),
+    step("messages", { content: (message) => message === unanswered.at(-1) }),
+    step("messages", { content: (message) => unanswered.indexOf(message) > 0 }),
+    step("results", { content: isResults, results: ({ name }) => refused.isReadOnly(name) }),
+    step("results", { content: isResults, results: (result) => result === largest }),
+    step("results", { content: isResults }),
     step("messages", { content: isNew, media: isNew }),
     step("messages", { whole: (message, place) => place >= lastReply || isStandIn(message), media: always }),
   ];
@@ -71,6 +114,8 @@ function byContent(refused: Refused, again: boolean): Step[] {
         place >= lastReply || (message.role === "assistant" ? hasTraffic(message) : !isTask(message)),
       media: always,
     }),
+    step("messages", { whole: (message, place) => place >= lastReply || !isTask(message), media: always }),
+    step("messages", { whole: (message) => message !== log.find(isTask), media: always }),
     step("messages", { whole: always }),
   ];
   return again ? [...steps, ...deeper] : steps;
@@ -120,8 +165,7 @@ function putOnTrial(
   { session, run }: Driver,
   { log }: Refused,
   steps: readonly Step[],
-  reason: string,
-  refusedChars: number | undefined,
+  { reason, refusedChars = 0, doubtful }: Pick<Trial, "reason" | "refusedChars" | "doubtful">,
   isEnough: (drafts: readonly Draft[], step: number) => boolean = always,
 ): boolean {
   const present = new Set<Draft>(log);
@@ -147,7 +191,8 @@ function putOnTrial(
       step,
       what,
       reason: excerpt(reason, MAX_REASON_CHARS),
-      refusedChars,
+      refusedChars: refusedChars >= MIN_LIMIT_CHARS && sizeOf(drafts) <= refusedChars * 0.75 ? refusedChars : undefined,
+      doubtful,
     });
     return true;
   }
@@ -161,6 +206,7 @@ function refusedIn({ session, run, agent }: Driver): Refused {
     log,
     own: new Set(run.task.map(({ id }) => id)),
     lastReply: log.findLastIndex(({ id }) => replies.has(id)),
+    isReadOnly: (name) => agent.registry.list().some((tool) => tool.name === name && tool.readOnly),
     isTool: (name) => session.state.offered.includes(name) || agent.registry.list().some((tool) => tool.name === name),
   };
 }
