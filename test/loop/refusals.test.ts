@@ -233,11 +233,8 @@ test.each([500, 403])("an outage with status %i sets nothing aside, at whichever
   }
 });
 
-test("a refused result does not take a receipt beside it along", async () => {
-  const own = [
-    makeTool("pay", () => "receipt 71, with many details"),
-    makeTool("fetch", () => "POISON", { readOnly: true }),
-  ];
+test.each([true, false])("a refused result, readOnly %s, does not take a receipt beside it along", async (readOnly) => {
+  const own = [makeTool("pay", () => "receipt 71, with many details"), makeTool("fetch", () => "POISON", { readOnly })];
   const { conversation } = await chat(refusing("POISON"), { tools: own }).say("Go.", [calls("pay", "fetch"), "Done."]);
   expect(outline(conversation)[2]).toMatch(/^tool: receipt 71, with many details \| \[This call/);
 });

@@ -101,6 +101,7 @@ function byContent(refused: Refused, again: boolean): Step[] {
     step("messages", { content: (message) => unanswered.indexOf(message) > 0 }),
     step("results", { content: isResults, results: ({ name }) => refused.isReadOnly(name) }),
     step("results", { content: isResults, results: (result) => result === largest }),
+    step("results", { content: isResults, results: (result) => result !== largest }),
     step("results", { content: isResults }),
     step("messages", { content: isNew, media: isNew }),
     step("messages", { whole: (message, place) => place >= lastReply || isStandIn(message), media: always }),
