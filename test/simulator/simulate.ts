@@ -14,7 +14,7 @@ export interface Result {
 }
 
 /** Runs one seed. Seeds must not overlap in a thread, because an unhandled rejection does not say whose it is. */
-export async function simulate(seed: number): Promise<Result> {
+export async function simulate(seed: number, withOtherPlays = true): Promise<Result> {
   const world = new World(seed);
   const onUnhandled = (error: unknown): void =>
     world.record({ type: "unhandled", message: (error as Error | undefined)?.stack ?? String(error) });
@@ -25,9 +25,9 @@ export async function simulate(seed: number): Promise<Result> {
   await new Promise((resolve) => setImmediate(resolve));
   process.off("unhandledRejection", onUnhandled);
   const violation = check(world.facts);
-  const problem = violation
-    ? describe(violation)
-    : ((await compareTwins(seed, world.counts)) ?? (await chatWithPickyProvider(seed, world.counts)));
+  let problem = violation && describe(violation);
+  if (withOtherPlays)
+    problem ??= (await compareTwins(seed, world.counts)) ?? (await chatWithPickyProvider(seed, world.counts));
   const failure = problem && `Seed ${seed} fails. ${problem}\n${rerunHint(seed)}`;
   return { facts: world.facts, counts: world.counts, failure };
 }

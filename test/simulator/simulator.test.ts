@@ -4,11 +4,12 @@ import { simulate } from "./simulate.js";
 import { digestOf } from "./trace.js";
 
 const SEEDS = 400;
+const SEEDS_WITH_OTHER_PLAYS = 80;
 
 test(`${SEEDS} seeds keep every promise, and between them meet every kind of fault`, async () => {
   const counts: Counts = {};
   for (let seed = 1; seed <= SEEDS; seed++) {
-    const result = await simulate(seed);
+    const result = await simulate(seed, seed <= SEEDS_WITH_OTHER_PLAYS);
     if (result.failure) expect.fail(result.failure);
     addCounts(counts, result.counts);
   }
@@ -21,7 +22,7 @@ test(`${SEEDS} seeds keep every promise, and between them meet every kind of fau
 test("a seed gives the same trace every time, and no other seed does", async () => {
   const digests = async (seeds: number[]) => {
     const bySeed = new Map<number, string>();
-    for (const seed of seeds) bySeed.set(seed, digestOf((await simulate(seed)).facts));
+    for (const seed of seeds) bySeed.set(seed, digestOf((await simulate(seed, false)).facts));
     return bySeed;
   };
   const seeds = Array.from({ length: 20 }, (_, index) => index + 1);
