@@ -61,6 +61,13 @@ export class RunHistory {
     };
   }
 
+  /** Newest first. The text is only decoded if the reader gets that far. */
+  *backwards(): Generator<Entry> {
+    for (let index = this.#entries.length - 1; index >= 0; index--) yield this.#entries[index] as Entry;
+    this.#decoded ??= decode(this.#text);
+    for (let index = this.#decoded.length - 1; index >= 0; index--) yield this.#decoded[index] as Entry;
+  }
+
   toText(): string {
     return [this.#text, encode(this.#entries)].filter(Boolean).join();
   }

@@ -6,6 +6,7 @@ import { ProviderError } from "../../core/errors.js";
 import { callsOf, isTask, type Message, resultsOf, sourceOf, type ToolResultPart } from "../../core/messages.js";
 import type { ModelRequest } from "../../core/model.js";
 import { excerpt } from "../../core/text.js";
+import type { RunHistory } from "../../machine/run-history.js";
 import type { Trial } from "../../machine/state.js";
 import { sideRequest } from "../compaction/side-request.js";
 import type { Driver } from "../driver.js";
@@ -202,26 +203,29 @@ function putOnTrial(
 
 function refusedIn({ session, run, agent }: Driver): Refused {
   const log = run.trial?.before ?? session.state.log;
-  const replies = new Set(session.machine.session.runs.flatMap(({ turns }) => turns.map(({ id }) => id)));
   return {
     log,
     own: new Set(run.task.map(({ id }) => id)),
-    lastReply: log.findLastIndex(({ id }) => replies.has(id)),
+    lastReply: lastReplyIn(log, session.state.history),
     isReadOnly: (name) => agent.registry.list().some((tool) => tool.name === name && tool.readOnly),
     isTool: (name) => session.state.offered.includes(name) || agent.registry.list().some((tool) => tool.name === name),
   };
 }
 
+/** A reply that the host appended or handed in shows nothing about what the provider accepts. */
+function lastReplyIn(log: readonly Message[], history: RunHistory): number {
+  const places = new Map(log.flatMap(({ id, role }, place) => (role === "assistant" ? [[id, place] as const] : [])));
+  if (places.size > 0) for (const { id } of history.backwards()) if (places.has(id)) return places.get(id) as number;
+  return -1;
+}
+
 /** Whether the provider has failed a run, and answered no request since. */
 function failedBefore({ session }: Driver): boolean {
-  const { runs } = session.machine.session;
-  const since = runs.slice(
-    Math.max(
-      0,
-      runs.findLastIndex(({ turns }) => turns.length > 0),
-    ),
-  );
-  return since.some(({ ending }) => ending?.type === "failed" && ending.code === "provider");
+  for (const entry of session.state.history.backwards()) {
+    if (!("position" in entry)) return false;
+    if (entry.ending?.type === "failed" && entry.ending.code === "provider") return true;
+  }
+  return false;
 }
 
 const sizes = new WeakMap<Draft, number>();
