@@ -39,6 +39,8 @@ export interface Dispatcher {
   /** Another process has sent a letter. */
   nudge?(sessionId: string): unknown;
   isAtWork?(sessionId: string): boolean;
+  /** Whether this process is running that message, so that the store need not be asked for its result. It never rejects. */
+  hasInHand?(sessionId: string, key: string): Promise<boolean>;
   /** Throws `busy` if it can take no message for this session. */
   assertRoom?(sessionId: string): void;
   drained?(): Promise<void>;
@@ -111,6 +113,7 @@ export function assembleHost(options: CommonHostOptions, makeDispatcher: (around
     maxMessageChars,
     assertRoom,
     dispatch,
+    hasInHand: (sessionId, key) => dispatcher.hasInHand?.(sessionId, key),
     isClosed: () => isClosed,
   });
   return {

@@ -40,6 +40,7 @@ export interface Desk {
   assertRoom(sessionId: string, isMessage: boolean): void;
   /** Sees to it that somebody reads the session's inbox. */
   dispatch(sessionId: string): unknown;
+  hasInHand(sessionId: string, key: string): Promise<boolean> | undefined;
   /** Set once readers have had all that this host will store. */
   isClosed(): boolean;
 }
@@ -143,7 +144,11 @@ export class Front implements Omit<Host, "recover" | "close"> {
     const { signal } = options;
     const watch = this.#desk.news.join(sessionId);
     const first = watch.rests;
+    const restAfter = async (rests: number): Promise<void> => {
+      while (rests === watch.rests && !signal?.aborted) await watch.next(watch.version, signal);
+    };
     try {
+      if (await this.#desk.hasInHand(sessionId, key)) await restAfter(first);
       for (;;) {
         if (signal?.aborted)
           throw new LoopError("cancelled", "The wait was aborted. The run goes on.", { cause: signal.reason });
@@ -153,7 +158,7 @@ export class Front implements Omit<Host, "recover" | "close"> {
         const run = standing && (await resultFor(standing, key));
         if (run) return run;
         if (isLastLook) throw new LoopError("closed", "The host was closed first. Another host can give the result.");
-        while (standing && rests === watch.rests && !signal?.aborted) await watch.next(watch.version, signal);
+        if (standing) await restAfter(rests);
       }
     } finally {
       this.#desk.news.leave(watch);

@@ -1,11 +1,13 @@
 import { LoopError } from "../core/errors.js";
 import type { Dispatcher } from "./assemble.js";
-import { mailIn } from "./letters.js";
+import { type Mail, mailIn } from "./letters.js";
 import { type Premises, Visit } from "./visit.js";
 
 interface Work {
   done?: Promise<void>;
   visit?: Visit | undefined;
+  /** Settles once there is a visit, or there will be none. */
+  opening?: Promise<readonly Mail[]>;
   /** A letter has come since the inbox was last read. */
   again: boolean;
 }
@@ -34,6 +36,12 @@ export class Runner implements Dispatcher {
 
   isAtWork(sessionId: string): boolean {
     return this.#working.get(sessionId)?.visit !== undefined;
+  }
+
+  async hasInHand(sessionId: string, key: string): Promise<boolean> {
+    const work = this.#working.get(sessionId);
+    await work?.opening?.catch(() => undefined);
+    return work?.visit?.key === key;
   }
 
   wake(sessionId: string): void {
@@ -73,15 +81,22 @@ export class Runner implements Dispatcher {
   async #serve(sessionId: string, work: Work): Promise<void> {
     const premises = this.#premises;
     try {
-      const mail = await mailIn(premises.inbox, sessionId);
-      if (mail.every(({ parked }) => parked)) return;
-      work.visit = await Visit.begin(premises, sessionId);
-      if (work.again) work.visit.lookAtInbox();
-      await work.visit.complete(mail);
+      work.opening = this.#open(sessionId, work);
+      const mail = await work.opening;
+      if (!work.visit) return;
+      await work.visit.complete(mail, () => this.#waiting.size === 0 && !premises.isClosing());
       work.again = true;
     } catch (error) {
       // The next sweep comes back to it.
       if (!(error instanceof LoopError && error.code === "session_locked")) premises.report(error, sessionId);
     }
+  }
+
+  async #open(sessionId: string, work: Work): Promise<readonly Mail[]> {
+    const mail = await mailIn(this.#premises.inbox, sessionId);
+    if (mail.every(({ parked }) => parked)) return mail;
+    work.visit = await Visit.begin(this.#premises, sessionId);
+    if (work.again) work.visit.lookAtInbox();
+    return mail;
   }
 }

@@ -1,4 +1,4 @@
-// One visit to a session: it takes the lock, does the next thing that the inbox calls for, and lets go.
+// One visit to a session: it takes the lock, does what the inbox calls for, and lets go.
 import type { LoopOptions, ResumeConfig, RunConfig } from "../agent/options.js";
 import { setupShape } from "../agent/setup.js";
 import { LoopError, messageOf } from "../core/errors.js";
@@ -33,6 +33,8 @@ export interface Premises extends Surroundings {
 const SETUP_DELAYS_MS = [200, 1_000];
 
 export class Visit {
+  /** The key of the message in hand. Those who wait for its result will be told of a rest. */
+  key: string | undefined;
   readonly #premises: Premises;
   readonly #sessionId: string;
   readonly #origin: OpenedSession;
@@ -59,24 +61,29 @@ export class Visit {
     return this.#origin.machine.view;
   }
 
-  /** `earlier` may be older than the lock: a letter that is gone since is done, or cannot be taken. */
-  async complete(earlier: readonly Mail[]): Promise<void> {
+  /**
+   * `earlier` may be older than the lock: a letter that is gone since is done, or cannot be taken. After each run it
+   * goes on with the next, if `mayStay`.
+   */
+  async complete(earlier: readonly Mail[], mayStay: () => boolean = () => false): Promise<void> {
     const { inbox, news } = this.#premises;
     let standing: Standing | undefined;
     try {
       // An open run may have begun since, and only its own letter has its `data`.
-      const mail = openRun(this.#state) ? await mailIn(inbox, this.#sessionId) : earlier;
-      if (!this.#isAtRest(mail)) {
-        await this.#work(mail);
-        await this.#looking;
-        await this.#origin.journal.writing;
-        this.#origin.journal.assertSound();
+      let mail = openRun(this.#state) ? await mailIn(inbox, this.#sessionId) : earlier;
+      for (;;) {
+        const { position } = this.#state;
+        if (!this.#isAtRest(mail)) await this.#workToRest(mail);
+        const left = await mailIn(inbox, this.#sessionId);
+        await this.#tidy(left);
+        mail = liveIn(this.#state, left);
+        if (position === this.#state.position || this.#isAtRest(mail) || !mayStay()) break;
+        this.#loop?.release();
+        [this.#loop, this.#textSoFar] = [undefined, ""];
+        news.watches.get(this.#sessionId)?.changed();
       }
-      const left = await mailIn(inbox, this.#sessionId);
-      await this.#tidy(left);
-      standing = { machine: this.#origin.machine, live: liveIn(this.#state, left) };
+      standing = { machine: this.#origin.machine, live: mail };
     } finally {
-      news.endDraft(this.#sessionId);
       const tell = (): void => news.watches.get(this.#sessionId)?.changed(standing);
       await (this.#loop ?? this.#origin.journal).close().finally(tell);
     }
@@ -104,11 +111,24 @@ export class Visit {
     return openRun(this.#state) ? isWaiting(this.#state, live, this.#origin.machine.waiting) : !nextIn(live);
   }
 
+  async #workToRest(mail: readonly Mail[]): Promise<void> {
+    try {
+      await this.#work(mail);
+    } finally {
+      this.key = undefined;
+      this.#premises.news.endDraft(this.#sessionId);
+    }
+    await this.#looking;
+    await this.#origin.journal.writing;
+    this.#origin.journal.assertSound();
+  }
+
   async #work(mail: readonly Mail[]): Promise<void> {
     const live = liveIn(this.#state, mail);
     const open = openRun(this.#state)?.record;
     if (endsRun(this.#state, live)) return this.#loopToEnd(undefined).finalize();
     const own = open ? messagesIn(live).find(({ key }) => key === open.key) : nextIn(live);
+    this.key = own?.key;
     // Until the run rests, this letter is what tells other processes of it.
     const isThere = own && (await this.#mark(own, { taken: true, parked: false }));
     if (!open && !isThere) return;

@@ -133,6 +133,7 @@ export class BareLoop<Context = unknown> implements Loop<Context> {
   release(): void {
     this.#driver.closedBy = "close()";
     this.#driver.session.detach();
+    this.#driver.session.tempDir.remove();
   }
 
   #asStream(start: (sink: Observer) => Promise<Run<unknown>>): RunStream<Run<unknown>> {

@@ -124,3 +124,20 @@ test("a session that is deleted and begun again ends its old readers, and serves
   expect((await old).message).toMatch(/was deleted/);
   expect((await readUntil(one, ({ type }) => type === "run_end")).at(-1)).toMatchObject({ text: "Re: anew" });
 });
+
+test("a session stays open for the messages that wait, each with its own result, and is then let go", async () => {
+  const store = memoryStore();
+  let opened = 0;
+  const counting = { ...store, open: (...given) => ++opened && store.open(...given) };
+  const { host, halfway } = world(() => counting);
+  const one = await host();
+  await one.send("chat", "slow", { key: "slow" });
+  await halfway;
+  const keys = ["a", "b", "c"];
+  for (const key of keys) await one.send("chat", key, { key });
+  const results = Promise.all(keys.map((key) => one.result("chat", key)));
+  await one.cancel("chat");
+  expect((await results).map(({ text }) => text)).toEqual(["Re: a", "Re: b", "Re: c"]);
+  expect(opened).toBe(1);
+  await (await store.open("chat")).close();
+});
