@@ -1,7 +1,19 @@
 export type { Answers, Approval, ApprovalHandler, HostResult } from "./agent/answers.js";
 export type { Contributor, TurnInfo } from "./agent/contributor.js";
 export { GoalReminder, type GoalReminderOptions } from "./agent/goal-reminder.js";
-export type { BeforeCompact, BeforeTool, Hooks, ToolDecision } from "./agent/hooks.js";
+export { type AgentOptions, type HandoffOptions, handoff } from "./agent/handoff.js";
+export type {
+  AfterModel,
+  BeforeCompact,
+  BeforeInput,
+  BeforeModel,
+  BeforeTool,
+  Hooks,
+  InputDecision,
+  ModelDecision,
+  ReplyDecision,
+  ToolDecision,
+} from "./agent/hooks.js";
 export { LoopManagers, type ManagerOptions } from "./agent/managers.js";
 export type {
   LoopOptions,
@@ -10,6 +22,7 @@ export type {
   RunConfig,
   RunInput,
   StopCondition,
+  SystemPrompt,
   TurnMode,
 } from "./agent/options.js";
 export { ConstrainedProfile, FrontierProfile, type Profile } from "./agent/profiles.js";

@@ -7,7 +7,7 @@ import type { Middleware, ToolSession } from "../tools/middleware.js";
 import { ToolRegistry } from "../tools/registry.js";
 import type { ApprovalHandler } from "./answers.js";
 import { LoopManagers } from "./managers.js";
-import type { LoopOptions, TurnMode } from "./options.js";
+import type { LoopOptions, SystemPrompt, TurnMode } from "./options.js";
 import { ConstrainedProfile, toProfile } from "./profiles.js";
 import { Toolbox } from "./toolset.js";
 
@@ -16,7 +16,7 @@ const DEFAULT_WINDOW = 200_000;
 /** What the host set up. It knows no conversation, and never changes: a switch of model makes a new one. */
 export interface Agent {
   readonly client: ModelClient;
-  readonly system: string | undefined;
+  readonly system: string | SystemPrompt | undefined;
   readonly settings: ModelSettings;
   readonly turnMode: TurnMode;
   readonly declaredWindow: number;
@@ -42,7 +42,7 @@ export function createAgent(options: LoopOptions, toolSession: ToolSession, hasD
   const { pipeline = [], breaker, context } = managers;
   return {
     client: options.client,
-    system: options.system?.toWellFormed(),
+    system: typeof options.system === "string" ? options.system.toWellFormed() : options.system,
     settings: sealed(options.settings ?? {}),
     turnMode: options.turnMode ?? "streaming",
     declaredWindow: options.contextWindow ?? DEFAULT_WINDOW,

@@ -1,10 +1,11 @@
 // What the host may say about a call that waits.
 
+import { isObject, type JsonValue, toJson } from "../core/json.js";
 import type { Waiting } from "../core/run.js";
 import * as s from "../core/shape.js";
 
-/** `false` and `{ deny }` refuse the call, and the model is told the reason. */
-export type Approval = boolean | { readonly deny: string };
+/** `false` and `{ deny }` refuse the call, and the model is told the reason. `{ input }` approves it with other arguments. */
+export type Approval = boolean | { readonly deny: string } | { readonly input: object };
 
 /** The result of a call to a tool with no `execute`. `output` is what `execute` would have returned. */
 export type HostResult = { readonly output: unknown } | { readonly error: string };
@@ -21,11 +22,23 @@ export interface Answers {
   readonly results?: Readonly<Record<string, HostResult>> | undefined;
 }
 
-const denial = s.options({ deny: s.string });
+const detailed = s.all(
+  s.options({}, { deny: s.string, input: s.anyObject }),
+  s.is(
+    "either { deny } or { input }",
+    (value) => Object.values(value as object).filter((field) => field !== undefined).length === 1,
+  ),
+);
 export const approvalShape: s.Shape = (value) =>
   typeof value === "object"
-    ? denial(value)
-    : s.is("true, false or { deny }", (given) => typeof given === "boolean")(value);
+    ? detailed(value)
+    : s.is("true, false, { deny } or { input }", (given) => typeof given === "boolean")(value);
+
+/** The other arguments, if this approval has any. */
+export function editIn(approval: unknown): JsonValue | undefined {
+  return isObject(approval) && approval.input !== undefined ? toJson(approval.input) : undefined;
+}
+
 const hostResultShape = s.all(
   s.options({}, { output: s.anything, error: s.string }),
   s.is("either { output } or { error }", (value) => Object.keys(value as object).length === 1),

@@ -17,10 +17,16 @@ import type { ProfileOption } from "./profiles.js";
 /** `nonStreaming` is the same run without deltas. */
 export type TurnMode = "streaming" | "nonStreaming";
 
+/** Asked once for each run, and again after a handoff. A resumed run keeps the answer. */
+export type SystemPrompt<Context = unknown> = (run: {
+  readonly context: Context;
+  readonly metadata: JsonObject;
+}) => string | PromiseLike<string>;
+
 /** An unknown or malformed option is an `invalid_input` error that names it. */
 export interface LoopOptions<Context = unknown> {
   readonly client: ModelClient;
-  readonly system?: string | undefined;
+  readonly system?: string | SystemPrompt<Context> | undefined;
   readonly tools?: readonly AnyTool<Context>[] | ToolRegistry<Context> | undefined;
   /** An earlier conversation. A call without a result, or a result without a call, is mended with a warning. */
   readonly messages?: readonly MessageInput[] | undefined;
@@ -54,7 +60,7 @@ export interface OpenOptions<Context = unknown> extends LoopOptions<Context> {
 }
 
 const optionFields = {
-  system: s.string,
+  system: s.is("a string or a function", (value) => typeof value === "string" || typeof value === "function"),
   tools: s.is("an array of tools or a ToolRegistry", (value) => Array.isArray(value) || value instanceof ToolRegistry),
   messages: s.array(s.anyObject),
   settings: settingsShape,

@@ -5,6 +5,8 @@ import { ANSWER_TOOL, type TypedOutput } from "./typed-output.js";
 
 /** The tools of one request. Its calls run on these, whatever happens to the registry in the meantime. */
 export interface Toolset {
+  /** Without the built-in ones. */
+  readonly chosen: readonly AnyTool[];
   readonly specs: readonly ToolSpec[];
   readonly names: readonly string[];
   readonly byName: ReadonlyMap<string, CompiledTool>;
@@ -15,9 +17,7 @@ export interface Toolset {
 /** Builds a request's tools, and gives the same object for as long as they stay the same. */
 export class Toolbox {
   readonly #builtIn: readonly AnyTool[];
-  #last:
-    | { chosen: readonly AnyTool[]; output: TypedOutput | undefined; client: ModelClient; toolset: Toolset }
-    | undefined;
+  #last: { output: TypedOutput | undefined; client: ModelClient; toolset: Toolset } | undefined;
 
   constructor(builtIn: readonly AnyTool[]) {
     this.#builtIn = builtIn;
@@ -25,7 +25,13 @@ export class Toolbox {
 
   toolsetOf(chosen: readonly AnyTool[], client: ModelClient, output?: TypedOutput): Toolset {
     const last = this.#last;
-    if (last && last.output === output && last.client === client && sameItems(last.chosen, chosen)) return last.toolset;
+    if (last && last.output === output && last.client === client && sameItems(last.toolset.chosen, chosen))
+      return last.toolset;
+    this.#last = { output, client, toolset: this.build(chosen, client, output) };
+    return this.#last.toolset;
+  }
+
+  build(chosen: readonly AnyTool[], client: ModelClient, output?: TypedOutput): Toolset {
     const tools = chosen.length > 0 ? [...chosen, ...this.#builtIn].map(compile) : [];
     const bySchema = output && client.supportsOutputSchema?.({ withTools: tools.length > 0 });
     // Also in schema mode: the name must mean one thing in a typed run, whichever model takes over.
@@ -39,9 +45,14 @@ export class Toolbox {
       );
     if (bySchema) byName.delete(ANSWER_TOOL);
     const specs = Object.freeze(Array.from(byName.values(), ({ spec }) => spec));
-    const toolset = { specs, names: [...byName.keys()], byName, outputSchema: bySchema ? output.json : undefined };
-    this.#last = { chosen: Object.isFrozen(chosen) ? chosen : [...chosen], output, client, toolset };
-    return toolset;
+    const outputSchema = bySchema ? output.json : undefined;
+    return {
+      chosen: Object.isFrozen(chosen) ? chosen : [...chosen],
+      specs,
+      names: [...byName.keys()],
+      byName,
+      outputSchema,
+    };
   }
 }
 

@@ -6,6 +6,7 @@ import type { Usage } from "./usage.js";
 export type ErrorCode =
   | "cancelled"
   | "max_turns"
+  | "blocked"
   | "context_exceeded"
   | "budget_exhausted"
   | "loop_detected"
@@ -40,7 +41,7 @@ export class LoopError extends Error {
   readonly code: ErrorCode;
   /** The run so far. Missing if the error came before a run began. */
   declare readonly run?: StoppedRun;
-  /** After `context_exceeded`: the messages that were taken out of the conversation. */
+  /** After `context_exceeded`, or `blocked` at a run's first request: the messages that were taken out of the conversation. */
   declare readonly discarded?: readonly Message[];
 
   constructor(code: ErrorCode, message: string, { cause, run, discarded }: LoopErrorOptions = {}) {

@@ -43,10 +43,14 @@ interface EventFields {
     readonly isError: boolean;
     /** Set if the host refused to approve the call. */
     readonly denied?: { readonly reason?: string };
+    /** What `execute` returned, if the tool has `emitOutput`. */
+    readonly output?: JsonValue;
     readonly durationMs: number;
     /** The call has no result yet: its sub-agent waits for the host, and it starts again on resume. */
     readonly paused?: true;
   };
+  /** Another agent serves from the next turn on. One that is left out is the loop's first. */
+  handoff: { readonly from?: string; readonly to?: string };
   turn_end: { readonly turn: number };
   steered: { readonly message: Message };
   pruned: { readonly callIds: readonly string[]; readonly tokensBefore: number; readonly tokensAfter: number };
@@ -63,11 +67,13 @@ interface EventFields {
     /** The refusal. */
     readonly reason: string;
   };
-  /** What a hook, a tool's `needsApproval` or the host decided. The call is named unless it is about a compaction. */
+  /** What a hook, a tool's `needsApproval` or the host decided. A call is named if it is about one. */
   gate: Partial<Call> & {
-    readonly gate: "tool" | "approval" | "compaction";
-    readonly decision: "allow" | "block" | "rewrite" | "ask";
+    readonly gate: "tool" | "approval" | "compaction" | "input" | "request" | "reply";
+    readonly decision: "allow" | "block" | "rewrite" | "ask" | "reply" | "retry";
     readonly reason?: string;
+    /** The other arguments with which the host approved the call. */
+    readonly input?: JsonValue;
   };
   approval_required: Call & { readonly input: JsonValue };
   budget_warning: { readonly kind: "tokens" | "durationMs" | "usd"; readonly spent: number; readonly limit: number };
@@ -113,6 +119,8 @@ export type WarningCode =
   | "detection_failed"
   | "memory_failed"
   | "config_missing"
+  | "agent_missing"
+  | "price_missing"
   | "prompt_truncated"
   | "request_adapted";
 
@@ -152,6 +160,7 @@ export const EVENT_TYPES = Object.keys({
   tool_start: 0,
   tool_progress: 0,
   tool_end: 0,
+  handoff: 0,
   turn_end: 0,
   steered: 0,
   pruned: 0,

@@ -25,6 +25,8 @@ export interface Waiting {
   readonly callId: string;
   readonly name: string;
   readonly input: JsonValue;
+  /** Why the last `{ input }` that was given for this call was not taken. */
+  readonly problem?: string;
 }
 
 /** `output` is `undefined` unless the run had an `output` schema. */

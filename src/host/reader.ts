@@ -139,6 +139,7 @@ export async function runStartBefore(pages: OpenPages, position: number, ifOpen:
 }
 
 function beginsAnew(feed: Feed): boolean {
+  if (feed.type === "gate") return feed.gate === "reply" && feed.decision === "retry";
   return feed.type === "reply" || feed.type === "finalize" || (feed.type === "retry" && feed.callId === undefined);
 }
 

@@ -171,8 +171,8 @@ export class BareLoop<Context = unknown> implements Loop<Context> {
     else if (!driver.closedBy) giveUp(driver, failure);
   }
 
-  append(messages: MessageInput | readonly MessageInput[]): Promise<void> {
-    return append(this.#driver, messages);
+  append(messages: MessageInput | readonly MessageInput[], options?: { readonly context?: Context }): Promise<void> {
+    return append(this.#driver, messages, options);
   }
 
   async setMetadata(patch: Readonly<Record<string, JsonValue | undefined>>): Promise<void> {
@@ -189,7 +189,7 @@ export class BareLoop<Context = unknown> implements Loop<Context> {
     driver.assertOpen("switch models");
     s.check(client, clientShape, "client");
     const from = driver.client.model;
-    driver.agent = { ...driver.agent, client };
+    driver.team.switchModel(this.agent, client);
     void driver.session.record({ type: "switch", from, to: client.model, reason: "host" });
   }
 
@@ -238,6 +238,11 @@ export class BareLoop<Context = unknown> implements Loop<Context> {
     return this.machine.metadata;
   }
 
+  get agent(): string | undefined {
+    const { session, team } = this.#driver;
+    return team.find(session.state.agent) && session.state.agent;
+  }
+
   get waiting(): readonly Waiting[] {
     return this.machine.waiting;
   }
@@ -255,11 +260,11 @@ export class BareLoop<Context = unknown> implements Loop<Context> {
   }
 
   get toolRegistry(): ToolRegistry<Context> {
-    return this.#driver.agent.registry as ToolRegistry<Context>;
+    return this.#driver.team.first.registry as ToolRegistry<Context>;
   }
 
   get managers(): LoopManagers<Context> {
-    return this.#driver.agent.managers;
+    return this.#driver.team.first.managers;
   }
 
   get machine(): LoopMachine {

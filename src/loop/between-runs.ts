@@ -1,23 +1,53 @@
 // What the host may change in a session with no request to the model.
 import { LoopError } from "../core/errors.js";
 import { type JsonObject, sealed } from "../core/json.js";
-import type { MessageInput } from "../core/messages.js";
+import type { Message, MessageInput } from "../core/messages.js";
 import * as s from "../core/shape.js";
 import { keptBy } from "../machine/rewrite.js";
+import { blocked } from "../machine/runs.js";
 import type { Session } from "../session/session.js";
 import { cutOf } from "../views/said.js";
 import type { Driver } from "./driver.js";
+import { Flight } from "./flight.js";
 import { toAppended } from "./input.js";
+import { screen, screensInput, type Verdict } from "./screen.js";
 
 /** Each change stores the whole of it, and each listing reads it. */
 const MAX_METADATA_CHARS = 65_536;
 
-export async function append(driver: Driver, given: MessageInput | readonly MessageInput[]): Promise<void> {
-  const { session } = driver;
+export async function append(
+  driver: Driver,
+  given: MessageInput | readonly MessageInput[],
+  options: { readonly context?: unknown } = {},
+): Promise<void> {
+  const { session, agent, flight } = driver;
   driver.assertNoOpenRun("append messages");
-  const messages = session.ids.freed(toAppended(given, () => session.ids.next("message")));
-  if (messages.length > 0) void session.record({ type: "append", messages });
+  s.check(options, s.options({}, { context: s.anything }), "append() options");
+  let messages = toAppended(given, () => session.ids.next("message"));
+  if (screensInput(agent.managers.hooks) && messages.some(({ role }) => role === "user"))
+    messages = await driver.occupy(new Flight(flight.cancellation, options), () => screenEach(driver, messages));
+  if (messages.length > 0) void session.record({ type: "append", messages: session.ids.freed(messages) });
   await session.flush();
+}
+
+/** If one is blocked, none is added. */
+async function screenEach({ session, agent, flight }: Driver, messages: readonly Message[]): Promise<Message[]> {
+  const passed: Message[] = [];
+  const newId = (): string => session.ids.next("message");
+  for (const message of messages) {
+    const verdict: Verdict =
+      message.role === "user"
+        ? await screen(agent.managers.hooks, [message], flight.config.context, flight.cancellation, newId).catch(
+            (cause) => {
+              throw new LoopError("cancelled", "The append was cancelled.", { cause });
+            },
+          )
+        : { messages: [message] };
+    const reason = verdict.block ?? verdict.reply;
+    if (reason !== undefined) throw new LoopError("blocked", blocked("input", reason).message);
+    passed.push(...verdict.messages);
+  }
+  return passed;
 }
 
 export function rewind(driver: Driver, length: number): number {

@@ -3,7 +3,9 @@ import { dueGuidance, limitReached, type Step } from "../machine/steps.js";
 import { judgeTurn } from "./answer/judge.js";
 import type { Driver } from "./driver.js";
 import { measure } from "./model/fit.js";
+import { giveReadyReply, recallTurnTools } from "./model/guard.js";
 import { chooseTools, offerTools, toolsAreCurrent } from "./model/offer.js";
+import { askForPrompt, lacksPrompt } from "./model/prompt.js";
 import { resolveModel } from "./model/window.js";
 import { answerPause, takeAnswers } from "./tools/pause.js";
 
@@ -14,12 +16,16 @@ export async function prepareBoundary(driver: Driver): Promise<void> {
     flight,
     run,
   } = driver;
+  if (run.outcome?.type === "failed" && run.outcome.code === "blocked") return;
+  if (run.readyReply && !run.outcome) giveReadyReply(driver, run.readyReply);
+  if (flight.screening) await flight.screening;
   if (!flight.tools) await takeOff(driver);
   if (machine.state === "paused") await answerPause(driver);
   if (!run.batch) driver.detection.inspectCalls(run);
   if (flight.output || flight.config.stopWhen || flight.config.pauseWhen) await judgeTurn(driver);
   if (machine.state !== "awaiting_model") return;
   if (!run.resolved) await resolveModel(driver);
+  if (lacksPrompt(driver)) await askForPrompt(driver);
   if (!toolsAreCurrent(driver)) await chooseTools(driver);
 }
 
@@ -27,6 +33,7 @@ async function takeOff(driver: Driver): Promise<void> {
   try {
     await resolveModel(driver);
     await chooseTools(driver);
+    if (driver.run.batch && !driver.run.outcome) await recallTurnTools(driver);
   } finally {
     // After the window, which sets the output cap, but also if the run ends here. A crash can leave an ending run's
     // batch open, and that takes no answers.
@@ -36,15 +43,16 @@ async function takeOff(driver: Driver): Promise<void> {
 
 /**
  * Delivers guidance and asks for the step, with no await between the two: no guidance or cancel can slip past. There is
- * no step yet if the tools must be chosen again.
+ * no step yet if there is more to prepare.
  */
 export function crossBoundary(driver: Driver): Step | undefined {
   const {
     session: { machine },
     accounts,
     run,
-    flight: { cancellation, yields },
+    flight: { cancellation, yields, screening },
   } = driver;
+  if (screening && !cancellation.cancelled && run.outcome?.type !== "failed") return undefined;
   accounts.countTime();
   const policy = { budget: accounts.policy, pause: yields };
   for (let due = dueGuidance(run, policy); due && !cancellation.cancelled; due = dueGuidance(run, policy)) {
@@ -52,7 +60,7 @@ export function crossBoundary(driver: Driver): Step | undefined {
   }
   cancellation.throwIfCancelled();
   if (machine.state !== "awaiting_model" || yields || limitReached(run, policy)) return machine.nextStep(policy);
-  if (!toolsAreCurrent(driver)) return undefined;
-  offerTools(driver);
+  if (!toolsAreCurrent(driver) || lacksPrompt(driver)) return undefined;
+  offerTools(driver, driver.toolset);
   return machine.nextStep({ ...policy, ...measure(driver) });
 }

@@ -1,6 +1,7 @@
 // Whether the answers that come with `resume` fit the pause. A sub-agent's calls follow the same rules as any other.
-import type { Answers } from "../agent/answers.js";
+import { type Answers, editIn } from "../agent/answers.js";
 import { LoopError } from "../core/errors.js";
+import type { JsonValue } from "../core/json.js";
 import type { Waiting } from "../core/run.js";
 import type { AgentAnswers } from "../machine/feeds.js";
 import type { State } from "../machine/state.js";
@@ -8,14 +9,20 @@ import { mark } from "../machine/used-ids.js";
 import { replayInner } from "../session/inner.js";
 
 /** Where a call stands. It waits for one of the two answers, or is `approved` and has no result yet. */
-type Standing = Waiting["kind"] | "approved" | "done" | "cancelled" | "unasked";
+type Standing = Waiting["kind"] | Approved | "done" | "cancelled" | "unasked";
+/** With the host's own arguments as JSON, if it gave any. */
+type Approved = `approved${string}`;
+
+function approvedWith(edit: JsonValue | undefined): Approved {
+  return `approved${JSON.stringify(edit) ?? ""}`;
+}
 
 /** An answer that comes twice is harmless. One that fits no pause is refused, before any is taken. */
 export function checkAnswers(state: Readonly<State>, { approvals = {}, results = {} }: Answers): void {
   for (const [callId, approval] of Object.entries(approvals)) {
     const standing = standingOf(state, callId.split("/"), []);
     refuseUnless(standing !== "unasked", callId, standing, "an approval");
-    if (standing === "approved" && approval !== true) {
+    if (standing.startsWith("approved") && !(approves(approval) && standing === approvedWith(editIn(approval)))) {
       throw new LoopError("invalid_input", `The call "${callId}" is approved already. To stop it, cancel the run.`);
     }
   }
@@ -34,6 +41,10 @@ export function refuseCancelled({ run }: Readonly<State>, { approvals, results }
 /** Whether this call, perhaps of a sub-agent, still lacks this kind of answer. */
 export function awaits(state: Readonly<State>, callId: string, kind: Waiting["kind"]): boolean {
   return standingOf(state, callId.split("/"), [], kind) === kind;
+}
+
+function approves(approval: unknown): boolean {
+  return approval === true || editIn(approval) !== undefined;
 }
 
 function refuseUnless(fits: boolean, callId: string, standing: Standing, answer: string): void {
@@ -73,8 +84,8 @@ function standingOf(
       .map(([answers, path]) => (answers && Object.hasOwn(answers[kind], path) ? answers[kind][path] : undefined))
       .find((answer) => answer !== undefined);
   if (slot.waitingFor === "approval" && given("approvals") !== undefined)
-    return given("approvals") === true ? "approved" : "done";
+    return approves(given("approvals")) ? approvedWith(editIn(given("approvals"))) : "done";
   if (slot.waitingFor === "approval") return "approval";
   if (slot.waitingFor === "result" && asked === "result") return given("results") === undefined ? "result" : "done";
-  return slot.approved ? "approved" : "unasked";
+  return slot.approved ? approvedWith(slot.edited ? slot.input : undefined) : "unasked";
 }

@@ -1,5 +1,6 @@
-import { type Agent, createAgent, windowOf } from "../agent/agent.js";
+import { type Agent, windowOf } from "../agent/agent.js";
 import type { LoopOptions, RunConfig } from "../agent/options.js";
+import { Team } from "../agent/team.js";
 import type { Toolset } from "../agent/toolset.js";
 import type { Meter } from "../context/meter.js";
 import { Cancellation } from "../core/cancellation.js";
@@ -8,7 +9,7 @@ import { LoopError } from "../core/errors.js";
 import type { WarningCode } from "../core/events.js";
 import { randomId } from "../core/ids.js";
 import type { Message, MessageInput } from "../core/messages.js";
-import type { ModelClient } from "../core/model.js";
+import type { ModelClient, ModelSettings } from "../core/model.js";
 import type { Feed } from "../machine/feeds.js";
 import { LoopMachine } from "../machine/machine.js";
 import { openRun, type RunState } from "../machine/state.js";
@@ -28,6 +29,7 @@ export interface Origin {
   readonly warnings?: readonly string[];
   /** For a sub-agent. */
   readonly parent?: Driver;
+  readonly isHosted?: boolean;
 }
 
 /** Joins a session to the agent that serves it and the flight that moves it. What a run needs to go on is in the session. */
@@ -37,7 +39,9 @@ export class Driver {
   readonly detection: Detection;
   /** How many loops this one is a sub-agent of. */
   readonly depth: number;
-  agent: Agent;
+  readonly team: Team;
+  /** A host or a parent runs it, and passes on what others have asked for. */
+  readonly isHosted: boolean;
   /** Between runs it is a blank one, which holds the cancel signal of the next. */
   flight = new Flight(new Cancellation());
   /** Work that keeps the loop busy. It never rejects. */
@@ -50,7 +54,10 @@ export class Driver {
   lastError: LoopError | undefined;
   #abandonedCalls = 0;
 
-  constructor(options: LoopOptions, { machine, journal, warnings = [], parent }: Origin) {
+  constructor(
+    options: LoopOptions,
+    { machine, journal, warnings = [], parent, isHosted = parent !== undefined }: Origin,
+  ) {
     const { ids = randomId, messages } = options;
     const own = machine ?? new LoopMachine(mint(ids, "session"));
     const hasDefaultProfile = own.state === "start" || journal !== undefined;
@@ -60,8 +67,11 @@ export class Driver {
         "options.messages cannot be added to a machine that has a conversation. Leave them out.",
       );
     }
-    this.agent = createAgent(options, this.#toolSession(options), hasDefaultProfile);
-    const { managers, clock } = this.agent;
+    this.team = new Team(options, this.#toolSession(options), hasDefaultProfile);
+    this.isHosted = isHosted;
+    const { managers, clock } = this.team.first;
+    // Bad options of the active agent are refused here, before the machine is taken.
+    this.team.find(own.view.agent);
     this.depth = parent ? parent.depth + 1 : 0;
     this.earlyWarnings = warnings.map((text) => ["store_warning", text]);
     this.session = new Session({ machine: own, journal, clock, ids, subscribers: managers, parent: parent?.session });
@@ -69,13 +79,15 @@ export class Driver {
     this.detection = new Detection(this.session, managers.detection);
     this.session.onFeed = (feed) => this.#follow(feed);
     this.session.onFailure = (error) => this.busy && this.flight.cancel(error, error);
-    managers.context.syncWindow(this.window);
+    this.agent.managers.context.syncWindow(this.window);
     // A program opens its session with the same options every time, and only the first time is it new.
     if (messages?.length && isEmpty(own)) this.#begin(messages);
   }
 
   #follow(feed: Feed): void {
     this.accounts.onFeed(feed);
+    // An agent with a pipeline of its own may change what another has cached.
+    if (feed.type === "tool_settled" && feed.handoff) this.#abandonedCalls++;
     if (feed.type === "model" || feed.type === "overflow" || feed.type === "reply")
       this.agent.managers.context.syncWindow(this.window);
     if (feed.type === "finalize") this.#abandonedCalls += this.run.cancelledCalls.length;
@@ -116,6 +128,18 @@ export class Driver {
     };
   }
 
+  get agent(): Agent {
+    return this.team.find(this.session.state.agent) ?? this.team.first;
+  }
+
+  leaveMissingAgent(): void {
+    const from = this.session.state.agent;
+    if (from === undefined || this.team.find(from)) return;
+    void this.session.record({ type: "agent_missing", from });
+    const message = `The session was with the agent "${from}", to which no handoff leads any more. The first agent has taken over.`;
+    this.session.events.warn("agent_missing", message);
+  }
+
   /** The open run, or else the last. */
   get run(): Readonly<RunState> {
     return this.session.state.run as RunState;
@@ -124,6 +148,15 @@ export class Driver {
   get client(): ModelClient {
     const run = openRun(this.session.state);
     return (run?.onFallback && this.agent.managers.fallback[run.fallbacks - 1]) || this.agent.client;
+  }
+
+  get system(): string | undefined {
+    const { system } = this.agent;
+    return typeof system === "function" ? this.session.state.prompt : system;
+  }
+
+  get settings(): ModelSettings {
+    return this.flight.settingsOver(this.agent.settings);
   }
 
   /** As last resolved. */
@@ -148,7 +181,7 @@ export class Driver {
   get meter(): Meter {
     const { log, calibration } = this.session.state;
     const { specs, outputSchema } = this.toolset;
-    return this.agent.meter.follow(log, { system: this.agent.system, tools: specs, outputSchema }, calibration);
+    return this.agent.meter.follow(log, { system: this.system, tools: specs, outputSchema }, calibration);
   }
 
   get tempDir(): string {

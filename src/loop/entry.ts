@@ -103,12 +103,12 @@ function joinable(driver: Driver, key: string | undefined, result: Promise<Run<u
 
 /** A second caller with the key of the run in flight shares its result, and its events from now on. */
 function join(
-  { flight: { joinable }, agent }: Driver,
+  { flight: { joinable }, team }: Driver,
   config: RunConfig,
   sink: Observer | undefined,
 ): Promise<Run<unknown>> | undefined {
   if (!joinable || joinable.key !== config?.key) return undefined;
-  return sink ? joinable.result.finally(agent.managers.observe(sink)) : joinable.result;
+  return sink ? joinable.result.finally(team.first.managers.observe(sink)) : joinable.result;
 }
 
 function refuseIfAborted({ signal }: ResumeConfig): void {

@@ -52,7 +52,7 @@ function land({ flight, accounts }: Driver): void {
 
 function conclude(driver: Driver, outcome: Outcome, cause: unknown): CompletedRun<unknown> | LoopError {
   const { run } = driver;
-  for (const message of run.guidance) driver.leftovers.push(message);
+  for (const message of [...run.guidance, ...driver.flight.unscreened.splice(0)]) driver.leftovers.push(message);
   void driver.session.record({ type: "finalize", outcome });
   const result = resultOf(run, outcome, cause);
   driver.lastError = result instanceof LoopError ? result : undefined;

@@ -1,8 +1,10 @@
+import { overlay } from "../agent/agent.js";
 import type { Answers } from "../agent/answers.js";
 import type { RunConfig } from "../agent/options.js";
 import type { Toolset } from "../agent/toolset.js";
 import { TypedOutput } from "../agent/typed-output.js";
 import { Cancellation } from "../core/cancellation.js";
+import { sealed } from "../core/json.js";
 import type { Message } from "../core/messages.js";
 import type { ModelClient, ModelSettings } from "../core/model.js";
 import type { Run } from "../core/run.js";
@@ -22,8 +24,6 @@ export class Flight {
   /** Fires at any cancel, also one that comes too late to change the outcome. */
   readonly hurry = new Cancellation();
   readonly config: RunConfig;
-  /** The agent's, under the run's. */
-  readonly settings: ModelSettings;
   readonly output: TypedOutput | undefined;
   /** From `resume`. */
   readonly answers: Required<Answers>;
@@ -34,6 +34,11 @@ export class Flight {
   /** Set if the run has a key. */
   joinable: { readonly key: string; readonly result: Promise<Run<unknown>> } | undefined;
   tools: ChosenTools | undefined;
+  /** Those of the last request, which a hook may have changed. */
+  turnTools: Toolset | undefined;
+  /** Steering that the hooks have yet to pass, and the end of their work on it. */
+  readonly unscreened: Message[] = [];
+  screening: Promise<void> | undefined;
   /** The head of the last request, as JSON. */
   head: string | undefined;
   /** The last message that was judged, and the typed value of an accepted answer. */
@@ -43,19 +48,22 @@ export class Flight {
   yields = false;
   /** The error behind a failed ending. */
   failure: unknown;
+  readonly #runSettings: ModelSettings;
+  #settings: { readonly base: ModelSettings; readonly all: ModelSettings } | undefined;
 
-  constructor(
-    cancellation: Cancellation,
-    { approvals, results, ...config }: RunConfig & Answers = {},
-    settings: ModelSettings = {},
-    firstTurn = 1,
-  ) {
+  constructor(cancellation: Cancellation, { approvals, results, ...config }: RunConfig & Answers = {}, firstTurn = 1) {
     this.cancellation = cancellation;
     this.config = config;
-    this.settings = settings;
+    this.#runSettings = sealed(config.settings ?? {});
     this.output = config.output && new TypedOutput(config.output, config.outputJsonSchema);
     this.answers = { approvals: { ...approvals }, results: { ...results } };
     this.firstTurn = firstTurn;
+  }
+
+  /** An agent's settings, under the run's. */
+  settingsOver(base: ModelSettings): ModelSettings {
+    if (this.#settings?.base !== base) this.#settings = { base, all: overlay(base, this.#runSettings) };
+    return this.#settings.all;
   }
 
   /** With a `failure`, the run ends as failed, unless it was cancelled before. */

@@ -48,11 +48,11 @@ export interface Loop<Context = unknown> extends AsyncDisposable {
   finalize(error?: unknown): Promise<void>;
   /** Compacts the history now, between runs. */
   compact(options?: CompactOptions): Promise<CompactionResult>;
-  /** Adds user or assistant messages between runs, with no request. Resolves when they are stored. */
-  append(messages: MessageInput | readonly MessageInput[]): Promise<void>;
+  /** Adds user or assistant messages between runs, with no request. Resolves when they are stored. `context` is for `beforeInput`. */
+  append(messages: MessageInput | readonly MessageInput[], options?: { readonly context?: Context }): Promise<void>;
   /** Lays these fields over `metadata`, and removes those that are `undefined`. Resolves when that is stored. */
   setMetadata(patch: Readonly<Record<string, JsonValue | undefined>>): Promise<void>;
-  /** Holds for later runs too. A run in flight switches at its next turn boundary. */
+  /** For the active agent, in later runs too. A run in flight switches at its next turn boundary. */
   switchModel(client: ModelClient): void;
   /** Cuts the history to this many messages, or one fewer to keep a call with its result. Returns how many went. */
   rewindHistoryTo(length: number): number;
@@ -68,12 +68,15 @@ export interface Loop<Context = unknown> extends AsyncDisposable {
   readonly session: Session;
   /** The host's JSON about the session. */
   readonly metadata: JsonObject;
+  /** The name of the agent that a handoff has made the active one. The loop's first has none. */
+  readonly agent: string | undefined;
   /** The calls that a paused run waits on, also after `open`. Answer them with `resume`. */
   readonly waiting: readonly Waiting[];
   /** The size of the next request without its transients, and the window as last resolved. */
   readonly contextUsage: { readonly tokens: number; readonly window: number };
   /** The config of the current or last run. */
   readonly runConfig: RunConfig<Context> | undefined;
+  /** Those of the active agent. `toolRegistry` and `managers` are always the first one's. */
   readonly tools: readonly AnyTool<Context>[];
   readonly toolRegistry: ToolRegistry<Context>;
   readonly managers: LoopManagers<Context>;

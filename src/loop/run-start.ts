@@ -3,12 +3,11 @@ import { overlay, windowOf } from "../agent/agent.js";
 import type { ResumeConfig, RunConfig } from "../agent/options.js";
 import { LoopError } from "../core/errors.js";
 import type { Observer } from "../core/events.js";
-import { sealed } from "../core/json.js";
 import type { Message } from "../core/messages.js";
 import type { Run } from "../core/run.js";
 import { NO_USAGE } from "../core/usage.js";
-import type { Feed, StoredConfig } from "../machine/feeds.js";
-import { DEFAULT_MAX_TURNS } from "../machine/runs.js";
+import type { Feed, Outcome, StoredConfig } from "../machine/feeds.js";
+import { blocked, DEFAULT_MAX_TURNS } from "../machine/runs.js";
 import { newRun } from "../machine/state.js";
 import { recallMessages } from "../session/past-runs.js";
 import { resultOf } from "../views/run-result.js";
@@ -20,6 +19,8 @@ import { hopelessError } from "./model/fit.js";
 import { probe } from "./model/window.js";
 import { announce, assertSameOutput, retell, unlessCancelled } from "./retell.js";
 import { runLoop } from "./run-loop.js";
+import { SCREENED, type Screened, screen, screensInput, type Verdict } from "./screen.js";
+import { refuseBadEdits } from "./tools/pause.js";
 
 /** An input of more tokens than this is measured against the window before it is stored. */
 const LARGE_INPUT_TOKENS = 25_000;
@@ -28,24 +29,33 @@ const LARGE_INPUT_TOKENS = 25_000;
 export function beginRun(
   driver: Driver,
   given: readonly Message[],
-  config: RunConfig,
+  config: RunConfig & Screened,
   sink?: Observer,
 ): Promise<Run<unknown>> {
   const { session } = driver;
   const stored = storedPart(config);
   const flight = flightFor(driver, config, 1);
+  const { hooks } = driver.agent.managers;
   return driver.occupy(flight, async () => {
-    if (session.isStored && driver.agent.meter.rawOf(given) > LARGE_INPUT_TOKENS)
-      await refuseTooLarge(driver, given, sink);
+    let verdict: Verdict = { messages: given, ...config[SCREENED] };
+    if (!config[SCREENED] && given.length > 0 && screensInput(hooks)) {
+      const newId = (): string => session.ids.next("message");
+      verdict = await screen(hooks, given, config.context, flight.cancellation, newId).catch(cancelledEarly);
+    }
+    const { block, reply } = verdict;
+    // What never enters the conversation must not cancel an approval that waits.
+    if (block !== undefined && session.machine.hasOpenRun) await refuse(driver, [], blocked("input", block), sink);
+    if (session.isStored && driver.agent.meter.rawOf(verdict.messages) > LARGE_INPUT_TOKENS)
+      await refuseTooLarge(driver, verdict.messages, sink);
     giveUp(driver);
-    const messages = session.ids.freed(given);
+    const messages = session.ids.freed(block === undefined ? verdict.messages : []);
     const runId = session.ids.next("run", new Set(messages.map(({ id }) => id)));
     const maxTurns = config.maxTurns && Math.min(config.maxTurns, Number.MAX_SAFE_INTEGER);
     const typed = flight.output && true;
     return fly(
       driver,
       runId,
-      { type: "input", runId, messages, maxTurns, typed, key: config.key, config: stored },
+      { type: "input", runId, messages, maxTurns, typed, key: config.key, config: stored, block, reply },
       sink,
     );
   });
@@ -82,6 +92,8 @@ export function resumeRun(driver: Driver, given: ResumeConfig, sink?: Observer):
   }
   const changed = JSON.stringify(stored) === JSON.stringify(run.config) ? undefined : stored;
   return driver.occupy(flightFor(driver, config, run.turns + 1), async () => {
+    // Whoever answered through a host is no longer there to catch an error.
+    if (given.approvals && !driver.isHosted) await refuseBadEdits(driver);
     if (run.forgotten) await unlessCancelled(driver.flight, () => recallMessages(session));
     return fly(driver, run.record.id, { type: "resume", config: changed }, sink);
   });
@@ -106,24 +118,32 @@ function isEmpty(fields: object): boolean {
   return Object.keys(fields).length === 0;
 }
 
-function flightFor({ agent, flight }: Driver, config: ResumeConfig, firstTurn: number): Flight {
-  return new Flight(flight.cancellation, config, overlay(agent.settings, sealed(config.settings ?? {})), firstTurn);
+function flightFor({ flight }: Driver, config: ResumeConfig, firstTurn: number): Flight {
+  return new Flight(flight.cancellation, config, firstTurn);
+}
+
+function cancelledEarly(cause: unknown): never {
+  throw new LoopError("cancelled", "The run was cancelled before it began.", { cause });
+}
+
+async function refuseTooLarge(driver: Driver, messages: readonly Message[], sink: Observer | undefined): Promise<void> {
+  const window = windowOf(driver.agent, await probe(driver).catch(cancelledEarly));
+  const error = window > 0 && hopelessError(driver.meter, window, messages);
+  if (error) await refuse(driver, messages, { type: "failed", code: error.code, message: error.message }, sink);
 }
 
 /** To the host it is a run like any other that fails so, but it is in no record. */
-async function refuseTooLarge(driver: Driver, messages: readonly Message[], sink: Observer | undefined): Promise<void> {
-  const disclosed = await probe(driver).catch((cause) => {
-    throw new LoopError("cancelled", "The run was cancelled before it began.", { cause });
-  });
-  const window = windowOf(driver.agent, disclosed);
-  const error = window > 0 && hopelessError(driver.meter, window, messages);
-  if (!error) return;
+async function refuse(
+  driver: Driver,
+  messages: readonly Message[],
+  outcome: Outcome,
+  sink: Observer | undefined,
+): Promise<never> {
   const { session } = driver;
   const run = {
     ...newRun({ id: session.ids.next("run"), position: 0, usage: NO_USAGE }, 0, false),
     added: [...messages],
   };
-  const outcome = { type: "failed", code: error.code, message: error.message } as const;
   driver.lastError = resultOf(run, outcome) as LoopError;
   await announce(session, run, outcome, false, sink);
   throw driver.lastError;
@@ -138,6 +158,7 @@ async function fly(driver: Driver, runId: string, first: Feed, sink: Observer | 
   flight.phase = "flying";
   try {
     void session.record(first);
+    driver.leaveMissingAgent();
     driver.accounts.startClock();
     driver.detection.startFlight(driver.run);
     for (const [code, message] of driver.earlyWarnings.splice(0)) session.events.warn(code, message);

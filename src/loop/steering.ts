@@ -1,8 +1,11 @@
 import { sealed } from "../core/json.js";
 import type { Message, MessageInput } from "../core/messages.js";
 import { openRun } from "../machine/state.js";
+import type { Session } from "../session/session.js";
 import type { Driver } from "./driver.js";
+import type { Flight } from "./flight.js";
 import { toUserMessage } from "./input.js";
+import { SCREENED, type Screened, screen, screensInput } from "./screen.js";
 
 /** Guidance for a run in flight. The model sees it at the next turn boundary, and it stays in the history. */
 export interface Steering {
@@ -16,12 +19,14 @@ export function steeringOf(driver: Driver): Steering {
   const { session } = driver;
   return {
     push(given) {
-      const { id, role, parts, metadata } = toUserMessage(given, "The steering message", () =>
-        session.ids.next("message"),
-      );
-      const marked = sealed({ id, role, parts, metadata: { ...metadata, source: "steering" } });
-      if (driver.flight.phase !== "flying") return false;
-      for (const message of session.ids.freed([marked])) void session.record({ type: "steer", message });
+      const message = toUserMessage(given, "The steering message", () => session.ids.next("message"));
+      const { flight } = driver;
+      if (flight.phase !== "flying") return false;
+      if ((given as Screened)[SCREENED] || !screensInput(driver.agent.managers.hooks)) steer(session, [message]);
+      else {
+        flight.unscreened.push(message);
+        flight.screening ??= screenAll(driver, flight);
+      }
       return true;
     },
     takeLeftovers() {
@@ -31,4 +36,30 @@ export function steeringOf(driver: Driver): Steering {
       return driver.leftovers.splice(0).concat(waiting);
     },
   };
+}
+
+function steer(session: Session, messages: readonly Message[]): void {
+  const marked = messages.map(({ id, role, parts, metadata }) =>
+    sealed({ id, role, parts, metadata: { ...metadata, source: "steering" } }),
+  );
+  for (const message of session.ids.freed(marked)) void session.record({ type: "steer", message });
+}
+
+/** One at a time, so that the order holds. The run waits for this at its next boundary. */
+async function screenAll({ session, agent }: Driver, flight: Flight): Promise<void> {
+  const { unscreened, config, cancellation } = flight;
+  const newId = (): string => session.ids.next("message");
+  while (unscreened.length > 0) {
+    const first = unscreened.slice(0, 1);
+    const verdict = await screen(agent.managers.hooks, first, config.context, cancellation, newId).catch(
+      () => undefined,
+    );
+    // The run's ending hands the rest back as leftovers.
+    if (!verdict || flight.phase !== "flying") break;
+    unscreened.shift();
+    const reason = verdict.block ?? verdict.reply;
+    if (reason === undefined) steer(session, verdict.messages);
+    else void session.record({ type: "gate", gate: "input", decision: "block", reason });
+  }
+  flight.screening = undefined;
 }

@@ -1,4 +1,4 @@
-import { sealed } from "../core/json.js";
+import { type JsonObject, sealed } from "../core/json.js";
 import {
   callsOf,
   errorResult,
@@ -7,11 +7,13 @@ import {
   NOT_STARTED,
   resultPart,
   type ToolResult,
+  textPart,
 } from "../core/messages.js";
 import { nearest } from "../core/nearest.js";
 import { excerpt } from "../core/text.js";
 import { ownMessage, refuse } from "./admit.js";
 import type { AgentAnswers } from "./feeds.js";
+import { handOver } from "./handoffs.js";
 import { append, type Batch, type RunState, type Slot, type State } from "./state.js";
 
 const MAX_LISTED_TOOLS = 20;
@@ -63,7 +65,10 @@ export function answerAgent(batch: Batch, slot: Slot, given: AgentAnswers): void
 /** Changes a slot. Whatever it was waiting for is over, unless the change says otherwise. */
 export function updateSlot(batch: Batch, slot: Slot, change: Partial<Slot>): void {
   const next = Object.assign({}, slot, change) as { -readonly [Key in keyof Slot]: Slot[Key] };
-  if (slot.waitingFor && !change.waitingFor) delete next.waitingFor;
+  if (slot.waitingFor && !change.waitingFor) {
+    delete next.waitingFor;
+    delete next.problem;
+  }
   batch.slots[batch.slots.indexOf(slot)] = Object.freeze(next);
 }
 
@@ -76,11 +81,21 @@ export function mayHaveRun(slot: Slot): boolean {
 export function closeBatch(state: State, run: RunState, { reply, slots }: Batch): void {
   const parts = slots.map((slot) => resultPart(slot, slot.result ?? sealed(unfinishedResult(slot))));
   append(state, run, reply);
-  append(state, run, ownMessage(state, { id: `${reply.id}_results`, role: "tool", parts }));
+  const handoff = slots.find((slot) => slot.handoff)?.handoff;
+  const marks = handoff && { metadata: sealed({ handoff }) as JsonObject };
+  append(state, run, ownMessage(state, { id: `${reply.id}_results`, role: "tool", parts, ...marks }));
+  if (handoff) handOver(state, run, handoff.to);
   run.batch = undefined;
 }
 
+/** The call in the history stays as the model made it, so its result must say what the arguments became. */
+export function withEdit({ edited, input }: Slot, result: ToolResult): ToolResult {
+  if (!edited) return result;
+  const note = `\n[The user changed the arguments of this call before approving it. These replaced yours: ${JSON.stringify(input)}]`;
+  return { ...result, content: [...result.content, textPart(note)] };
+}
+
 function unfinishedResult(slot: Slot): ToolResult {
-  if (mayHaveRun(slot)) return interruptedResult(slot.readOnly === true);
+  if (mayHaveRun(slot)) return withEdit(slot, interruptedResult(slot.readOnly === true));
   return slot.preresolved ? errorResult(slot.preresolved) : NOT_STARTED;
 }

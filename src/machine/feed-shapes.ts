@@ -27,6 +27,7 @@ export const storedConfigShape = s.object(
   {},
   { settings: settingsShape, answerOnLastTurn: s.boolean, concurrency: s.positive, hasStopWhen: s.boolean },
 );
+export const handoffShape = s.object({ to: s.name }, { from: s.name });
 export const findingsShape = s.array(s.object({ action: s.oneOf("warn", "stop"), message: s.string }));
 const estimate = s.object({ overhead: s.amount, conversation: s.amount, transients: s.amount });
 const sizes = s.object({ tokensBefore: s.amount, tokensAfter: s.amount });
@@ -43,17 +44,19 @@ const shapes = {
   upgrade: s.object({ version: s.positive }),
   input: s.object(
     { runId: s.name, messages: s.array(userMessageShape) },
-    { maxTurns: s.positive, typed: s.boolean, key: s.name, config: storedConfigShape },
+    { maxTurns: s.positive, typed: s.boolean, key: s.name, config: storedConfigShape, block: s.string, reply: s.name },
   ),
   resume: s.object({}, { config: storedConfigShape }),
   model: s.object({ model: s.string, window: s.amount }, { disclosed: s.amount }),
   switch: s.object({ from: s.string, to: s.string, reason: s.oneOf("fallback", "host") }),
   define: s.object({ key: s.name, value: s.present }),
+  prompt: s.object({}, { text: s.string }),
   recall: s.object({ text: s.string }),
   transients: s.object({ messages: s.array((value) => (typeof value === "number" ? s.count : contentShape)(value)) }),
   request: s.object(
     {},
     {
+      model: s.string,
       head: s.object(
         { tools: s.name, settings: s.anyObject },
         { system: s.name, outputSchema: s.name, strictTools: s.boolean },
@@ -65,7 +68,10 @@ const shapes = {
     { callId: s.name, empty: finishReasonShape },
   ),
   gate: s.object(
-    { gate: s.oneOf("tool", "compaction"), decision: s.oneOf("allow", "block", "rewrite", "ask") },
+    {
+      gate: s.oneOf("tool", "compaction", "input", "request", "reply"),
+      decision: s.oneOf("allow", "block", "rewrite", "ask", "reply", "retry"),
+    },
     { callId: s.name, name: s.name, reason: s.string },
   ),
   findings: s.object({ findings: findingsShape }),
@@ -83,10 +89,13 @@ const shapes = {
     },
   ),
   tool_started: s.object({ callId: s.name, readOnly: s.boolean }),
-  tool_settled: s.object({ callId: s.name, result: toolResultShape }),
+  tool_settled: s.object({ callId: s.name, result: toolResultShape }, { handoff: handoffShape }),
+  agent_missing: s.object({ from: s.name }),
   pause: s.object(
     {
-      holds: s.array(s.object({ kind: holdKindShape, callId: s.name, input: s.present, readOnly: s.boolean })),
+      holds: s.array(
+        s.object({ kind: holdKindShape, callId: s.name, input: s.present, readOnly: s.boolean }, { problem: s.string }),
+      ),
     },
     { suspends: s.boolean },
   ),

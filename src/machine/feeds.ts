@@ -19,7 +19,12 @@ export interface Hold {
   readonly callId: string;
   readonly input: JsonValue;
   readonly readOnly: boolean;
+  /** Why an approval with other arguments was not taken. */
+  readonly problem?: string | undefined;
 }
+
+/** An agent that is left out is the loop's first. */
+export type Handoff = { readonly from?: string | undefined; readonly to: string };
 
 export interface AgentAnswers {
   readonly approvals: JsonObject;
@@ -72,6 +77,9 @@ export type Feed =
       readonly typed?: boolean;
       readonly key?: string;
       readonly config?: StoredConfig;
+      /** A hook has decided the run: it fails with this reason and has no messages, or has this reply. */
+      readonly block?: string;
+      readonly reply?: string;
     }
   /** The open run is in flight again, with another config if there is one. */
   | { readonly type: "resume"; readonly config?: StoredConfig }
@@ -81,12 +89,14 @@ export type Feed =
   | { readonly type: "switch"; readonly from: string; readonly to: string; readonly reason: "fallback" | "host" }
   /** A system prompt, a list of tools or an output schema, stored once for the requests that name its key. */
   | { readonly type: "define"; readonly key: string; readonly value: JsonValue }
+  /** The run's system prompt, as a function gave it. Without `text` it is the same as the last. */
+  | { readonly type: "prompt"; readonly text?: string }
   /** What memory gave for the run's task. */
   | { readonly type: "recall"; readonly text: string }
   /** The transients of the coming turn. A number repeats the one at that place in the run's last such feed. */
   | { readonly type: "transients"; readonly messages: readonly (number | readonly ContentPart[])[] }
-  /** A request goes out. Without `head`, it has that of the request before it. */
-  | { readonly type: "request"; readonly head?: RequestHead }
+  /** A request goes out. Without `head`, it has that of the request before it. `model` is one that a hook chose. */
+  | { readonly type: "request"; readonly head?: RequestHead; readonly model?: string }
   /** An attempt failed, and is made again: at the turn, or with `callId` at a call. `empty` is how a reply with no answer ended. */
   | {
       readonly type: "retry";
@@ -97,11 +107,11 @@ export type Feed =
       readonly callId?: string;
       readonly empty?: FinishReason;
     }
-  /** What a hook or a tool's `needsApproval` decided about a call, or a hook about a compaction. */
+  /** What a hook or a tool's `needsApproval` decided about a call, or a hook about anything else. */
   | {
       readonly type: "gate";
-      readonly gate: "tool" | "compaction";
-      readonly decision: "allow" | "block" | "rewrite" | "ask";
+      readonly gate: "tool" | "compaction" | "input" | "request" | "reply";
+      readonly decision: "allow" | "block" | "rewrite" | "ask" | "reply" | "retry";
       readonly callId?: string;
       readonly name?: string;
       readonly reason?: string;
@@ -135,12 +145,22 @@ export type Feed =
     }
   /** `input` is there if a hook rewrote it. */
   | { readonly type: "tool_started"; readonly callId: string; readonly readOnly: boolean; readonly input?: JsonValue }
-  | { readonly type: "tool_settled"; readonly callId: string; readonly result: ToolResult }
+  /** A handoff takes effect when its batch closes. `output` is for events alone. */
+  | {
+      readonly type: "tool_settled";
+      readonly callId: string;
+      readonly result: ToolResult;
+      readonly handoff?: Handoff | undefined;
+      readonly output?: JsonValue | undefined;
+    }
+  /** The active agent no longer exists, so the first takes over. */
+  | { readonly type: "agent_missing"; readonly from: string }
   /** These calls wait for the host. With `suspends`, the run is no longer in flight, and stays open. */
   | { readonly type: "pause"; readonly holds: readonly Hold[]; readonly suspends?: boolean }
   /** The host has given this call's result, which now passes the pipeline. */
   | { readonly type: "supply"; readonly callId: string }
-  | { readonly type: "approve"; readonly callId: string }
+  /** `input` is there if the host gave other arguments. */
+  | { readonly type: "approve"; readonly callId: string; readonly input?: JsonValue | undefined }
   /** More of the journal of the sub-agent that this call runs. */
   | { readonly type: "agent_records"; readonly callId: string; readonly records: readonly JsonValue[] }
   /** That sub-agent has paused. The ids in `waiting` and in the answers are its own. */

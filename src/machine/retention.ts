@@ -3,6 +3,7 @@ import { ownMessage } from "./admit.js";
 import { closeBatch, mayHaveRun } from "./batch.js";
 import { withoutAnchor } from "./calibration.js";
 import type { Outcome } from "./feeds.js";
+import { takeBackHandoffs } from "./handoffs.js";
 import { commit, type RunState, type State, uncommitted } from "./state.js";
 import { undoTrial } from "./trial.js";
 
@@ -19,8 +20,13 @@ export function finalize(state: State, run: RunState, outcome: Outcome): void {
   run.outcome = outcome;
   // Before the commit, so that the run still tells what it added since the last one.
   run.record.ending = outcome;
-  if (outcome.type === "failed" && outcome.code === "context_exceeded") discardPending(state, run);
+  if (discards(run, outcome)) discardPending(state, run);
   commit(state);
+}
+
+/** Whether this ending takes what the run has added since the last commit out of the conversation. */
+export function discards({ isInputBlocked }: Readonly<RunState>, outcome: Outcome): boolean {
+  return outcome.type === "failed" && (outcome.code === "context_exceeded" || isInputBlocked === true);
 }
 
 export function withdrawGuidance(state: State, run: RunState): void {
@@ -29,6 +35,7 @@ export function withdrawGuidance(state: State, run: RunState): void {
 
 function discardPending(state: State, run: RunState): void {
   state.log = state.committed.log.slice(0, state.committed.length);
+  takeBackHandoffs(state, uncommitted(run));
   state.calibration = withoutAnchor(state.calibration);
   if (run.effects.length === 0) return;
   // In the model's order, and not in the order in which the host happened to answer.

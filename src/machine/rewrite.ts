@@ -4,6 +4,7 @@ import { sealed } from "../core/json.js";
 import { type Message, resultsOf, textPart } from "../core/messages.js";
 import { claimIds, idsIn, refuse } from "./admit.js";
 import { withoutAnchor } from "./calibration.js";
+import { takeBackHandoffs } from "./handoffs.js";
 import type { State } from "./state.js";
 import { mark } from "./used-ids.js";
 
@@ -63,6 +64,7 @@ export function rewind(state: State, length: number): void {
     if (role === "user") state.usedIds.delete(id);
     else if (role === "assistant") state.usedIds.add(mark("rewound", id));
   }
+  takeBackHandoffs(state, state.log.slice(kept));
   replaceLog(state, state.log.slice(0, kept));
 }
 

@@ -3,7 +3,7 @@ import { isTask, type Message, sourceOf } from "../core/messages.js";
 import { addUsage, NO_USAGE, type Usage } from "../core/usage.js";
 import { claimIds, refuse } from "./admit.js";
 import { withoutAnchor } from "./calibration.js";
-import type { FeedOf } from "./feeds.js";
+import type { FeedOf, Outcome } from "./feeds.js";
 import { append, newRun, type RunState, type State } from "./state.js";
 import { mark } from "./used-ids.js";
 
@@ -11,11 +11,12 @@ export const DEFAULT_MAX_TURNS = 200;
 /** Bounded, because the task is read on every turn. Older guidance is still in the history. */
 const MAX_TASK_STEERING = 32;
 
-export function beginRun(state: State, { runId, messages, maxTurns, typed, key, config }: FeedOf<"input">): void {
-  if (messages.length === 0 && !awaitsReply(state.log))
+export function beginRun(state: State, feed: FeedOf<"input">): void {
+  const { runId, messages, maxTurns, typed, key, config, block, reply } = feed;
+  if (block === undefined && messages.length === 0 && !awaitsReply(state.log))
     refuse("a run with no input needs a conversation that awaits a reply");
   claimIds(state, messages);
-  const task = messages.length > 0 ? messages : standingTask(state);
+  const task = messages.length > 0 || block !== undefined ? messages : standingTask(state);
   if (state.run) {
     state.history.add(state.run.record);
     state.earlierUsage = addUsage(state.earlierUsage, state.run.record.usage);
@@ -26,7 +27,23 @@ export function beginRun(state: State, { runId, messages, maxTurns, typed, key, 
   const record = { id: runId, ...(key && { key }), position: state.position + 1, usage: NO_USAGE };
   state.run = newRun(record, maxTurns ?? DEFAULT_MAX_TURNS, typed ?? false, config);
   state.run.task = task;
+  if (reply !== undefined) state.run.readyReply = reply;
+  if (block !== undefined) state.run.outcome = blocked("input", block);
   for (const message of messages) append(state, state.run, message);
+}
+
+export function blocked(what: string, reason: string): Extract<Outcome, { type: "failed" }> {
+  return Object.freeze({ type: "failed", code: "blocked", message: `A hook blocked the ${what}: ${reason}` });
+}
+
+/** A block is in the same feed as the run's ending, so that no crash lets the run go on. */
+export function passGate(run: RunState, { gate, decision, reason = "" }: FeedOf<"gate">): void {
+  if (gate !== "request" && gate !== "reply") return;
+  if (decision === "retry")
+    run.attempts = { ...run.attempts, rejections: [...(run.attempts.rejections ?? []), reason], gathered: undefined };
+  if (decision !== "block") return;
+  run.outcome ??= blocked(gate, reason);
+  if (gate === "request" && run.turns === 0) run.isInputBlocked = true;
 }
 
 export function awaitsReply(log: readonly Message[]): boolean {

@@ -11,6 +11,7 @@ import * as s from "../core/shape.js";
 import {
   agentAnswersShape,
   findingsShape,
+  handoffShape,
   outcomeShape,
   storedConfigShape,
   trialShape,
@@ -26,6 +27,9 @@ const slotShape = s.object(
     inner: waitingShape,
     answers: agentAnswersShape,
     approved: s.boolean,
+    edited: s.boolean,
+    problem: s.string,
+    handoff: handoffShape,
     started: s.boolean,
     readOnly: s.boolean,
     result: toolResultShape,
@@ -59,6 +63,10 @@ const runShape = s.object(
     ownUsage: usageShape,
     suspended: s.boolean,
     resolved: s.boolean,
+    prompted: s.boolean,
+    handoffs: s.count,
+    readyReply: s.name,
+    isInputBlocked: s.boolean,
     fallbacks: s.count,
     onFallback: s.boolean,
     attempts: s.object(
@@ -66,6 +74,7 @@ const runShape = s.object(
       {
         failures: s.count,
         empty: s.array(finishReasonShape),
+        rejections: s.array(s.string),
         outputTokens: s.amount,
         gathered: s.boolean,
         wasTakenWhole: s.boolean,
@@ -104,6 +113,8 @@ export const snapshotShape = s.object(
     position: s.count,
     metadata: s.anyObject,
     standIns: s.array(s.name),
+    prompt: s.string,
+    agent: s.name,
     model: s.object({ name: s.string, window: s.amount }, { disclosed: s.amount }),
     calibration: s.object(
       { model: s.string, scale: s.limit, templateTokens: s.amount },

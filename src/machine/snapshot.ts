@@ -29,7 +29,16 @@ interface Saved
     Partial<
       Pick<
         State,
-        "position" | "metadata" | "standIns" | "model" | "calibration" | "sizeLimit" | "turns" | "earlierUsage"
+        | "position"
+        | "metadata"
+        | "standIns"
+        | "model"
+        | "calibration"
+        | "sizeLimit"
+        | "turns"
+        | "earlierUsage"
+        | "prompt"
+        | "agent"
       >
     > {
   readonly messages: readonly Message[];
@@ -100,6 +109,8 @@ function save(state: State, runs: readonly RunWithTurns[]): Saved {
       model,
       calibration,
       sizeLimit: state.sizeLimit,
+      prompt: state.prompt,
+      agent: state.agent,
       turns,
       earlierUsage,
       runs: runs.map(inOrder),
@@ -143,6 +154,8 @@ function restore(saved: Saved, history: RunHistory, retired: string | undefined)
     model: saved.model,
     calibration: saved.calibration,
     sizeLimit: saved.sizeLimit,
+    prompt: saved.prompt,
+    agent: saved.agent,
     history,
     turns: saved.turns ?? saved.runs.reduce((sum, { turns }) => sum + turns.length, 0),
     earlierUsage:

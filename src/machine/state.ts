@@ -5,7 +5,7 @@ import type { Waiting } from "../core/run.js";
 import type { Transcript } from "../core/transcript.js";
 import { NO_USAGE, type Usage } from "../core/usage.js";
 import type { Calibration } from "./calibration.js";
-import type { AgentAnswers, FeedOf, Outcome, StoredConfig } from "./feeds.js";
+import type { AgentAnswers, FeedOf, Handoff, Outcome, StoredConfig } from "./feeds.js";
 import { RunHistory, type RunRecord } from "./run-history.js";
 import { UsedIds } from "./used-ids.js";
 
@@ -22,6 +22,11 @@ export interface Slot {
   readonly preresolved?: string;
   readonly waitingFor?: "approval" | "result" | "agent";
   readonly approved?: boolean;
+  /** The host approved it with other arguments, which `input` now is. */
+  readonly edited?: boolean;
+  /** Why such arguments were not taken. */
+  readonly problem?: string | undefined;
+  readonly handoff?: Handoff;
   readonly started?: boolean;
   readonly readOnly?: boolean;
   readonly result?: ToolResult;
@@ -55,6 +60,8 @@ interface Attempts {
   readonly failures?: number | undefined;
   /** How each of those ended that brought no answer. */
   readonly empty?: readonly FinishReason[] | undefined;
+  /** What a hook had against each reply that it sent back. */
+  readonly rejections?: readonly string[] | undefined;
   /** The output limit that a refusal called for. */
   readonly outputTokens?: number | undefined;
   /** The provider has taken the whole conversation after all, so nothing is to be set aside. */
@@ -99,6 +106,13 @@ export interface RunState {
   suspended: boolean;
   /** Whether `model` was resolved for this run, since any switch. */
   resolved: boolean;
+  /** Whether the session's `prompt` was asked for this run and its agent. */
+  prompted?: boolean | undefined;
+  /** The reply that a hook gave to the input, until it is recorded. */
+  readyReply?: string | undefined;
+  /** A hook blocked the run's first request, so no later request may hold its input. */
+  isInputBlocked?: boolean | undefined;
+  handoffs?: number | undefined;
   /** How many fallback clients have taken over, and whether the last of them still serves. */
   fallbacks: number;
   onFallback: boolean;
@@ -132,6 +146,10 @@ export interface State {
   /** The ids of messages that nobody said: a compactor or the machine wrote them. */
   standIns: readonly string[];
   readonly usedIds: UsedIds;
+  /** The active agent, unless that is the loop's first. */
+  agent?: string | undefined;
+  /** The last system prompt that a function gave. */
+  prompt?: string | undefined;
   offered: readonly string[];
   figure: number;
   model?: { readonly name: string; readonly window: number; readonly disclosed?: number | undefined } | undefined;

@@ -74,8 +74,9 @@ export function mustAnswer({ config, turns, maxTurns }: Readonly<RunState>): boo
 }
 
 export function waitingIn(batch: Batch): Waiting[] {
-  return batch.slots.flatMap(({ waitingFor, callId, name, input, inner = [], result }): Waiting[] => {
-    if (waitingFor && waitingFor !== "agent") return [{ kind: waitingFor, callId, name, input }];
+  return batch.slots.flatMap(({ waitingFor, callId, name, input, inner = [], result, problem }): Waiting[] => {
+    if (waitingFor && waitingFor !== "agent")
+      return [{ kind: waitingFor, callId, name, input, ...(problem && { problem }) }];
     return result ? [] : inner.map((waiting) => ({ ...waiting, callId: innerId(callId, waiting.callId) }));
   });
 }

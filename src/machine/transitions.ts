@@ -15,9 +15,10 @@ import { claimIds, refuse } from "./admit.js";
 import { answerAgent, closeBatch, openBatch, runningSlot, unsettledSlot, updateSlot } from "./batch.js";
 import { calibrate, withoutAnchor } from "./calibration.js";
 import type { Feed, Outcome } from "./feeds.js";
+import { handOver } from "./handoffs.js";
 import { finalize, withdrawGuidance } from "./retention.js";
 import { compact, prune, rewind } from "./rewrite.js";
-import { beginRun, charge, inject, resumeRun } from "./runs.js";
+import { beginRun, charge, inject, passGate, resumeRun } from "./runs.js";
 import {
   append,
   type Batch,
@@ -104,10 +105,17 @@ const transitions: Transitions = {
       undoTrial(state, run);
       run.onFallback = reason === "fallback";
       if (run.onFallback) run.fallbacks++;
-      [run.resolved, run.fitting, run.attempts] = [false, {}, {}];
+      const { rejections } = run.attempts;
+      [run.resolved, run.fitting, run.attempts] = [false, {}, rejections ? { rejections } : {}];
     },
   },
   define: { from: ANY, apply: (state, { key }) => state.usedIds.add(mark("defined", key)) },
+  prompt: {
+    from: ["awaiting_model"],
+    apply(state, { text = state.prompt }, run) {
+      [state.prompt, run.prompted] = [text, true];
+    },
+  },
   recall: {
     from: ["awaiting_model"],
     apply(_, { text }, run) {
@@ -146,7 +154,7 @@ const transitions: Transitions = {
       };
     },
   },
-  gate: { from: ANY, apply: noChange },
+  gate: { from: ANY, apply: (state, feed, run) => openRun(state) && passGate(run, feed) },
   findings: {
     from: OPEN,
     apply(_, { findings }, run) {
@@ -171,6 +179,7 @@ const transitions: Transitions = {
       charge(run, usage);
       state.turns++;
       run.turns++;
+      run.readyReply &&= undefined;
       [run.finishReason, run.fitting, run.attempts, run.findings] = [finishReason, {}, {}, undefined];
       const batch = openBatch(message, state.offered, unreadable);
       if (batch.slots.length > 0) run.batch = batch;
@@ -191,20 +200,21 @@ const transitions: Transitions = {
   },
   tool_settled: {
     from: ["awaiting_tools", "paused"],
-    apply(state, { callId, result }, run) {
+    apply(state, { callId, result, handoff }, run) {
       const batch = batchOf(run);
-      updateSlot(batch, unsettledSlot(batch, callId), { result });
+      updateSlot(batch, unsettledSlot(batch, callId), handoff ? { result, handoff } : { result });
       if (batch.slots.every((slot) => slot.result)) closeBatch(state, run, batch);
     },
   },
+  agent_missing: { from: ANY, apply: (state) => handOver(state, openRun(state), undefined) },
   pause: {
     from: ["awaiting_model", "awaiting_tools", "paused"],
     apply(_, { holds, suspends }, run) {
       if (!run.batch && (holds.length > 0 || !suspends)) refuse("no call can wait in the state awaiting_model");
       for (const { callId } of holds) unsettledSlot(batchOf(run), callId);
-      for (const { callId, kind, input, readOnly } of holds) {
+      for (const { callId, kind, input, readOnly, problem } of holds) {
         const slot = unsettledSlot(batchOf(run), callId);
-        updateSlot(batchOf(run), slot, { waitingFor: kind, input, readOnly });
+        updateSlot(batchOf(run), slot, { waitingFor: kind, input, readOnly, ...(problem && { problem }) });
         if (kind === "result" && !readOnly) noteEffect(run, slot.name);
       }
       if (suspends) run.suspended = true;
@@ -216,10 +226,10 @@ const transitions: Transitions = {
   },
   approve: {
     from: ["awaiting_tools", "paused"],
-    apply(_, { callId }, run) {
+    apply(_, { callId, input }, run) {
       const slot = unsettledSlot(batchOf(run), callId);
       if (slot.waitingFor !== "approval") refuse(`the call "${callId}" is not waiting for approval`);
-      updateSlot(batchOf(run), slot, { approved: true });
+      updateSlot(batchOf(run), slot, { approved: true, ...(input !== undefined && { input, edited: true }) });
     },
   },
   agent_records: {

@@ -139,7 +139,15 @@ export class Session {
 }
 
 /** Bookkeeping, whose time would tell nothing that the next record does not. */
-const UNTIMED: readonly Feed["type"][] = ["measure", "offer", "define", "transients", "model", "agent_records"];
+const UNTIMED: readonly Feed["type"][] = [
+  "measure",
+  "offer",
+  "define",
+  "prompt",
+  "transients",
+  "model",
+  "agent_records",
+];
 
 const MADE_AGAIN: readonly Feed["type"][] = [
   "upgrade",
@@ -152,7 +160,7 @@ const MADE_AGAIN: readonly Feed["type"][] = [
   "recall",
   "transients",
   "request",
-  "gate",
+  "prompt",
   "supply",
   "findings",
 ];
@@ -160,6 +168,7 @@ const MADE_AGAIN: readonly Feed["type"][] = [
 /** Whether a resumed run would make this feed again by itself, so that a crash may lose it. */
 function canWait(feed: Feed): boolean {
   if (feed.type === "tool_started") return feed.readOnly;
+  if (feed.type === "gate") return feed.gate === "tool" || feed.gate === "compaction";
   if (feed.type === "spend") return !feed.usage;
   return MADE_AGAIN.includes(feed.type);
 }

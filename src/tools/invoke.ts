@@ -2,6 +2,7 @@ import { Cancellation, withSignal } from "../core/cancellation.js";
 import type { Clock } from "../core/clock.js";
 import { toolResultShape } from "../core/data-shapes.js";
 import { messageOf } from "../core/errors.js";
+import { toJson } from "../core/json.js";
 import { lazyField } from "../core/lazy.js";
 import { errorResult, interruptedResult, NOT_STARTED, textOf } from "../core/messages.js";
 import * as s from "../core/shape.js";
@@ -129,7 +130,10 @@ export class Invocation {
     if (own.cancelled) this.#site.onLateResult();
     try {
       const content = toContentInSlices(tool.toModelOutput ? await tool.toModelOutput(output) : output, own);
-      return { content: content instanceof Promise ? await content : content };
+      return {
+        content: content instanceof Promise ? await content : content,
+        ...(tool.emitOutput && { output: toJson(output) }),
+      };
     } catch (error) {
       return errorResult(`The tool ran to its end, but its output cannot be shown: ${messageOf(error)}`);
     }

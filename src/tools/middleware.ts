@@ -36,6 +36,8 @@ export interface ToolOutcome extends Omit<ToolResult, "denied"> {
   readonly fault?: { readonly kind: "threw" | "timeout"; readonly error: unknown };
   /** Appended to the result after all middleware, so the output cap cannot cut them. */
   readonly notes?: readonly string[];
+  /** What `execute` returned, if the tool has `emitOutput`. */
+  readonly output?: JsonValue | undefined;
 }
 
 /**

@@ -32,10 +32,14 @@ export interface Tool<Input = never, Output = unknown, Context = unknown> {
   readonly execute?: ((input: Input, context: ToolContext<Context>) => Output | PromiseLike<Output>) | undefined;
   /** Shapes what the model sees: text, JSON or parts. */
   toModelOutput?(output: Output): unknown;
+  /** Stores what `execute` returns, as JSON, and gives it to `tool_end` as `output`. */
+  readonly emitOutput?: boolean | undefined;
   /** It changes nothing, so it may run beside other calls and be run again. */
   readonly readOnly?: boolean | undefined;
   /** It may run beside other calls although it has effects. */
   readonly parallel?: boolean | undefined;
+  /** The model is told that the call has started, goes on, and gets the result later. It has no deadline by default. */
+  readonly background?: boolean | undefined;
   /** Running it twice with one `idempotencyKey` does no more than running it once. */
   readonly idempotent?: boolean | undefined;
   /** A success may be served again for the same input, until a write may have changed it. */
@@ -68,8 +72,10 @@ const toolShape = s.options(
     jsonSchema: s.anyObject,
     execute: s.func,
     toModelOutput: s.func,
+    emitOutput: s.boolean,
     readOnly: s.boolean,
     parallel: s.boolean,
+    background: s.boolean,
     idempotent: s.boolean,
     cacheable: s.boolean,
     paths: s.func,

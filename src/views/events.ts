@@ -1,4 +1,5 @@
 import type { EventBody } from "../core/events.js";
+import type { JsonValue } from "../core/json.js";
 import { bareResult, sourceOf, type ToolResult } from "../core/messages.js";
 import { NO_USAGE } from "../core/usage.js";
 import type { Feed, FeedOf, Outcome } from "../machine/feeds.js";
@@ -48,9 +49,7 @@ export class EventView {
     const run = this.#state.run as RunState;
     switch (feed.type) {
       case "input":
-        return feed.messages.length > 0
-          ? [this.#start(false), { type: "input", messages: feed.messages }]
-          : [this.#start(false)];
+        return [this.#start(false), ...inputEvents(feed)];
       case "resume":
         return [this.#start(true)];
       case "append":
@@ -60,9 +59,7 @@ export class EventView {
       case "switch":
         return [{ type: "model_switched", from: feed.from, to: feed.to, reason: feed.reason }];
       case "request":
-        if (this.#turn !== undefined) return NONE;
-        this.#turn = run.turns + 1;
-        return [{ type: "turn_start", turn: this.#turn, model: model?.name ?? "" }];
+        return this.#startTurn(run, feed.model ?? model?.name ?? "");
       case "reply":
         return run.batch ? replyEvents(feed, run.turns) : [...replyEvents(feed, run.turns), ...this.#endTurn()];
       case "retry": {
@@ -70,21 +67,33 @@ export class EventView {
         return [{ type: "retry", attempt, delayMs, kind, message, ...(callId && { callId }) }];
       }
       case "gate":
+        return [{ ...feed }, ...(feed.decision === "reply" ? this.#startTurn(run, "") : NONE)];
       case "budget_warning":
         return [{ ...feed }];
       case "findings":
         return feed.findings.map(({ action, message }) => ({ type: "loop_detected", action, message }));
       case "approve":
-        return [{ type: "gate", gate: "approval", ...this.#named(feed.callId), decision: "allow" }];
+        return [
+          {
+            type: "gate",
+            gate: "approval",
+            ...this.#named(feed.callId),
+            decision: "allow",
+            ...(feed.input !== undefined && { input: feed.input }),
+          },
+        ];
       case "tool_started":
       case "supply":
         return this.#startCall(feed.callId, at);
       case "tool_settled":
         return [
           ...this.#denial(feed),
-          ...this.#endCall(feed.callId, feed.result, at),
+          ...this.#endCall(feed.callId, feed.result, at, feed.output),
+          ...(feed.handoff ? [{ type: "handoff", ...feed.handoff } as const] : NONE),
           ...(run.batch ? NONE : this.#endTurn()),
         ];
+      case "agent_missing":
+        return [{ type: "handoff", from: feed.from }];
       case "agent_pause":
         return this.#endCall(feed.callId, undefined, at);
       case "pause":
@@ -116,6 +125,12 @@ export class EventView {
     return [...this.#endTurn(), runEnd(run, outcome)];
   }
 
+  #startTurn({ turns }: RunState, model: string): readonly EventBody[] {
+    if (this.#turn !== undefined) return NONE;
+    this.#turn = turns + 1;
+    return [{ type: "turn_start", turn: this.#turn, model }];
+  }
+
   #endTurn(): readonly EventBody[] {
     const turn = this.#turn;
     this.#turn = undefined;
@@ -138,12 +153,22 @@ export class EventView {
   }
 
   /** A call that has its result without running starts here too. Without a result, its sub-agent has paused. */
-  #endCall(callId: string, result: ToolResult | undefined, at: number): readonly EventBody[] {
+  #endCall(callId: string, result: ToolResult | undefined, at: number, output?: JsonValue): readonly EventBody[] {
     const start = this.#startCall(callId, at);
     const durationMs = at - (this.#running.get(callId) as number);
     this.#running.delete(callId);
     const ending = result ? bareResult(result) : { content: [], paused: true as const };
-    return [...start, { type: "tool_end", ...this.#named(callId), isError: false, ...ending, durationMs }];
+    return [
+      ...start,
+      {
+        type: "tool_end",
+        ...this.#named(callId),
+        isError: false,
+        ...ending,
+        ...(output !== undefined && { output }),
+        durationMs,
+      },
+    ];
   }
 
   #denial({ callId, result: { denied } }: FeedOf<"tool_settled">): readonly EventBody[] {
@@ -155,6 +180,12 @@ export class EventView {
       kind === "approval" ? { type: "approval_required", ...this.#named(callId), input } : [],
     );
   }
+}
+
+function inputEvents({ messages, block }: FeedOf<"input">): EventBody[] {
+  const events: EventBody[] = messages.length > 0 ? [{ type: "input", messages }] : [];
+  if (block !== undefined) events.push({ type: "gate", gate: "input", decision: "block", reason: block });
+  return events;
 }
 
 function setAsideIn(state: Readonly<State>): EventBody | undefined {

@@ -54,11 +54,11 @@ export class RequestView {
     if (feed.type === "request" && head) {
       const transients = run?.attempts.gathered ? transientsOf(run) : [];
       this.#build = () => ({
-        model: model?.name ?? "",
+        model: feed.model ?? model?.name ?? "",
         ...this.#fieldsOf(head),
         messages: log.slice(0, length).concat(transients),
       });
-    } else if (feed.type === "reply" && !head) {
+    } else if (feed.type === "reply" && !head && !run?.readyReply) {
       this.#build = () => ({
         model: feed.model ?? "",
         tools: [],

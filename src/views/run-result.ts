@@ -2,6 +2,7 @@ import { type ErrorCode, LoopError } from "../core/errors.js";
 import { sourcesOf, textOf } from "../core/messages.js";
 import type { CompletedRun, StoppedRun } from "../core/run.js";
 import type { Outcome } from "../machine/feeds.js";
+import { discards } from "../machine/retention.js";
 import { type RunState, uncommitted } from "../machine/state.js";
 
 /** What a `run_end` event and every kind of `Run` have in common. */
@@ -55,7 +56,7 @@ export function resultOf(
 ): CompletedRun<unknown> | LoopError {
   const error = errorOf(run, outcome);
   if (!error) return { ...runSoFar(run), status: "completed", output: undefined };
-  const discarded = error.code === "context_exceeded" ? uncommitted(run) : undefined;
+  const discarded = discards(run, outcome) ? uncommitted(run) : undefined;
   const status = outcome.type === "cancelled" ? "cancelled" : "failed";
   return new LoopError(error.code, error.message, { cause, discarded, run: { ...runSoFar(run), status } });
 }

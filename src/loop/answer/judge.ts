@@ -89,6 +89,9 @@ async function judgeText(driver: Driver, output: TypedOutput, reply: Message): P
   const parsed = broken ? undefined : await tryAnswer(driver, output, json === undefined ? text : json);
   if (parsed?.ok) return;
   const problems = parsed && json !== undefined ? parsed.problems : `- it ${cut ? "was cut off" : "is not JSON"}`;
+  // A correction would bring the model what a hook meant to keep from it.
+  if (reply.metadata?.fromHook)
+    throw new LoopError("invalid_output", `A hook's reply does not fit the output schema:\n${problems}`);
   assertMayCorrect(driver, 1, problems);
   const how = driver.toolset.outputSchema
     ? "Reply with the corrected JSON and nothing else."

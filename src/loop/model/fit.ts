@@ -4,6 +4,7 @@ import type { Meter } from "../../context/meter.js";
 import { coreOf } from "../../context/split.js";
 import { LoopError, type ProviderError } from "../../core/errors.js";
 import { type ContentPart, type Message, sourceOf } from "../../core/messages.js";
+import type { ModelClient, ModelSettings } from "../../core/model.js";
 import { calibrate } from "../../machine/calibration.js";
 import { FULL_AT, type Policy } from "../../machine/steps.js";
 import { transientsOf } from "../../views/request.js";
@@ -88,9 +89,13 @@ export function fitTransients(driver: Driver): readonly Message[] | undefined {
 }
 
 /** Servers refuse a request whose prompt and output limit together pass the window. */
-export function fitOutputTokens(driver: Driver, transients: readonly Message[]): number | undefined {
-  const { window, run, flight } = driver;
-  const wanted = run.attempts.outputTokens ?? flight.settings.maxOutputTokens;
+export function fitOutputTokens(
+  driver: Driver,
+  asked: number | undefined,
+  transients: readonly Message[],
+): number | undefined {
+  const { window, run } = driver;
+  const wanted = run.attempts.outputTokens ?? asked;
   if (wanted === undefined || window === 0) return wanted;
   const { meter } = driver;
   const promptTokens = Math.ceil((meter.figure + meter.tokensOf(transients)) * 1.05);
@@ -99,16 +104,18 @@ export function fitOutputTokens(driver: Driver, transients: readonly Message[]):
 
 /** Answers a provider's refusal: by asking for a shorter reply if the prompt itself fits, and else by a salvage. */
 export function salvage(
-  { session, run, flight, meter, window, client }: Driver,
+  { session, run, flight, meter, window }: Driver,
+  { client, settings, isOwn }: { client: ModelClient; settings: ModelSettings; isOwn: boolean },
   error: ProviderError,
   transients: readonly Message[],
 ): void {
   const { limitTokens = Infinity, promptTokens } = error;
   const room = limitTokens - (promptTokens ?? Infinity);
-  const asked = flight.settings.maxOutputTokens ?? Infinity;
+  const asked = settings.maxOutputTokens ?? Infinity;
   const shortens = run.attempts.outputTokens === undefined && room >= MIN_OUTPUT_TOKENS * 4 && room < asked;
   const estimate = meter.estimate(transients);
-  const counted = promptTokens ? { tokens: promptTokens, estimate } : undefined;
+  // Nothing is learnt from a request that a hook has changed.
+  const counted = promptTokens && isOwn ? { tokens: promptTokens, estimate } : undefined;
   // The estimate as this refusal corrects it, and not the server's count: half of that could be more than all that the meter can see.
   if (counted) meter.calibratedBy(calibrate(session.state.calibration, client.model, counted.tokens, estimate));
   const size = meter.figureFor(estimate.conversation) + meter.tokensOf(transients);
@@ -118,7 +125,7 @@ export function salvage(
     targetTokens: Math.floor(Math.min(size, promptTokens || Infinity, limitTokens) / 2),
     message: `The model "${client.model}" refused the request as too large, also after compaction: ${error.message}`,
     outputTokens: shortens ? room : undefined,
-    window: limitTokens > 0 && limitTokens < window ? limitTokens : undefined,
+    window: isOwn && limitTokens > 0 && limitTokens < window ? limitTokens : undefined,
     counted,
   });
 }

@@ -1,13 +1,15 @@
 import { retryDelayMs } from "../../agent/retry.js";
+import { sameItems } from "../../agent/toolset.js";
 import { LoopError, messageOf, ProviderError } from "../../core/errors.js";
 import { textOf } from "../../core/messages.js";
 import type { Usage } from "../../core/usage.js";
 import type { Driver } from "../driver.js";
 import { fitTransients, salvage } from "./fit.js";
-import { toolsAreCurrent } from "./offer.js";
+import { guardReply, guardRequest } from "./guard.js";
+import { offerTools, toolsAreCurrent } from "./offer.js";
 import { fitKnownSize, isStillRefused, trySmaller } from "./refusal.js";
 import { EmptyReply, type ReplyFeed } from "./reply.js";
-import { buildRequest, requestFeed } from "./request.js";
+import { buildRequest, planOf, requestFeed } from "./request.js";
 import { gatherTransients } from "./transients.js";
 import { Turn } from "./turn.js";
 
@@ -28,13 +30,26 @@ export async function handleModel(driver: Driver, number: number): Promise<void>
   if (session.journal) await session.journal.writing;
   cancellation.throwIfCancelled();
   // What the host changed while this turn was being prepared belongs in its request.
-  if (run.guidance.length > 0 || !run.resolved || !toolsAreCurrent(driver)) return;
+  const isOutdated = (): boolean => run.guidance.length > 0 || !run.resolved || !toolsAreCurrent(driver);
+  if (isOutdated()) return;
   driver.accounts.assertParentWithinBudget();
   const transients = fitTransients(driver);
   if (!transients) return;
-  const request = buildRequest(driver, number, transients);
-  const turn = new Turn(driver, request, transients);
-  const writing = session.record(requestFeed(driver, request));
+  const { hooks } = driver.agent.managers;
+  const own = planOf(driver);
+  const guarded = hooks.some(({ beforeModel }) => beforeModel)
+    ? await guardRequest(driver, number, transients, own)
+    : { plan: own, request: buildRequest(driver, own, number, transients) };
+  if ("gate" in guarded) return session.record(guarded);
+  const { plan, request } = guarded;
+  if (plan.client !== own.client) await cancellation.race(() => driver.accounts.findPrices([plan.client]));
+  if (isOutdated()) return;
+  if (plan !== own) offerTools(driver, plan.toolset);
+  driver.flight.turnTools = plan.toolset;
+  const isOwn =
+    plan.client === own.client && plan.system === own.system && sameItems(plan.toolset.specs, own.toolset.specs);
+  const turn = new Turn(driver, plan.client, request, transients);
+  const writing = session.record(requestFeed(driver, plan, request));
   if (writing) await writing;
   let feed: ReplyFeed;
   try {
@@ -44,27 +59,35 @@ export async function handleModel(driver: Driver, number: number): Promise<void>
     // A request that was refused outright cost nothing, and one that streamed for a while did.
     const shown = turn.shownChars > 0 ? () => turn.shownChars / CHARS_PER_TOKEN : undefined;
     driver.accounts.spend(usageOf(driver, turn, reported, shown));
-    if (turn.showedDeltas) session.events.emit({ type: "attempt_reset", turn: number });
+    turn.takeBack();
     cancellation.throwIfCancelled();
     // A client that the host chose in the meantime begins afresh.
     if (!run.resolved) return;
     return error instanceof ProviderError && error.kind === "overflow"
-      ? salvage(driver, error, transients)
+      ? salvage(driver, { ...plan, isOwn }, error, transients)
       : recover(driver, error, turn);
   }
   const estimate =
-    feed.usage?.inputTokens && run.resolved && driver.window > 0 ? driver.meter.estimate(transients) : undefined;
+    isOwn && feed.usage?.inputTokens && run.resolved && driver.window > 0
+      ? driver.meter.estimate(transients)
+      : undefined;
   const usage = usageOf(driver, turn, feed.usage, () => driver.agent.managers.context.count(feed.message));
   if (run.trial?.doubtful) {
     let holds = false;
     try {
-      holds = await isStillRefused(driver, request, transients);
+      holds = await isStillRefused(driver, turn.client, request, transients);
     } finally {
       if (!holds) driver.accounts.spend(usage);
-      if (!holds && turn.showedDeltas) session.events.emit({ type: "attempt_reset", turn: number });
+      if (!holds) turn.takeBack();
     }
     if (!holds) return session.record({ type: "put_back" });
   }
+  if (hooks.some(({ afterModel }) => afterModel)) {
+    const passed = await pass(driver, turn, feed, usage);
+    if (!passed) return;
+    feed = passed;
+  }
+  turn.showWhole(feed.message);
   const windowBefore = session.state.calibration?.window;
   const stored = session.record({ ...feed, usage, estimate });
   const window = session.state.calibration?.window;
@@ -74,6 +97,19 @@ export async function handleModel(driver: Driver, number: number): Promise<void>
   }
   if (stored) await stored;
   if (!run.batch && !feed.continues) driver.detection.inspectReply(textOf(feed.message.parts));
+}
+
+/** A reply that the hooks reject, or a cancel cuts off, is paid for and taken back. */
+async function pass(driver: Driver, turn: Turn, given: ReplyFeed, usage: Usage): Promise<ReplyFeed | undefined> {
+  let verdict: Awaited<ReturnType<typeof guardReply>> = {};
+  try {
+    verdict = await guardReply(driver, given, driver.run.turns + 1);
+  } finally {
+    if (!verdict.reply) driver.accounts.spend(usage);
+    if (verdict.reply !== given) turn.takeBack();
+  }
+  if (verdict.gate) void driver.session.record(verdict.gate);
+  return verdict.reply;
 }
 
 function usageOf(
@@ -91,7 +127,8 @@ function usageOf(
 
 /** Arranges what follows a fault: a retry, a smaller conversation, the next client, or the end of the run. */
 async function recover(driver: Driver, error: unknown, turn: Turn): Promise<void> {
-  const { agent, session, run, client, flight } = driver;
+  const { agent, session, run, flight } = driver;
+  const { client } = turn;
   const { managers, clock, random } = agent;
   const attempt = (run.attempts.failures ?? 0) + 1;
   const empty = error instanceof EmptyReply ? error.finishReason : undefined;

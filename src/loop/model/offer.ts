@@ -1,5 +1,5 @@
 // Which tools a request has, and which of them the model may call.
-import { sameItems } from "../../agent/toolset.js";
+import { sameItems, type Toolset } from "../../agent/toolset.js";
 import { ANSWER_TOOL } from "../../agent/typed-output.js";
 import { callsOf } from "../../core/messages.js";
 import * as s from "../../core/shape.js";
@@ -51,7 +51,7 @@ async function askSelector(
 }
 
 /** On the last turn the tools stay in the request, for the prompt cache, but a call to one would not run. */
-export function offerTools({ session, run, toolset: { names } }: Driver): void {
+export function offerTools({ session, run }: Driver, { names }: Toolset): void {
   const tools = mustAnswer(run) ? names.filter((name) => run.typed && name === ANSWER_TOOL) : names;
   if (!sameItems(tools, session.state.offered)) void session.record({ type: "offer", tools });
 }

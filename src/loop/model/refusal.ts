@@ -4,7 +4,7 @@ import { defaultCompactor } from "../../context/default-compactor.js";
 import { type Choice, type Draft, mediaIn, type Refused, without } from "../../context/set-aside.js";
 import { ProviderError } from "../../core/errors.js";
 import { callsOf, isTask, type Message, resultsOf, sourceOf, type ToolResultPart } from "../../core/messages.js";
-import type { ModelRequest } from "../../core/model.js";
+import type { ModelClient, ModelRequest } from "../../core/model.js";
 import { excerpt } from "../../core/text.js";
 import type { RunHistory } from "../../machine/run-history.js";
 import type { Trial } from "../../machine/state.js";
@@ -47,10 +47,11 @@ export function trySmaller(driver: Driver, error: ProviderError, fallbackIsLeft:
 /** After a doubtful refusal, a reply may only show that an outage is over. So the whole conversation is sent once more. */
 export async function isStillRefused(
   driver: Driver,
+  client: ModelClient,
   request: ModelRequest,
   transients: readonly Message[],
 ): Promise<boolean> {
-  const { run, client, flight, agent } = driver;
+  const { run, flight, agent } = driver;
   const whole = { ...request, messages: [...(run.trial?.before ?? []), ...transients] };
   const deadline = {
     clock: agent.clock,

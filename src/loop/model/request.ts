@@ -1,27 +1,44 @@
+import type { Toolset } from "../../agent/toolset.js";
 import { ANSWER_TOOL } from "../../agent/typed-output.js";
 import { LoopError } from "../../core/errors.js";
 import { type Message, sourceOf } from "../../core/messages.js";
-import type { ModelRequest, ToolChoice } from "../../core/model.js";
+import type { ModelClient, ModelRequest, ModelSettings, ToolChoice } from "../../core/model.js";
 import { requestOver } from "../../core/transcript.js";
-import type { Feed } from "../../machine/feeds.js";
+import type { Feed, FeedOf } from "../../machine/feeds.js";
 import { mustAnswer } from "../../machine/steps.js";
 import type { Driver } from "../driver.js";
 import { fitOutputTokens } from "./fit.js";
 
-export function buildRequest(driver: Driver, turn: number, transients: readonly Message[]): ModelRequest {
+/** What a request is made of, beside the conversation. A hook may change any of it for one attempt. */
+export interface Plan {
+  readonly client: ModelClient;
+  readonly system: string | undefined;
+  readonly settings: ModelSettings;
+  readonly toolset: Toolset;
+  /** A hook's, which holds at any turn. */
+  readonly toolChoice?: ToolChoice | undefined;
+}
+
+export function planOf({ client, system, settings, toolset }: Driver): Plan {
+  return { client, system, settings, toolset };
+}
+
+export function buildRequest(driver: Driver, plan: Plan, turn: number, transients: readonly Message[]): ModelRequest {
   const { log } = driver.session.state;
-  const { system, strictTools } = driver.agent;
-  const { specs, outputSchema } = driver.toolset;
-  const { toolChoice: _, ...base } = driver.flight.settings;
-  const toolChoice = toolChoiceFor(driver, turn);
-  const maxOutputTokens = fitOutputTokens(driver, transients);
+  const { strictTools } = driver.agent;
+  const { client, system, toolset } = plan;
+  const { specs, outputSchema } = toolset;
+  const { toolChoice: _, ...base } = plan.settings;
+  const toolChoice = toolChoiceFor(driver, plan, turn);
+  const maxOutputTokens =
+    client === driver.client ? fitOutputTokens(driver, base.maxOutputTokens, transients) : undefined;
   return requestOver(
     { log, length: log.length, transients },
     {
       ...(system && { system }),
       tools: specs,
       settings: { ...base, ...(toolChoice && { toolChoice }), ...(maxOutputTokens && { maxOutputTokens }) },
-      ...(strictTools && specs.length > 0 && driver.client.supportsToolConstraints?.() && { strictTools }),
+      ...(strictTools && specs.length > 0 && client.supportsToolConstraints?.() && { strictTools }),
       ...(outputSchema && { outputSchema }),
     },
   );
@@ -29,10 +46,13 @@ export function buildRequest(driver: Driver, turn: number, transients: readonly 
 
 /** The feed from which `readRequest` can make this request again. */
 export function requestFeed(
-  { session, flight }: Driver,
+  { session, flight, client }: Driver,
+  plan: Plan,
   { system, tools, outputSchema, strictTools, settings: all }: ModelRequest,
 ): Feed {
-  if (!session.isStored) return { type: "request" };
+  const feed: FeedOf<"request"> =
+    plan.client === client ? { type: "request" } : { type: "request", model: plan.client.model };
+  if (!session.isStored) return feed;
   const { providerOptions: _, ...settings } = all ?? {};
   const head = {
     system: system && session.define(system),
@@ -43,19 +63,19 @@ export function requestFeed(
   };
   const before = flight.head;
   flight.head = JSON.stringify(head);
-  return flight.head === before ? { type: "request" } : { type: "request", head };
+  return flight.head === before ? feed : { ...feed, head };
 }
 
 /** A forced call holds for one turn, from the `run` or `resume` that first asks for it, or the model could never answer. */
-function toolChoiceFor({ run, toolset, flight: { settings, output } }: Driver, turn: number): ToolChoice | undefined {
-  const { toolChoice } = settings;
+function toolChoiceFor({ run, flight: { output } }: Driver, plan: Plan, turn: number): ToolChoice | undefined {
+  const { toolset, toolChoice = plan.settings.toolChoice } = plan;
   if (mustAnswer(run) && toolset.specs.length > 0)
     return output && !toolset.outputSchema ? { name: ANSWER_TOOL } : "none";
   // A weak model that answered in prose would only do so again.
   if (toolChoice !== "none" && output && !toolset.outputSchema && sourceOf(run.added.at(-1)) === "correction")
     return { name: ANSWER_TOOL };
   if (toolChoice === undefined || toolChoice === "auto" || toolChoice === "none") return toolChoice;
-  if (turn > run.forcedTurn) return undefined;
+  if (turn > run.forcedTurn && !plan.toolChoice) return undefined;
   if (toolChoice === "required" ? toolset.specs.length > 0 : toolset.byName.has(toolChoice.name)) return toolChoice;
   const wanted =
     toolChoice === "required" ? "a call, and there are no tools" : `"${toolChoice.name}", and there is no such tool`;

@@ -48,7 +48,12 @@ export async function gatherTransients(driver: Driver, turn: number): Promise<vo
       session.events.warn("contributor_failed", `A contributor was left out of turn ${turn}: ${messageOf(error)}`);
     }
   }
-  for (const notice of [loopNotice(run, session.state.log), mustAnswer(run) && `[${LAST_TURN}]`, nudge(run)]) {
+  for (const notice of [
+    loopNotice(run, session.state.log),
+    mustAnswer(run) && `[${LAST_TURN}]`,
+    nudge(run),
+    rejection(run),
+  ]) {
     if (notice) transients.push([textPart(notice)]);
   }
   if (transients.length > 0) recordTransients(session, transients);
@@ -78,6 +83,11 @@ function nudge({ attempts: { empty = [] } }: Readonly<RunState>): string | undef
   if (empty.length === 0) return undefined;
   const count = empty.length > 1 ? ` That has happened ${empty.length} times.` : "";
   return `[${empty.at(-1) === "length" ? AFTER_LENGTH : AFTER_EMPTY}${count}]`;
+}
+
+function rejection({ attempts: { rejections = [] } }: Readonly<RunState>): string | undefined {
+  if (rejections.length === 0) return undefined;
+  return `[A check rejected your last reply, so nobody saw it and none of its calls ran. Reply again, and heed this:\n${rejections.join("\n")}]`;
 }
 
 const withConversation = lazyField("conversation", ({ machine }: Session) => machine.conversation);

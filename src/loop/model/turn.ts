@@ -1,5 +1,6 @@
 import { Cancellation, withSignal } from "../../core/cancellation.js";
 import { ProviderError } from "../../core/errors.js";
+import type { EventBody } from "../../core/events.js";
 import type { Message } from "../../core/messages.js";
 import type { GenerateOptions, ModelClient, ModelDelta, ModelReply, ModelRequest } from "../../core/model.js";
 import type { Driver } from "../driver.js";
@@ -9,18 +10,21 @@ import { CallIds, MAX_CALLS, type ReplyFeed, readReply, tooManyCalls } from "./r
 export class Turn {
   readonly client: ModelClient;
   readonly transients: readonly Message[];
-  showedDeltas = false;
   shownChars = 0;
   readonly #driver: Driver;
   readonly #request: ModelRequest;
   readonly #cancellation = new Cancellation();
   readonly #callIds: CallIds;
+  /** A hook must pass the reply before anybody sees it. */
+  readonly #withholds: boolean;
+  #showedDeltas = false;
   #over = false;
   #lastOutputAt: number | undefined;
   #stopTimer: (() => void) | undefined;
 
-  constructor(driver: Driver, request: ModelRequest, transients: readonly Message[]) {
-    this.client = driver.client;
+  constructor(driver: Driver, client: ModelClient, request: ModelRequest, transients: readonly Message[]) {
+    this.client = client;
+    this.#withholds = driver.agent.managers.hooks.some((hooks) => hooks.afterModel && !hooks.streamUnchecked);
     this.transients = transients;
     this.#driver = driver;
     this.#request = request;
@@ -45,12 +49,22 @@ export class Turn {
       this.#stopTimer?.();
       release();
     }
-    const feed = await readReply(reply, this.client.model, session, this.#callIds);
-    // A reader of deltas must see the whole answer, also from a client that cannot stream.
-    if (agent.turnMode === "streaming" && !this.showedDeltas) {
-      for (const part of feed.message.parts) if (part.type === "text" || part.type === "reasoning") this.#show(part);
+    return readReply(reply, this.client.model, session, this.#callIds);
+  }
+
+  /** A reader of deltas must see the whole answer, also one that was withheld, or came from a client that cannot stream. */
+  showWhole({ parts }: Message): void {
+    if (this.#driver.agent.turnMode !== "streaming" || this.#showedDeltas) return;
+    for (const part of parts) {
+      if ((part.type === "text" || part.type === "reasoning") && part.text !== "")
+        this.#driver.session.events.emit({ type: `${part.type}_delta`, text: part.text });
     }
-    return feed;
+  }
+
+  takeBack(): void {
+    const { session, run } = this.#driver;
+    if (this.#showedDeltas) session.events.emit({ type: "attempt_reset", turn: run.turns + 1 });
+    this.#showedDeltas = false;
   }
 
   async #reserve(): Promise<void> {
@@ -78,23 +92,21 @@ export class Turn {
   }
 
   #show(delta: ModelDelta): void {
-    const { events } = this.#driver.session;
-    if (delta.type === "reset") {
-      if (this.showedDeltas) events.emit({ type: "attempt_reset", turn: this.#driver.run.turns + 1 });
-      this.showedDeltas = false;
-      return;
-    }
-    if (delta.type === "tool_input") {
-      if (delta.index >= MAX_CALLS) {
-        this.#cancellation.cancel(tooManyCalls());
-        return;
-      }
+    if (delta.type === "reset") this.takeBack();
+    else if (delta.type !== "tool_input") {
+      if (delta.text !== "") this.#emit({ type: `${delta.type}_delta`, text: delta.text });
+    } else if (delta.index >= MAX_CALLS) this.#cancellation.cancel(tooManyCalls());
+    else {
       const callId = this.#callIds.at(delta.index, delta.callId);
-      events.emit({ type: "tool_input_delta", callId, name: delta.name, text: delta.text });
-    } else if (delta.text === "") return;
-    else events.emit({ type: delta.type === "text" ? "text_delta" : "reasoning_delta", text: delta.text });
-    this.showedDeltas = true;
+      this.#emit({ type: "tool_input_delta", callId, name: delta.name, text: delta.text });
+    }
+  }
+
+  #emit(delta: Extract<EventBody, { type: `${string}_delta` }>): void {
     this.shownChars += delta.text.length;
+    if (this.#withholds) return;
+    this.#showedDeltas = true;
+    this.#driver.session.events.emit(delta);
   }
 
   /** Returns whether the attempt still counts: a client may ignore its signal and go on. */

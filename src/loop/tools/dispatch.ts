@@ -3,6 +3,8 @@ import { toJson } from "../../core/json.js";
 import { bareResult, interruptedResult, type ToolResult, textOf, textPart } from "../../core/messages.js";
 import type { Waiting } from "../../core/run.js";
 import { excerpt } from "../../core/text.js";
+import { withEdit } from "../../machine/batch.js";
+import type { Handoff } from "../../machine/feeds.js";
 import type { Slot } from "../../machine/state.js";
 import type { Session } from "../../session/session.js";
 import { type CallSite, Invocation } from "../../tools/invoke.js";
@@ -11,6 +13,7 @@ import { withinCeiling } from "../../tools/pipeline/cut-content.js";
 import { MAX_RECOVERY_ATTEMPTS } from "../../tools/recovery.js";
 import type { ValidCall } from "../../tools/validate.js";
 import type { Driver } from "../driver.js";
+import { planHandoff } from "./hand-off.js";
 import { planRetry, prepareRetry } from "./recover-tool.js";
 
 /** The loop's handle on one attempt at a call, for a sub-agent that the call may run. */
@@ -26,9 +29,17 @@ export interface CallHost {
 type Settlement = ToolOutcome | { readonly waiting: readonly Waiting[] };
 
 /** Gives a call its result, or parks it with its sub-agent. */
-export function settle({ session, flight }: Driver, callId: string, settlement: Settlement): Promise<void> | undefined {
-  if (!("waiting" in settlement))
-    return session.record({ type: "tool_settled", callId, result: bareResult(withNotes(withinCeiling(settlement))) });
+export function settle(
+  { session, flight, run }: Driver,
+  callId: string,
+  settlement: Settlement,
+  handoff?: Handoff,
+): Promise<void> | undefined {
+  if (!("waiting" in settlement)) {
+    const slot = run.batch?.slots.find((candidate) => candidate.callId === callId) as Slot;
+    const result = bareResult(withEdit(slot, withNotes(withinCeiling(settlement))));
+    return session.record({ type: "tool_settled", callId, result, handoff, output: settlement.output });
+  }
   // A sub-agent that waits for nothing has obeyed a `pauseWhen`.
   if (settlement.waiting.length === 0) flight.yields = true;
   return session.record({ type: "agent_pause", callId, waiting: settlement.waiting });
@@ -47,6 +58,8 @@ export async function dispatch(driver: Driver, slot: Slot, first: ValidCall): Pr
   } = driver;
   const { callId, name } = slot;
   cancellation.throwIfCancelled();
+  const handoff = planHandoff(driver, first.tool);
+  if (handoff && "content" in handoff) return settle(driver, callId, handoff);
   // An attempt that never reaches the tool says "did not run", which must not hide an earlier one that did.
   let ran: ToolOutcome | undefined = slot.started && !slot.readOnly ? interruptedResult(false) : undefined;
   let writing = recordStart(session, slot, first);
@@ -66,7 +79,7 @@ export async function dispatch(driver: Driver, slot: Slot, first: ValidCall): Pr
       throw new LoopError("recovery_exhausted", message, { cause: latest.fault?.error });
     }
     const next = retry && (await prepareRetry(driver, slot, call, { ...retry, retries, invocation, outcome }));
-    if (!next) return settle(driver, callId, outcome);
+    if (!next) return settle(driver, callId, outcome, outcome.isError ? undefined : handoff);
     writing = next.input === call.input ? undefined : recordStart(session, slot, next);
     call = next;
   }

@@ -1,5 +1,4 @@
 import { type ToolDecision, toolDecisionShape } from "../../agent/hooks.js";
-import { messageOf } from "../../core/errors.js";
 import { type JsonValue, toJson } from "../../core/json.js";
 import { errorResult, interruptedResult, type ToolResult } from "../../core/messages.js";
 import * as s from "../../core/shape.js";
@@ -8,6 +7,7 @@ import type { Slot } from "../../machine/state.js";
 import { type CompiledTool, compile } from "../../tools/tool.js";
 import { type ValidCall, validateCall } from "../../tools/validate.js";
 import type { Driver } from "../driver.js";
+import { failedCheck } from "../screen.js";
 
 /** A call runs, or has its result without running, or waits for the host. */
 type Admission =
@@ -16,8 +16,8 @@ type Admission =
   | { readonly type: "hold"; readonly hold: Hold };
 
 /** The registry stands in when a resumed run no longer has the request's own tools. */
-export function toolOf({ toolset, agent }: Driver, name: string): CompiledTool | undefined {
-  const offered = toolset.byName.get(name);
+export function toolOf({ toolset, agent, flight }: Driver, name: string): CompiledTool | undefined {
+  const offered = (flight.turnTools ?? toolset).byName.get(name);
   const registered = offered ? undefined : agent.registry.get(name);
   return registered ? compile(registered) : offered;
 }
@@ -32,8 +32,8 @@ export async function admit(driver: Driver, slot: Slot, announce = true): Promis
   if (!compiled) return answer(errorResult(`The tool "${slot.name}" is no longer available, so the call did not run.`));
   let call = await validateCall(compiled, slot.input, driver.flight.cancellation, driver.agent.clock);
   let asks = false;
-  // What was approved or has started is final: hooks get no second say on it.
-  const cleared = slot.approved || slot.started || compiled === driver.flight.output?.tool;
+  // What was approved or has started is final: hooks get no second say on it. They have not seen an edit yet.
+  const cleared = (slot.approved && !slot.edited) || slot.started || compiled === driver.flight.output?.tool;
   if ("tool" in call && !cleared && (driver.agent.managers.hooks.length > 0 || call.tool.needsApproval)) {
     const report = (decision: GateDecision, reason?: string): void => {
       if (announce || decision === "ask")
@@ -62,7 +62,7 @@ type GateDecision = "allow" | "block" | "rewrite" | "ask";
 /** A hook or a `needsApproval` that throws blocks the call: a broken guard must not be an open door. */
 async function passGates(
   driver: Driver,
-  { callId, name }: Slot,
+  { callId, name, edited }: Slot,
   compiled: CompiledTool,
   first: ValidCall,
   report: (decision: GateDecision, reason?: string) => void,
@@ -92,6 +92,8 @@ async function passGates(
       const decision: ToolDecision = (await cancellation.race(() => hooks.beforeTool?.(info))) ?? {};
       s.check(decision, toolDecisionShape, "The hook's decision");
       if (decision.block !== undefined) return block(decision.block);
+      // What a person has entered runs exactly, or not at all.
+      if (edited) continue;
       if (decision.input !== undefined) {
         report("rewrite");
         const rewritten = await validateCall(
@@ -105,14 +107,14 @@ async function passGates(
       } else if (!decision.ask) report("allow");
       asks ||= decision.ask === true;
     }
-    const { needsApproval = false } = call.tool;
+    const needsApproval = !edited && (call.tool.needsApproval ?? false);
     asks ||=
       typeof needsApproval === "boolean"
         ? needsApproval
         : Boolean(await cancellation.race(() => needsApproval(call.value, { callId, context })));
   } catch (error) {
     cancellation.throwIfCancelled();
-    return block(`its check failed (${messageOf(error)})`);
+    return block(failedCheck(error));
   }
   if (asks) report("ask");
   return { call, asks };

@@ -1,8 +1,9 @@
 // How a call that waits for the host gets its answer: from `resume`, or from `onApproval`.
 
-import { type Answers, type Approval, approvalShape, type HostResult } from "../../agent/answers.js";
+import { type Answers, type Approval, approvalShape, editIn, type HostResult } from "../../agent/answers.js";
 import { Cancellation } from "../../core/cancellation.js";
-import { type JsonObject, toJson } from "../../core/json.js";
+import { LoopError } from "../../core/errors.js";
+import { type JsonObject, type JsonValue, toJson } from "../../core/json.js";
 import { deniedResult, interruptedResult } from "../../core/messages.js";
 import type { Waiting } from "../../core/run.js";
 import * as s from "../../core/shape.js";
@@ -12,6 +13,7 @@ import { innerId } from "../../machine/steps.js";
 import { CALLS_PER_SLICE, giveWay } from "../../tools/give-way.js";
 import { GRACE_MS, Invocation } from "../../tools/invoke.js";
 import { storableOutput } from "../../tools/output.js";
+import { deadlineOf } from "../../tools/validate.js";
 import { awaits } from "../check-answers.js";
 import type { Driver } from "../driver.js";
 import { settle, siteOf } from "./dispatch.js";
@@ -68,7 +70,7 @@ export async function answerPause(driver: Driver): Promise<void> {
     const [first, ...later] = (driver.run.batch?.slots ?? []).filter((slot) => !slot.result) as [Slot, ...Slot[]];
     const approval = first.waitingFor === "approval" ? await askHost(driver, first) : undefined;
     if (approval === undefined) return lookAhead(driver, later);
-    await decide(driver, first, approval);
+    if (!(await decide(driver, first, approval))) return lookAhead(driver, later);
   }
 }
 
@@ -105,9 +107,38 @@ async function lookAhead(driver: Driver, slots: readonly Slot[]): Promise<void> 
   if (holds.length > 0) await driver.session.record({ type: "pause", holds });
 }
 
-async function decide(driver: Driver, { callId }: Slot, approval: Approval): Promise<void> {
-  if (approval === true) await driver.session.record({ type: "approve", callId });
-  else await settle(driver, callId, deniedResult(approval ? approval.deny : undefined));
+/** Returns whether the answer was taken. A call with an edit that does not fit goes on waiting. */
+async function decide(driver: Driver, slot: Slot, approval: Approval): Promise<boolean> {
+  const { callId, readOnly = false } = slot;
+  const input = editIn(approval);
+  const problem = input !== undefined && (await problemWith(driver, slot.name, input));
+  if (problem)
+    await driver.session.record({
+      type: "pause",
+      holds: [{ kind: "approval", callId, input: slot.input, readOnly, problem }],
+    });
+  else if (approval === true || input !== undefined) await driver.session.record({ type: "approve", callId, input });
+  else await settle(driver, callId, deniedResult((approval as { deny?: string }).deny));
+  return !problem;
+}
+
+/** For `resume`, before anything changes. Only a sub-agent has the schemas of its own calls. */
+export async function refuseBadEdits(driver: Driver): Promise<void> {
+  const { approvals } = driver.flight.answers;
+  for (const { callId, name, waitingFor } of driver.run.batch?.slots ?? []) {
+    const input = waitingFor === "approval" && Object.hasOwn(approvals, callId) ? editIn(approvals[callId]) : undefined;
+    const problem = input !== undefined && (await problemWith(driver, name, input));
+    if (problem) throw new LoopError("invalid_input", `The call "${callId}" still waits. ${problem}`);
+  }
+}
+
+async function problemWith(driver: Driver, name: string, input: JsonValue): Promise<string | undefined> {
+  const compiled = toolOf(driver, name);
+  const { cancellation } = driver.flight;
+  const parsed =
+    compiled &&
+    (await cancellation.within(deadlineOf(compiled.tool, driver.agent.clock), () => compiled.schema.parse(input)));
+  return parsed?.ok === false ? `The new input is not valid for "${name}":\n${parsed.problems}` : undefined;
 }
 
 /** A host's result passes the pipeline like any other. The work is done, so there is nothing left to check or cache. */

@@ -1,0 +1,99 @@
+import * as s from "../core/shape.js";
+import { ToolRegistry } from "../tools/registry.js";
+import { type AnyTool, type Tool, tool } from "../tools/tool.js";
+import { GoalReminder } from "./goal-reminder.js";
+import { LoopManagers, type ManagerOptions } from "./managers.js";
+import { type LoopOptions, optionsShape } from "./options.js";
+
+/** An agent that can be handed a conversation. Without a `client`, it has the loop's. */
+export type AgentOptions<Context = unknown> = Omit<LoopOptions<Context>, "client"> &
+  Partial<Pick<LoopOptions<Context>, "client">>;
+
+/** What `handoff` takes. */
+export interface HandoffOptions<Context = unknown> {
+  /** Of the tool and of the agent. It is stored, so it must mean one agent. */
+  readonly name: string;
+  /** Tells the model when to pass the conversation on. */
+  readonly description: string;
+  /** A function lets agents name each other. */
+  readonly options: AgentOptions<Context> | (() => AgentOptions<Context>);
+}
+
+/** A field and not a `WeakMap`, so that a copy such as `{ ...tool, needsApproval: true }` still hands off. */
+const TARGET = Symbol.for("steadyloop.handoff");
+type Marked = AnyTool & { readonly [TARGET]?: HandoffOptions };
+
+const shape = s.options({
+  name: s.name,
+  description: s.string,
+  options: (value) => (typeof value === "function" ? undefined : s.anyObject(value)),
+});
+
+/** A tool that passes the conversation to another agent, which goes on with the run and serves the later ones. */
+export function handoff<Context = unknown>(definition: HandoffOptions<Context>): Tool<never, string, Context> {
+  s.check(definition, shape, "handoff() options");
+  const { name, description } = definition;
+  const execute = (): string =>
+    `The conversation is now with the agent "${name}". You are that agent, so go on with it.`;
+  const marked = { name, description, idempotent: true, execute, [TARGET]: definition };
+  return tool(marked);
+}
+
+export function targetOf(candidate: AnyTool): HandoffOptions | undefined {
+  return (candidate as Marked)[TARGET];
+}
+
+/** Looks among these tools, then among those of the agents that they lead to, nearest first. */
+export function findAgent(tools: readonly AnyTool[], name: string): AgentOptions | undefined {
+  const targets = new Map<string, HandoffOptions>();
+  const add = (list: readonly AnyTool[]): void => {
+    for (const target of list.map(targetOf)) if (target && !targets.has(target.name)) targets.set(target.name, target);
+  };
+  add(tools);
+  for (const target of targets.values()) {
+    if (targets.has(name)) break;
+    const { tools: next = [] } = optionsOf(target);
+    add(next instanceof ToolRegistry ? next.list() : next);
+  }
+  const found = targets.get(name);
+  return found && optionsOf(found);
+}
+
+export function optionsOf({ options }: HandoffOptions): AgentOptions {
+  return typeof options === "function" ? options() : options;
+}
+
+/** What an agent leaves out of these is the loop's. Its prompt, tools and settings are its own alone. */
+export function underLoop(name: string, own: AgentOptions, loop: LoopOptions, bundle: LoopManagers): LoopOptions {
+  s.check(own, s.anyObject, `The options of the agent "${name}"`);
+  const client = own.client ?? loop.client;
+  s.check({ ...own, client }, optionsShape, `The options of the agent "${name}"`);
+  const given: ManagerOptions = own.managers === loop.managers ? {} : (own.managers ?? {});
+  // It checks them.
+  const { hooks } = given instanceof LoopManagers ? given : new LoopManagers(given);
+  const inherited = own.profile
+    ? bundle.contributors.filter((each) => !(each instanceof GoalReminder))
+    : bundle.contributors;
+  return {
+    ...own,
+    client,
+    contextWindow: own.contextWindow ?? (client === loop.client ? loop.contextWindow : undefined),
+    turnMode: own.turnMode ?? loop.turnMode,
+    profile: own.profile ?? loop.profile,
+    onApproval: own.onApproval ?? loop.onApproval,
+    clock: loop.clock,
+    random: loop.random,
+    managers: {
+      hooks: [...new Set([...bundle.hooks, ...hooks])],
+      context: given.context ?? bundle.context,
+      contributors: given.contributors ?? inherited,
+      pipeline: given.pipeline ?? bundle.pipeline,
+      health: given.health,
+      recovery: given.recovery ?? bundle.recovery,
+      toolSelector: given.toolSelector ?? bundle.toolSelector,
+      memory: given.memory ?? bundle.memory,
+      retry: given.retry ?? bundle.retry,
+      fallback: given.fallback ?? bundle.fallback,
+    },
+  };
+}
