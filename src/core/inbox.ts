@@ -16,6 +16,8 @@ export interface LetterMarks {
 
 /** Carries short texts between the processes that share a store. It may lose some, if it says so. */
 export interface Channel {
+  /** True if other processes can share the store and are not reached. A host then reads each followed session at every sweep. */
+  readonly isPartial?: boolean | undefined;
   /** At most 2,400 characters, to every subscriber, in the order of the calls. It never rejects. */
   publish(sessionId: string, text: string): Promise<void>;
   /**

@@ -38,6 +38,8 @@ export interface Dispatcher {
   wake(sessionId: string, isNew: boolean): unknown;
   /** Another process has sent a letter. */
   nudge?(sessionId: string): unknown;
+  /** Called once for each sweep: the sessions that it should pass over, since their last visits failed. */
+  takeBackedOff?(): Iterable<string>;
   isAtWork?(sessionId: string): boolean;
   /** Whether this process is running that message, so that the store need not be asked for its result. It never rejects. */
   hasInHand?(sessionId: string, key: string): Promise<boolean>;
@@ -55,6 +57,7 @@ export function assembleHost(options: CommonHostOptions, makeDispatcher: (around
   const { store, maxQueued = 100, maxMessageChars = 8_000_000 } = options;
   const { sweepMs = 2_000, onError = (error) => console.error(error) } = options;
   const inbox = inboxOf(store);
+  const hearsAll = inbox.channel !== undefined && !inbox.channel.isPartial;
   let closing: Promise<void> | undefined;
   let [isClosed, isSweeping] = [false, false];
   let wereDue: readonly string[] = [];
@@ -75,18 +78,24 @@ export function assembleHost(options: CommonHostOptions, makeDispatcher: (around
   const recover = async (spared: ReadonlySet<string>): Promise<void> => {
     const due = await askStore("list the sessions that have work", () => inbox.due());
     for (const watch of news.watches.values()) watch.forgetRecent();
-    // A process that dies, or has no channel, tells nobody of its last records.
-    for (const sessionId of new Set([...wereDue, ...due]))
+    // A process that dies tells nobody of its last records.
+    for (const sessionId of hearsAll ? new Set([...wereDue, ...due]) : [])
       if (!dispatcher.isAtWork?.(sessionId) && !spared.has(sessionId)) news.watches.get(sessionId)?.doubt();
     wereDue = [...due, ...spared];
     for (const sessionId of due)
       if (dispatcher.isAtWork?.(sessionId) || !spared.has(sessionId)) await dispatcher.wake(sessionId, false);
+    // A whole run may have come and gone unheard.
+    if (!hearsAll)
+      for (const watch of [...news.watches.values()]) if (!isClosed && watch.users > 0) await watch.reread();
   };
   const sweep = async (): Promise<void> => {
     if (isSweeping) return;
     isSweeping = true;
     // Or every host would try the lock of every busy session, at every sweep.
-    await recover(news.takeRunningElsewhere()).catch((error) => closing ?? report(error));
+    const runningElsewhere = news.takeRunningElsewhere();
+    await recover(new Set([...runningElsewhere, ...(dispatcher.takeBackedOff?.() ?? [])])).catch(
+      (error) => closing ?? report(error),
+    );
     isSweeping = false;
   };
   const timer = setInterval(sweep, sweepMs);

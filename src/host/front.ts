@@ -12,21 +12,21 @@ import { type SessionStore, sessionIdShape } from "../core/store.js";
 import { checkAnswers, refuseCancelled } from "../loop/check-answers.js";
 import { toUserMessages } from "../loop/input.js";
 import { awaitsReply } from "../machine/runs.js";
-import { openRun } from "../machine/state.js";
 import { askStore, readPages } from "../session/pages.js";
 import { cursorOf, placeBefore, placeOf } from "./cursor.js";
 import type { Cursors, Host, HostEvent, QueuedMessage, SendOptions } from "./host.js";
 import {
+  cancelFor,
   hasEntered,
   LETTER_VERSION,
   letterIdOf,
   type MessageOrder,
   messagesIn,
-  nextIn,
   type Order,
 } from "./letters.js";
 import type { News } from "./news.js";
 import { Reader, runStartBefore } from "./reader.js";
+import { outlastTrust } from "./recent-mail.js";
 import { isInMachine, resultFor } from "./results.js";
 import { type Standing, standingOf } from "./standing.js";
 
@@ -47,6 +47,8 @@ export interface Desk {
 
 /** Answers and cancels must get through to a session whose queue is full. */
 const ROOM_FOR_ORDERS = 1_000;
+/** So must a message that interrupts, but it may be large. */
+const ROOM_FOR_INTERRUPTS = 10;
 const STORE_RETRY_MS = 500;
 
 const signalShape = s.object({ addEventListener: s.func, aborted: s.boolean });
@@ -68,16 +70,18 @@ export class Front implements Omit<Host, "recover" | "close"> {
     const messages = toUserMessages(input, () => randomId("message"));
     if (mode === "steer" && (messages.length > 1 || replaces !== undefined))
       throw new LoopError("invalid_input", 'mode: "steer" takes one message, which replaces none.');
-    const order = { type: "message", key, mode, messages, data, replaces } as const;
+    let order: MessageOrder = { type: "message", key, mode, messages, data, replaces };
     if (replaces !== undefined) {
       const standing = await this.#standing(sessionId);
-      const isThere = standing.machine.view.log.some((message) => message.id === replaces && isTask(message));
-      if (!isThere && !isRepeat(standing, order)) {
+      const { log } = standing.machine.view;
+      const place = log.findIndex((message) => message.id === replaces && isTask(message));
+      if (place >= 0) order = { ...order, follows: log[place - 1]?.id ?? null };
+      else if (!isRepeat(standing, order)) {
         const message = `The conversation has no message "${replaces}" of the user's to replace. Compaction may have removed it.`;
         throw new LoopError("invalid_input", message);
       }
     }
-    await this.#post(sessionId, order);
+    await this.#postMessage(sessionId, order);
     return { key };
   }
 
@@ -92,7 +96,7 @@ export class Front implements Omit<Host, "recover" | "close"> {
         "invalid_input",
         "There is nothing to retry: the conversation has a reply, or a run is open.",
       );
-    await this.#post(sessionId, order);
+    await this.#postMessage(sessionId, order);
     return { key };
   }
 
@@ -111,9 +115,10 @@ export class Front implements Omit<Host, "recover" | "close"> {
 
   async cancel(sessionId: string): Promise<void> {
     const { machine, live } = await this.#standing(sessionId);
-    const runId = openRun(machine.view)?.record.id;
-    const key = runId ? undefined : nextIn(live)?.key;
-    if (runId ?? key) await this.#post(sessionId, { type: "cancel", runId, key });
+    const order = cancelFor(machine.view, live);
+    if (!order) return;
+    await this.#post(sessionId, order);
+    await outlastTrust();
   }
 
   async queued(sessionId: string): Promise<QueuedMessage[]> {
@@ -229,6 +234,16 @@ export class Front implements Omit<Host, "recover" | "close"> {
     return standingOf(this.store, this.#desk.inbox, sessionId);
   }
 
+  /** A message that the session has had already needs no room. */
+  async #postMessage(sessionId: string, order: MessageOrder): Promise<void> {
+    try {
+      await this.#post(sessionId, order);
+    } catch (error) {
+      const isBusy = error instanceof LoopError && error.code === "busy";
+      if (!isBusy || !isRepeat(await this.#standing(sessionId), order)) throw error;
+    }
+  }
+
   async #post(sessionId: string, order: Order): Promise<void> {
     s.check(sessionId, sessionIdShape, "sessionId");
     const { inbox, news, maxQueued, maxMessageChars } = this.#desk;
@@ -240,8 +255,7 @@ export class Front implements Omit<Host, "recover" | "close"> {
       throw new LoopError("invalid_input", `The ${order.type} is too large. ${message}`);
     }
     const letter = { id: isMessage ? letterIdOf(order.key) : randomId("call"), text };
-    // One more, for the letter of the message that runs.
-    const limit = maxQueued + (isMessage ? 1 : ROOM_FOR_ORDERS);
+    const limit = maxQueued + roomFor(order);
     const put = await askStore(`add to the inbox of the session "${sessionId}"`, () =>
       inbox.put(sessionId, letter, limit),
     );
@@ -253,6 +267,12 @@ export class Front implements Omit<Host, "recover" | "close"> {
     news.tellMail(sessionId);
     await this.#desk.dispatch(sessionId);
   }
+}
+
+/** Beyond `maxQueued`. One place is for the letter of the message that runs. */
+function roomFor(order: Order): number {
+  if (order.type !== "message") return ROOM_FOR_ORDERS;
+  return order.mode === "interrupt" ? 1 + ROOM_FOR_INTERRUPTS : 1;
 }
 
 function isRepeat({ machine, live }: Standing, order: MessageOrder): boolean {

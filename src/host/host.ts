@@ -76,11 +76,14 @@ export interface Host {
   cursors(sessionId: string): Promise<Cursors>;
   /** Resolves once the answers are durable. Rejects with `invalid_input` if one fits no call, or a cancelled one. */
   answer(sessionId: string, answers: Answers): Promise<void>;
-  /** Ends the open run, or the one that is about to start. It resolves once that is sure to happen. Other messages stay. */
+  /**
+   * Ends the open run, or the one that is about to start, and any message that interrupts it. Other messages stay. Once
+   * it has resolved, they begin no further tool call or turn.
+   */
   cancel(sessionId: string): Promise<void>;
   /** Oldest first. */
   queued(sessionId: string): Promise<QueuedMessage[]>;
-  /** Returns whether the message was still waiting. */
+  /** Returns whether the message was still waiting. One that has interrupted a run, or joined it, is not. */
   withdraw(sessionId: string, key: string): Promise<boolean>;
   /** Takes up what dead processes have left, now. A host also does so by itself. */
   recover(): Promise<void>;

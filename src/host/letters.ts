@@ -21,13 +21,15 @@ export interface MessageOrder {
   readonly messages: readonly Message[];
   readonly data?: JsonValue | undefined;
   readonly replaces?: string | undefined;
+  /** The message before the one that it replaces, or null if there was none. */
+  readonly follows?: string | null | undefined;
 }
 
 export type Order =
   | MessageOrder
   | ({ readonly type: "answer" } & Answers)
-  /** It names its run, so that a late or repeated one ends no other. */
-  | { readonly type: "cancel"; readonly runId?: string | undefined; readonly key?: string | undefined };
+  /** It names its runs, so that a late or repeated one ends no other. `keys` are of those that had not begun. */
+  | { readonly type: "cancel"; readonly runId?: string | undefined; readonly keys: readonly string[] };
 
 export type Mail<Kind extends Order = Order> = Kind & LetterMarks & { readonly id: string };
 
@@ -61,7 +63,7 @@ export function liveIn(state: Readonly<State>, mail: readonly Mail[]): Mail[] {
   return mail.filter((letter) => {
     if (letter.type === "message") return messages.includes(letter);
     if (letter.type === "cancel")
-      return letter.runId ? letter.runId === open?.id : messages.some(({ key }) => key === letter.key);
+      return (open !== undefined && letter.runId === open.id) || messages.some(({ key }) => letter.keys.includes(key));
     return Object.values(answersIn(state, [letter])).some((given) => Object.keys(given).length > 0);
   });
 }
@@ -76,15 +78,33 @@ export function answersIn(state: Readonly<State>, mail: readonly Mail[]): Requir
   return { approvals: wanted("approvals", "approval"), results: wanted("results", "result") };
 }
 
-/** Whether one of these live letters ends the open run. */
-export function endsRun(state: Readonly<State>, live: readonly Mail[]): boolean {
+/** Those of these live letters that end the open run. */
+export function endersIn(state: Readonly<State>, live: readonly Mail[]): Mail[] {
   const open = openRun(state)?.record;
-  const own = live.findIndex((letter) => letter.type === "message" && letter.key === open?.key);
-  const ends = (letter: Mail, place: number): boolean => {
+  if (!open) return [];
+  const own = live.findIndex((letter) => letter.type === "message" && letter.key === open.key);
+  return live.filter((letter, place) => {
     if (letter.type === "message") return letter.mode === "interrupt" && place > own;
-    return letter.type === "cancel" && (letter.runId !== undefined || letter.key === open?.key);
-  };
-  return open !== undefined && live.some(ends);
+    return letter.type === "cancel" && (letter.runId === open.id || letter.keys.some((key) => key === open.key));
+  });
+}
+
+/** What a cancel is for now. A message that interrupts has taken the place of the run before it, so it is ended too. */
+export function cancelFor(state: Readonly<State>, live: readonly Mail[]): Order | undefined {
+  const runId = openRun(state)?.record.id;
+  const next = runId ? undefined : nextIn(live);
+  const keys = messagesIn(live).flatMap((letter) => (letter === next || letter.mode === "interrupt" ? letter.key : []));
+  return runId || next ? { type: "cancel", runId, keys } : undefined;
+}
+
+/** The length to rewind the conversation to. If another edit has taken the replaced message's place, that one goes. */
+export function rewindFor({ log }: Readonly<State>, { replaces, follows }: MessageOrder): number | undefined {
+  if (replaces === undefined) return undefined;
+  const place = log.findIndex(({ id }) => id === replaces);
+  if (place >= 0) return place;
+  if (follows === null) return 0;
+  const before = log.findIndex(({ id }) => id === follows);
+  return before >= 0 ? before + 1 : undefined;
 }
 
 /** The message to run when no run is open. */
@@ -93,8 +113,12 @@ export function nextIn(live: readonly Mail[]): Mail<MessageOrder> | undefined {
   return messages.find(({ mode }) => mode === "interrupt") ?? messages[0];
 }
 
+/** Whether one of these live letters answers the open run, or ends it. */
+export function movesRun(state: Readonly<State>, live: readonly Mail[]): boolean {
+  return live.some(({ type }) => type === "answer") || endersIn(state, live).length > 0;
+}
+
 /** Whether the open run can go on only with an answer, which none of these live letters has. */
 export function isWaiting(state: Readonly<State>, live: readonly Mail[], waiting: readonly unknown[]): boolean {
-  const hasNews = live.some(({ type }) => type === "answer") || endsRun(state, live);
-  return openRun(state)?.suspended === true && waiting.length > 0 && !hasNews;
+  return openRun(state)?.suspended === true && waiting.length > 0 && !movesRun(state, live);
 }

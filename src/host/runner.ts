@@ -1,16 +1,24 @@
 import { LoopError } from "../core/errors.js";
 import type { Dispatcher } from "./assemble.js";
-import { type Mail, mailIn } from "./letters.js";
+import { RecentMail } from "./recent-mail.js";
 import { type Premises, Visit } from "./visit.js";
 
 interface Work {
   done?: Promise<void>;
   visit?: Visit | undefined;
   /** Settles once there is a visit, or there will be none. */
-  opening?: Promise<readonly Mail[]>;
+  opening?: Promise<void>;
   /** A letter has come since the inbox was last read. */
   again: boolean;
 }
+
+interface Backoff {
+  /** The sweeps to pass over after the last failure. It doubles with each. */
+  readonly sweeps: number;
+  passed: number;
+}
+
+const MAX_BACKOFF_SWEEPS = 128;
 
 /** Visits the sessions that have letters, a bounded number at once. The session's lock decides between processes. */
 export class Runner implements Dispatcher {
@@ -20,6 +28,7 @@ export class Runner implements Dispatcher {
   readonly #working = new Map<string, Work>();
   /** In order of arrival. */
   readonly #waiting = new Set<string>();
+  readonly #backoffs = new Map<string, Backoff>();
 
   constructor(premises: Premises, maxRunning: number, maxWaiting: number) {
     this.#maxWaiting = maxWaiting;
@@ -59,6 +68,16 @@ export class Runner implements Dispatcher {
     return true;
   }
 
+  takeBackedOff(): string[] {
+    const sessionIds = [];
+    for (const [sessionId, backoff] of this.#backoffs) {
+      if (backoff.passed++ < backoff.sweeps) sessionIds.push(sessionId);
+      // It has not failed again, so it is gone or another host has it.
+      else if (backoff.passed > 2 * MAX_BACKOFF_SWEEPS) this.#backoffs.delete(sessionId);
+    }
+    return sessionIds;
+  }
+
   async drained(): Promise<void> {
     await Promise.all(Array.from(this.#working.values(), ({ done }) => done));
   }
@@ -82,21 +101,24 @@ export class Runner implements Dispatcher {
     const premises = this.#premises;
     try {
       work.opening = this.#open(sessionId, work);
-      const mail = await work.opening;
-      if (!work.visit) return;
-      await work.visit.complete(mail, () => this.#waiting.size === 0 && !premises.isClosing());
-      work.again = true;
+      await work.opening;
+      await work.visit?.complete(() => this.#waiting.size === 0 && !premises.isClosing());
+      if (work.visit) work.again = true;
+      this.#backoffs.delete(sessionId);
     } catch (error) {
-      // The next sweep comes back to it.
-      if (!(error instanceof LoopError && error.code === "session_locked")) premises.report(error, sessionId);
+      // A later sweep comes back to it.
+      if (error instanceof LoopError && error.code === "session_locked") return;
+      const last = this.#backoffs.get(sessionId);
+      const sweeps = last ? Math.min(2 * last.sweeps || 1, MAX_BACKOFF_SWEEPS) : 0;
+      this.#backoffs.set(sessionId, { sweeps, passed: 0 });
+      premises.report(error, sessionId);
     }
   }
 
-  async #open(sessionId: string, work: Work): Promise<readonly Mail[]> {
-    const mail = await mailIn(this.#premises.inbox, sessionId);
-    if (mail.every(({ parked }) => parked)) return mail;
-    work.visit = await Visit.begin(this.#premises, sessionId);
+  async #open(sessionId: string, work: Work): Promise<void> {
+    const mail = new RecentMail(this.#premises.inbox, sessionId);
+    if ((await mail.read()).every(({ parked }) => parked)) return;
+    work.visit = await Visit.begin(this.#premises, mail);
     if (work.again) work.visit.lookAtInbox();
-    return mail;
   }
 }

@@ -15,15 +15,16 @@ import type { Surroundings } from "./assemble.js";
 import type { Setup } from "./host.js";
 import {
   answersIn,
-  endsRun,
+  endersIn,
   isWaiting,
   liveIn,
   type Mail,
   type MessageOrder,
-  mailIn,
   messagesIn,
   nextIn,
+  rewindFor,
 } from "./letters.js";
+import type { RecentMail } from "./recent-mail.js";
 import type { Standing } from "./standing.js";
 
 export interface Premises extends Surroundings {
@@ -38,23 +39,30 @@ export class Visit {
   readonly #premises: Premises;
   readonly #sessionId: string;
   readonly #origin: OpenedSession;
+  readonly #mail: RecentMail;
   #loop: BareLoop | undefined;
   #looking: Promise<void> = Promise.resolve();
   #looksAgain = false;
-  #hasNews = false;
   /** Of a reply that a cancel has cut off. */
   #textSoFar = "";
 
   /** Rejects with `session_locked` if another process is at work there. */
-  static async begin(premises: Premises, sessionId: string): Promise<Visit> {
-    return new Visit(premises, sessionId, await openSession(premises.store, sessionId, DEFAULT_PATIENCE));
+  static async begin(premises: Premises, mail: RecentMail): Promise<Visit> {
+    return new Visit(premises, mail, await openSession(premises.store, mail.sessionId, DEFAULT_PATIENCE));
   }
 
-  private constructor(premises: Premises, sessionId: string, origin: OpenedSession) {
+  private constructor(premises: Premises, mail: RecentMail, origin: OpenedSession) {
+    const { sessionId } = mail;
+    this.#mail = mail;
     this.#premises = premises;
     this.#sessionId = sessionId;
     this.#origin = origin;
     origin.journal.onAppended = (length, records) => premises.news.tellRecords(sessionId, length, records);
+    // A loop waits for the record of each turn and each call before it begins, so a cancel that is found here is in time.
+    const { sink } = origin.journal;
+    const append = sink.append.bind(sink);
+    sink.append = (position, records) =>
+      append(position, records).then(() => (this.#isInFlight ? this.#look() : undefined));
   }
 
   get #state(): Readonly<State> {
@@ -62,19 +70,19 @@ export class Visit {
   }
 
   /**
-   * `earlier` may be older than the lock: a letter that is gone since is done, or cannot be taken. After each run it
+   * The first letters may be older than the lock: a letter that is gone since is done, or cannot be taken. After each run it
    * goes on with the next, if `mayStay`.
    */
-  async complete(earlier: readonly Mail[], mayStay: () => boolean = () => false): Promise<void> {
-    const { inbox, news } = this.#premises;
+  async complete(mayStay: () => boolean = () => false): Promise<void> {
+    const { news } = this.#premises;
     let standing: Standing | undefined;
     try {
       // An open run may have begun since, and only its own letter has its `data`.
-      let mail = openRun(this.#state) ? await mailIn(inbox, this.#sessionId) : earlier;
+      let mail = openRun(this.#state) ? await this.#mail.read() : this.#mail.letters;
       for (;;) {
         const { position } = this.#state;
         if (!this.#isAtRest(mail)) await this.#workToRest(mail);
-        const left = await mailIn(inbox, this.#sessionId);
+        const left = await this.#mail.read();
         await this.#tidy(left);
         mail = liveIn(this.#state, left);
         if (position === this.#state.position || this.#isAtRest(mail) || !mayStay()) break;
@@ -91,15 +99,21 @@ export class Visit {
 
   /** Brings a cancel or steering to the run in flight. */
   lookAtInbox(): void {
-    this.#hasNews = true;
-    if (this.#looksAgain) return;
+    this.#mail.doubt();
+    if (this.#isInFlight) void this.#look();
+  }
+
+  /** Acts on the inbox, which it reads again only if it must. It never rejects. */
+  #look(): Promise<void> {
+    if (this.#looksAgain) return this.#looking;
     this.#looksAgain = true;
     this.#looking = this.#looking
       .then(async () => {
         this.#looksAgain = false;
-        if (this.#isInFlight) await this.#deliver(await mailIn(this.#premises.inbox, this.#sessionId));
+        await this.#deliver(await this.#mail.current());
       })
       .catch((error) => this.#premises.report(error, this.#sessionId));
+    return this.#looking;
   }
 
   get #isInFlight(): boolean {
@@ -126,16 +140,18 @@ export class Visit {
   async #work(mail: readonly Mail[]): Promise<void> {
     const live = liveIn(this.#state, mail);
     const open = openRun(this.#state)?.record;
-    if (endsRun(this.#state, live)) return this.#loopToEnd(undefined).finalize();
+    if (endersIn(this.#state, live).length > 0) return this.#endOpenRun(live);
     const own = open ? messagesIn(live).find(({ key }) => key === open.key) : nextIn(live);
     this.key = own?.key;
     // Until the run rests, this letter is what tells other processes of it.
     const isThere = own && (await this.#mark(own, { taken: true, parked: false }));
     if (!open && !isThere) return;
     const before = this.#state.position;
-    this.#hasNews ||= live.some((letter) => letter !== own);
     try {
       const { config, metadata, ...options } = await this.#setUp(own);
+      // A cancel may have come during `setup`. A new run needs its first record even so.
+      await this.#look();
+      if (endersIn(this.#state, liveIn(this.#state, this.#mail.letters)).length > 0) return;
       const loop = this.#loopOver(options);
       if (metadata && !this.#state.metadata) await loop.setMetadata(metadata);
       await this.#fly(loop, open ? undefined : own, { ...config, ...answersIn(this.#state, live) });
@@ -146,6 +162,18 @@ export class Visit {
       else if (this.#textSoFar.trim() && ending.type === "cancelled")
         await this.#loop?.append({ role: "assistant", content: this.#textSoFar, metadata: { stopped: true } });
     }
+  }
+
+  async #endOpenRun(live: readonly Mail[]): Promise<void> {
+    if (await this.#takeEnder(live)) await this.#loopToEnd(undefined).finalize();
+  }
+
+  /** Whether a letter ends the open run. A message is taken first, so that it either interrupts or is withdrawn. */
+  async #takeEnder(live: readonly Mail[]): Promise<boolean> {
+    const enders = endersIn(this.#state, live);
+    if (enders.some(({ type }) => type === "cancel")) return true;
+    for (const letter of enders) if (await this.#mark(letter, { taken: true, parked: false })) return true;
+    return false;
   }
 
   async #setUp(own: MessageOrder | undefined): Promise<Awaited<ReturnType<Setup>>> {
@@ -179,13 +207,16 @@ export class Visit {
     const config = { ...rest, pauseWhen: () => this.#premises.isClosing() };
     // A bundle of managers may serve many sessions, so the stream is the only safe way to hear of this one.
     const stream = order ? this.#start(loop, order, config) : loop.resumeStream({ ...config, approvals, results });
+    // Before a hook or a summary, which wait for no record.
+    if (endersIn(this.#state, this.#mail.letters).some(({ type }) => type === "cancel")) loop.cancel();
     for await (const event of stream) if (event.parentCallId === undefined) this.#hear(event);
     return stream.result;
   }
 
-  #start(loop: BareLoop, { key, messages, replaces }: MessageOrder, config: RunConfig) {
-    const place = replaces === undefined ? -1 : this.#state.log.findIndex(({ id }) => id === replaces);
-    if (place >= 0) loop.rewindHistoryTo(place);
+  #start(loop: BareLoop, order: MessageOrder, config: RunConfig) {
+    const { key, messages } = order;
+    const length = rewindFor(this.#state, order);
+    if (length !== undefined) loop.rewindHistoryTo(length);
     return messages.length > 0 ? loop.stream(messages, { ...config, key }) : loop.retryStream({ ...config, key });
   }
 
@@ -193,7 +224,6 @@ export class Visit {
     const { news } = this.#premises;
     if (event.type === "text_delta" || event.type === "reasoning_delta")
       news.tellDelta(this.#sessionId, event.position, event.type === "text_delta" ? "text" : "reasoning", event.text);
-    else if (event.type === "run_start" && this.#hasNews) this.lookAtInbox();
     else if (event.type === "attempt_reset") this.#textSoFar = news.endDraft(this.#sessionId);
     else if (event.type === "response" || event.type === "retry") {
       news.endDraft(this.#sessionId);
@@ -214,7 +244,8 @@ export class Visit {
 
   async #deliver(mail: readonly Mail[]): Promise<void> {
     const live = liveIn(this.#state, mail);
-    if (this.#isInFlight && endsRun(this.#state, live)) return this.#loop?.cancel();
+    if (!this.#isInFlight || this.#loop?.isCancelled) return;
+    if (await this.#takeEnder(live)) return this.#loop?.cancel();
     const key = this.#state.run?.record.key;
     for (const letter of messagesIn(live)) {
       const [message] = letter.messages as [Message];

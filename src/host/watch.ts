@@ -90,6 +90,12 @@ export class Watch {
     this.changed();
   }
 
+  /** Doubts, and resolves with the read that its readers share, so that many sessions can take turns. They get any fault. */
+  async reread(): Promise<void> {
+    this.doubt();
+    await this.pages().catch(() => undefined);
+  }
+
   changed(standing?: Standing): void {
     this.standing = standing;
     this.rests++;

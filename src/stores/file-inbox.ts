@@ -57,7 +57,7 @@ export function fileInbox(root: string): Inbox {
     remove: (id, letterId, { unlessTaken } = {}) =>
       inMailbox("change", id, (mailbox) => withLetter(mailbox, letterId, unlessTaken ? withdraw : remove)),
     due: () => inStore(`find the waiting messages in ${root}`, () => dueSessions(join(root, DUE))),
-    channel: localChannel(),
+    channel: localChannel({ isPartial: true }),
   };
 }
 

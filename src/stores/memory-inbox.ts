@@ -25,14 +25,15 @@ export function memoryInbox(sessions: Letters): Inbox {
     },
     due: async () =>
       [...sessions].flatMap(([id, letters]) => ([...letters.values()].some(({ parked }) => !parked) ? id : [])),
-    channel: localChannel(),
+    channel: localChannel({ isPartial: false }),
   };
 }
 
 /** Joins the hosts of one process that were given the same store. */
-export function localChannel(): Channel {
+export function localChannel({ isPartial }: Pick<Channel, "isPartial">): Channel {
   const listeners = new Set<{ readonly onText: (sessionId: string, text: string) => void }>();
   return {
+    isPartial,
     async publish(sessionId, text) {
       for (const { onText } of listeners) onText(sessionId, text);
     },

@@ -1,7 +1,7 @@
 import { agentTool, LoopError, listSessions, memoryStore, ProviderError } from "steadyloop";
 import { createHost } from "steadyloop/host";
 import { fileStore } from "steadyloop/node";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { scratchDirectory } from "../memory/processes.js";
 import { failureOf, makeClient } from "../support/harness.js";
@@ -140,4 +140,87 @@ test("a session stays open for the messages that wait, each with its own result,
   expect((await results).map(({ text }) => text)).toEqual(["Re: a", "Re: b", "Re: c"]);
   expect(opened).toBe(1);
   await (await store.open("chat")).close();
+});
+
+test("a reader and a result hear of a run that another process began and ended between two sweeps", async () => {
+  const directory = scratchDirectory();
+  const { host, halfway, goOn } = world(() => fileStore(directory));
+  const store = fileStore(directory);
+  const [list, read] = [vi.fn(store.inbox.list), vi.spyOn(store, "read")];
+  const far = await host({ store: { ...store, inbox: { ...store.inbox, list } }, sweepMs: 3_600_000 });
+  const reading = readUntil(far, ({ type }) => type === "run_end");
+  const near = await host();
+  await near.send("chat", "slow", { key: "a" });
+  await halfway;
+  const result = far.result("chat", "a");
+  await expect.poll(() => list.mock.settledResults.length > 0 && read.mock.settledResults.length > 1).toBe(true);
+  goOn();
+  await near.result("chat", "a");
+  await far.recover();
+  expect([(await reading).at(-1), await result]).toMatchObject([{ text: "Re: slow" }, { text: "Re: slow" }]);
+});
+
+test("a sweep reads nothing for an idle reader if the channel reaches everyone", async () => {
+  const store = memoryStore();
+  const read = vi.spyOn(store, "read");
+  const one = await world(() => store).host();
+  void readUntil(one, () => false);
+  await new Promise(setImmediate);
+  read.mockClear();
+  await one.recover();
+  await new Promise(setImmediate);
+  expect(read).not.toHaveBeenCalled();
+});
+
+test("a full queue takes an interrupt, and a full queue or host takes a key that has run", async () => {
+  const { host, halfway, asked } = world(memoryStore);
+  const one = await host({ maxQueued: 1, maxRunning: 1, maxWaiting: 0 });
+  for (const id of ["idle", "chat"]) {
+    await one.result(id, (await one.send(id, "done", { key: "done" })).key);
+    await new Promise(setImmediate);
+  }
+  await one.send("chat", "slow");
+  await halfway;
+  await one.send("chat", "queued", { key: "queued" });
+  for (const id of ["idle", "chat"]) {
+    expect((await failureOf(one.send(id, "more"))).code).toBe("busy");
+    await one.send(id, "done", { key: "done" });
+  }
+  await one.send("chat", "urgent", { mode: "interrupt" });
+  await one.result("chat", "queued");
+  expect(asked).toEqual(["done", "done", "slow", "urgent", "queued"]);
+});
+
+test.each([[[]], [["zero"]]])("of two waiting edits of one message the later stays, after %j", async (earlier) => {
+  const { host, halfway, goOn, said } = world(memoryStore);
+  const one = await host();
+  for (const text of earlier) await one.send("chat", text);
+  await one.send("chat", { id: "m1", role: "user", content: "slow" });
+  await halfway;
+  for (const key of ["first", "second"]) await one.send("chat", key, { key, replaces: "m1" });
+  goOn();
+  await one.result("chat", "second");
+  expect(await said()).toEqual([...earlier, "second"].flatMap((text) => [`user: ${text}`, `assistant: Re: ${text}`]));
+});
+
+test("sweeps try a damaged session ever less often, and recover() tries it at once", async () => {
+  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const store = memoryStore();
+  const writer = await store.open("chat");
+  await writer.append(0, ["{}"]);
+  await writer.close();
+  const { host, errors } = world(() => store);
+  const one = await host({ sweepMs: 1_000 });
+  await new Promise(setImmediate);
+  await one.send("chat", "one", { key: "a" });
+  const failedAt = [];
+  for (let sweep = 0; sweep <= 20; sweep++) {
+    await new Promise(setImmediate);
+    if (errors.splice(0).length > 0) failedAt.push(sweep);
+    if (sweep < 20) await vi.advanceTimersByTimeAsync(1_000);
+  }
+  expect(failedAt).toEqual([0, 1, 3, 6, 11, 20]);
+  await one.recover();
+  await expect.poll(() => errors).toMatchObject([{ code: "corrupt_session" }]);
 });

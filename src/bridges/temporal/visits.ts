@@ -2,8 +2,8 @@ import type { Context } from "@temporalio/activity";
 import type { SessionStore } from "../../core/store.js";
 import { inboxOf } from "../../host/assemble.js";
 import type { Setup } from "../../host/host.js";
-import { mailIn } from "../../host/letters.js";
 import { News } from "../../host/news.js";
+import { RecentMail } from "../../host/recent-mail.js";
 import { Visit } from "../../host/visit.js";
 
 /** In case the store has no channel, or it has lost the news of a letter. */
@@ -25,8 +25,8 @@ export class Visits {
   /** Makes one visit, and returns whether there was anything to do. Whatever stops the activity leaves the run open. */
   async make(sessionId: string, { cancellationSignal, log }: Context): Promise<boolean> {
     const inbox = inboxOf(this.#store);
-    const mail = await mailIn(inbox, sessionId);
-    if (mail.every(({ parked }) => parked)) return false;
+    const mail = new RecentMail(inbox, sessionId);
+    if ((await mail.read()).every(({ parked }) => parked)) return false;
     const onMail = (id: string): void => this.#visits.get(id)?.lookAtInbox();
     this.#news ??= new News(this.#store, { onMail, onGap: () => {}, onWatched: () => {} });
     const news = this.#news;
@@ -36,11 +36,11 @@ export class Visits {
     try {
       const report = (error: unknown): void => log.warn(`A fault in the session "${sessionId}"`, { error });
       const isClosing = (): boolean => cancellationSignal.aborted;
-      visit = await Visit.begin({ store: this.#store, inbox, news, setup: this.#setup, report, isClosing }, sessionId);
+      visit = await Visit.begin({ store: this.#store, inbox, news, setup: this.#setup, report, isClosing }, mail);
       this.#visits.set(sessionId, visit);
       // A letter may have come while the lock was being taken.
       visit.lookAtInbox();
-      await visit.complete(mail);
+      await visit.complete();
       return true;
     } finally {
       clearInterval(timer);

@@ -56,7 +56,7 @@ export function sqliteInbox(connection: Connection, withTables: WithTables): Inb
           sql.rows<[string]>("SELECT DISTINCT session_id FROM steadyloop_letters WHERE parked = 0").flat(),
         ),
       ),
-    channel: localChannel(),
+    channel: localChannel({ isPartial: true }),
   };
 }
 
