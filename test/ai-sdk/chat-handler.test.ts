@@ -3,6 +3,7 @@ import * as v6 from "ai-v6";
 import { agentTool, ProviderError, textOf, tool } from "steadyloop";
 import { scriptedClient } from "steadyloop/testing";
 import { describe, expect, it, vi } from "vitest";
+import { deferred } from "../support/harness.js";
 import { call, input, outline, SESSION, site, slow, until } from "./chat-site.js";
 
 const refused = () => new ProviderError("auth", "Bad key for db.internal");
@@ -92,6 +93,34 @@ describe.each([
     await shows("ready", "One", "C2");
     expect(await stored()).toEqual(["idle", "One", "C2"]);
     expect(requests.at(-1)?.messages.map(({ parts }) => textOf(parts))).toEqual(["One"]);
+  });
+
+  it("runs an older message anew when it is saved unchanged, and once if that request comes twice", async () => {
+    const { open, stored, post, posts } = site(sdk, ["A", "B", "A2"]);
+    const { chat, shows } = await open();
+    for (const text of ["One", "Two"]) await chat.sendMessage({ text });
+    await chat.sendMessage({ text: "One", messageId: chat.messages[0]?.id });
+    await shows("ready", "One", "A2");
+    expect(await (await post(posts.at(-1))).text()).toContain('"delta":"A2"');
+    expect(await stored()).toEqual(["idle", "One", "A2"]);
+  });
+
+  it("counts an approval from the moment that the host accepts it", async () => {
+    const { open, host, setup, stored, refunded } = site(sdk, [{ calls: [call("refund")] }, "Paid.", "Welcome."]);
+    await (await open()).chat.sendMessage({ text: "Refund" });
+    const [options, resumed] = [setup.mock.results[0]?.value, deferred()];
+    setup.mockImplementationOnce(() => resumed.promise.then(() => options));
+    await host.answer(SESSION, { approvals: { refund: true } });
+    expect(await stored()).toEqual(["running", "Refund", "refund: approval-responded"]);
+    const [reloaded, other] = [await open(), await open()];
+    void reloaded.chat.resumeStream();
+    await reloaded.shows("streaming", "Refund", "refund: input-available");
+    void other.chat.sendMessage({ text: "Thanks" });
+    await until(() => host.queued(SESSION)).toMatchObject([{ mode: "queue" }]);
+    resumed.resolve();
+    await reloaded.shows("ready", "Refund", "refund: output-available", "Paid.");
+    await until(stored).toEqual(["idle", "Refund", "refund: output-available", "Paid.", "Thanks", "Welcome."]);
+    expect(refunded).toHaveBeenCalledOnce();
   });
 
   it("runs a repeated message, edit, regenerate or approval once, and answers it again", async () => {
@@ -260,7 +289,7 @@ describe.each([
     stale.network.losesResponse = true;
     await stale.chat.sendMessage({ text: "One" });
     await (await open()).chat.sendMessage({ text: "Two" });
-    await stale.chat.sendMessage();
+    await stale.chat.sendMessage(undefined, { body: { retry: true } });
     await stale.shows(MOVED_ON, "One");
     expect(await stored()).toEqual(["idle", "One", "A", "Two", "B"]);
   });

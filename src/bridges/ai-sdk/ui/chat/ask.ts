@@ -13,6 +13,8 @@ export interface Said {
   readonly input: MessageInput & { readonly id: string };
   /** The reply that `regenerate` named, if it named one. */
   readonly replyId?: string | undefined;
+  /** The page says that this is no edit. */
+  readonly isRetry: boolean;
 }
 
 /** The page's last message is a reply. It goes on with these answers, or with none after a failure. */
@@ -29,6 +31,7 @@ interface Body {
   readonly messages: readonly { readonly id?: string; readonly role: string }[];
   readonly trigger?: "submit-message" | "regenerate-message";
   readonly messageId?: string;
+  readonly retry?: unknown;
 }
 
 const bodyShape = s.object(
@@ -39,7 +42,7 @@ const bodyShape = s.object(
 /** Throws `invalid_input` for anything malformed. */
 export function readAsk(body: unknown): { readonly sessionId: string; readonly ask: Ask } {
   s.check(body, bodyShape, "body");
-  const { id: sessionId, messages, trigger, messageId } = body as Body;
+  const { id: sessionId, messages, trigger, messageId, retry } = body as Body;
   const regenerates = trigger === "regenerate-message";
   const meant = messages.findLast(({ id, role }) =>
     regenerates ? role === "user" : role === "assistant" && id !== undefined && id === messageId,
@@ -52,5 +55,8 @@ export function readAsk(body: unknown): { readonly sessionId: string; readonly a
   const id = input.id ?? (sentId ? `msg_${digest(sentId)}` : randomId("message"));
   const isNamed = messageId !== undefined && messageId === sentId;
   const type = regenerates ? "regenerate" : isNamed ? "again" : "new";
-  return { sessionId, ask: { type, input: { ...input, id }, replyId: isNamed ? undefined : messageId } };
+  return {
+    sessionId,
+    ask: { type, input: { ...input, id }, replyId: isNamed ? undefined : messageId, isRetry: retry === true },
+  };
 }

@@ -112,9 +112,9 @@ function isAnswered({ kind, callId }: Waiting, answers: Answers | undefined): bo
 }
 
 /** With nothing waiting, a host has shut down and another goes on. */
-function isOver(pause: readonly Waiting[], position: number, { view }: Standing): boolean {
+function isOver(pause: readonly Waiting[], position: number, { view, waiting }: Standing): boolean {
   if (pause.length === 0) return true;
   if (!view || position >= view.position) return false;
   const names = (calls: readonly Waiting[]) => JSON.stringify(calls.map(({ kind, callId }) => [kind, callId]));
-  return names(pause) !== names(view.waiting);
+  return names(pause) !== names(waiting);
 }

@@ -1,9 +1,10 @@
+import type { Answers } from "../../../../agent/answers.js";
 import { callsOf, type Message, NOT_STARTED, resultPart, sourceOf } from "../../../../core/messages.js";
 import * as s from "../../../../core/shape.js";
 import type { SessionStore } from "../../../../core/store.js";
 import { fromCursor } from "../../../../session/cursor.js";
 import { readTranscript, type SessionTranscript } from "../../../../session/read.js";
-import type { UIMessage } from "../protocol.js";
+import type { UIMessage, UIMessagePart } from "../protocol.js";
 import { toUIMessages } from "../to-messages.js";
 import type { Standing } from "./standing.js";
 import { callTexts, failureText, type TextOptions } from "./texts.js";
@@ -53,6 +54,8 @@ export async function readHistory(
     const reply = messages.find((message) => message.id === id);
     if (reply) reply.metadata = { ending: outcome?.type === "cancelled" ? "stopped" : "failed" };
   }
+  const last = messages.at(-1);
+  if (last) last.parts = last.parts.map((part) => withAnswer(part, standing.answers));
   const asShown = (said: readonly Message[]) =>
     toUIMessages({ messages: said, runIds: {}, openCalls: [], waiting: [] });
   const [first, ...others] = standing.queued.map((queued) => asShown(queued.messages));
@@ -64,8 +67,19 @@ export async function readHistory(
   return { messages, ...(page.before && { before: page.before }), ...statusOf(standing, options), queued };
 }
 
-function statusOf({ view, queued }: Standing, options: TextOptions): Pick<ChatHistory, "status" | "error"> {
-  if (view?.waiting.length) return { status: "waiting" };
+/** A call whose answer the host has accepted must not ask for it again. */
+function withAnswer(part: UIMessagePart, { approvals = {}, results = {} }: Answers): UIMessagePart {
+  if (!("toolCallId" in part)) return part;
+  const id = part.toolCallId;
+  if (part.state === "input-available" && Object.hasOwn(results, id)) return { ...part, providerExecuted: true };
+  if (part.state !== "approval-requested" || !Object.hasOwn(approvals, id)) return part;
+  const approval = approvals[id];
+  const approved = typeof approval === "object" ? "input" in approval : approval === true;
+  return { ...part, state: "approval-responded", approval: { id, approved } };
+}
+
+function statusOf({ view, queued, waiting }: Standing, options: TextOptions): Pick<ChatHistory, "status" | "error"> {
+  if (waiting.length > 0) return { status: "waiting" };
   if (view?.machine.hasOpenRun || queued.length > 0) return { status: "running" };
   const ending = view?.session.runs.at(-1)?.ending;
   if (!ending || ending.type === "completed") return { status: "idle" };

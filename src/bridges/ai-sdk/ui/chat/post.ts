@@ -31,7 +31,7 @@ async function say(host: Host, standing: Standing, said: Said, data: JsonValue |
 
   const waiting = queued.find((message) => isOfMessage(message) && !runs.some(({ key }) => key === message.key));
   if (waiting?.key.startsWith(ownKey)) {
-    if (waiting.mode === "queue" && view?.waiting.length) throw new Refusal(409, BEHIND_A_CALL);
+    if (waiting.mode === "queue" && standing.waiting.length > 0) throw new Refusal(409, BEHIND_A_CALL);
     return { key: waiting.key };
   }
   if (waiting && (type === "new" || !(await host.withdraw(sessionId, waiting.key)))) throw outOfDate();
@@ -39,7 +39,7 @@ async function say(host: Host, standing: Standing, said: Said, data: JsonValue |
   const chain = withRetries(runs, runs.findLastIndex(isOfMessage));
   if (!isStored && chain.length === 0) {
     // `useChat` sends no answer to a call once a message follows it, so behind that call the message would wait for ever.
-    const mode = view?.waiting.length ? "interrupt" : "queue";
+    const mode = standing.waiting.length > 0 ? "interrupt" : "queue";
     return accepted(host.send(sessionId, input, { key: ownKey, mode, data }));
   }
   if (type === "new") {
@@ -49,7 +49,12 @@ async function say(host: Host, standing: Standing, said: Said, data: JsonValue |
   }
   const [first, run] = [chain[0], chain.at(-1)];
   const isUnchanged = run && first?.key?.startsWith(ownKey);
-  if (isUnchanged && (type === "again" || (first?.key !== ownKey && isRegenerated(said, chain, standing)))) {
+  // To save an older message unchanged is an edit like any other. Only the page can tell that from a late retry.
+  const isSentAgain = type === "again" && (said.isRetry || run === runs.at(-1));
+  if (
+    isUnchanged &&
+    (isSentAgain || (type === "regenerate" && first?.key !== ownKey && isRegenerated(said, chain, standing)))
+  ) {
     if (run !== runs.at(-1)) throw outOfDate();
     return type === "again" && canRetry(run, standing) ? retry(host, sessionId, run, data) : { run };
   }
@@ -63,9 +68,9 @@ async function say(host: Host, standing: Standing, said: Said, data: JsonValue |
 }
 
 /** Whether the new answer that is asked for is there already. With no reply named, only one that is under way can be told. */
-function isRegenerated({ replyId }: Said, chain: readonly StoredRun[], { view }: Standing): boolean {
+function isRegenerated({ replyId }: Said, chain: readonly StoredRun[], { waiting }: Standing): boolean {
   if (replyId !== undefined) return !chain.some(({ id }) => id === replyId);
-  return !chain.at(-1)?.ending && view?.waiting.length === 0;
+  return !chain.at(-1)?.ending && waiting.length === 0;
 }
 
 async function goOn(host: Host, standing: Standing, ask: GoOn, data: JsonValue | undefined): Promise<Target> {

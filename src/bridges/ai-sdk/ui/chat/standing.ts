@@ -1,4 +1,8 @@
+import type { Answers } from "../../../../agent/answers.js";
+import type { Waiting } from "../../../../core/run.js";
+import { inboxOf } from "../../../../host/assemble.js";
 import type { Host, QueuedMessage } from "../../../../host/host.js";
+import { answersIn, liveIn, mailIn, movesRun } from "../../../../host/letters.js";
 import type { Session } from "../../../../machine/machine.js";
 import { readSession, type SessionView } from "../../../../session/read.js";
 
@@ -10,11 +14,21 @@ export interface Standing {
   readonly cursors: Awaited<ReturnType<Host["cursors"]>>;
   readonly queued: readonly QueuedMessage[];
   readonly view: SessionView | undefined;
+  /** The calls that hold the session up. Unlike the view's, there are none once the host has accepted an answer or a cancel. */
+  readonly waiting: readonly Waiting[];
+  /** Accepted, and not yet in the view. */
+  readonly answers: Answers;
 }
 
 /** Read in this order, a message that moves from the queue into a run meanwhile is seen, and so are all its events. */
 export async function readStanding(host: Host, sessionId: string): Promise<Standing> {
   const cursors = await host.cursors(sessionId);
   const queued = await host.queued(sessionId);
-  return { sessionId, cursors, queued, view: await readSession(host.store, sessionId) };
+  const mail = await mailIn(inboxOf(host.store), sessionId);
+  const view = await readSession(host.store, sessionId);
+  if (!view) return { sessionId, cursors, queued, view, waiting: [], answers: {} };
+  const state = view.machine.view;
+  const live = liveIn(state, mail);
+  const waiting = movesRun(state, live) ? [] : view.waiting;
+  return { sessionId, cursors, queued, view, waiting, answers: answersIn(state, live) };
 }
