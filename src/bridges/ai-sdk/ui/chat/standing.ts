@@ -2,7 +2,8 @@ import type { Answers } from "../../../../agent/answers.js";
 import type { Waiting } from "../../../../core/run.js";
 import { inboxOf } from "../../../../host/assemble.js";
 import type { Host, QueuedMessage } from "../../../../host/host.js";
-import { answersIn, liveIn, mailIn, movesRun } from "../../../../host/letters.js";
+import { mailIn } from "../../../../host/letters.js";
+import { pauseOf } from "../../../../host/standing.js";
 import type { Session } from "../../../../machine/machine.js";
 import { readSession, type SessionView } from "../../../../session/read.js";
 
@@ -26,9 +27,6 @@ export async function readStanding(host: Host, sessionId: string): Promise<Stand
   const queued = await host.queued(sessionId);
   const mail = await mailIn(inboxOf(host.store), sessionId);
   const view = await readSession(host.store, sessionId);
-  if (!view) return { sessionId, cursors, queued, view, waiting: [], answers: {} };
-  const state = view.machine.view;
-  const live = liveIn(state, mail);
-  const waiting = movesRun(state, live) ? [] : view.waiting;
-  return { sessionId, cursors, queued, view, waiting, answers: answersIn(state, live) };
+  const pause = view ? pauseOf(view.machine, mail) : { waiting: [], answers: {} };
+  return { sessionId, cursors, queued, view, ...pause };
 }
