@@ -1,4 +1,4 @@
-import { agentTool, resultsOf, tool } from "steadyloop";
+import { agentTool, ProviderError, resultsOf, tool } from "steadyloop";
 import { scriptedClient } from "steadyloop/testing";
 import { describe, expect, test } from "vitest";
 import { makeSite } from "./site.js";
@@ -87,6 +87,19 @@ describe("an approval", () => {
     expect(paid).toHaveLength(1);
   });
 
+  test.each([false, true])("is cancelled by an edit that removes it (approved with it: %s)", async (approves) => {
+    const { paid, refund } = refunds();
+    const site = makeSite([{ calls: [refundOf(1)] }, { calls: [refundOf(2)] }, "Done."], { loop: { tools: [refund] } });
+    const [stale, page] = [site.page(), site.page()];
+    await stale.say("Refund 1");
+    const resume = approves ? [{ interruptId: "c1", status: "resolved" as const, payload: { approved: true } }] : [];
+    await page.say("Refund 2", { resume, forwardedProps: { replaces: stale.messages[0]?.id } });
+    expect(page.lines).toEqual(["user: Refund 2", 'assistant: refund({"order":2})']);
+    await stale.answer({ approved: true });
+    await page.answer({ approved: true });
+    expect(paid).toEqual([{ order: 2 }]);
+  });
+
   test("runs nothing after a stop", async () => {
     const { paid, refund } = refunds();
     const site = makeSite([{ calls: [refundOf(71)] }], { loop: { tools: [refund] } });
@@ -158,6 +171,31 @@ describe("a tool that the front end runs", () => {
     expect(page.lines).toContain("tool: Oslo");
   });
 
+  test("is cancelled by a new message, unless its result comes with that", async () => {
+    const again = { calls: [{ name: "locate", callId: "d" }] };
+    const site = makeSite([asking, again, "In Oslo.", "Bye."], { loop: { tools: [locate] } });
+    const page = site.page();
+    await page.say("Where am I?");
+    expect((await page.say("I mean now")).at(-1)).toMatchObject({ outcome: { pendingToolCallIds: ["d"] } });
+    expect((await site.reloaded()).messages).toEqual(page.messages);
+    page.addMessage({ id: "own", role: "tool", toolCallId: "d", content: "Oslo" });
+    await page.say("Thanks");
+    expect(page.lines.slice(-4)).toEqual(["tool: Oslo", "assistant: In Oslo.", "user: Thanks", "assistant: Bye."]);
+  });
+
+  test("fails at a new message if an approval waits beside it, which stays", async () => {
+    const { paid, refund } = refunds();
+    const calls = [refundOf(1), ...asking.calls];
+    const site = makeSite([{ calls }, "Paid only.", "Hello."], { loop: { tools: [refund, locate] } });
+    await site.page().say("Go");
+    const page = site.page();
+    await page.say("Hi");
+    expect(page.pendingInterrupts).toMatchObject([{ id: "c1" }]);
+    await page.answer({ approved: true });
+    expect([paid.length, page.lines.at(-1)]).toEqual([1, "assistant: Hello."]);
+    expect(lastResults(site)?.map(({ isError }) => isError === true)).toEqual([false, true]);
+  });
+
   test("can need an approval first", async () => {
     const page = makeSite([asking], { loop: { tools: [{ ...locate, needsApproval: true }] } }).page();
     await page.say("Where am I?");
@@ -199,4 +237,19 @@ test("a result is no approval, and an approval is no result", async () => {
   await page.go({ resume: [{ interruptId: "c", status: "resolved", payload: { approved: true } }] });
   expect(page.pendingInterrupts).toMatchObject([{ id: "c1" }]);
   expect([paid, page.lines]).toEqual([[], ["user: Go", 'assistant: refund({"order":1}) locate({})']]);
+});
+
+test.each(["refund", "locate"])("a late answer to %s does not retry the run that has failed since", async (name) => {
+  const replies = [{ calls: [{ name, callId: "c" }] }, new ProviderError("auth", "no"), "Done."];
+  const site = makeSite(replies, { loop: { tools: [refunds().refund, locate] } });
+  await site.page().say("Go");
+  const [first, late] = [await site.reloaded(), await site.reloaded()];
+  for (const page of [first, late]) {
+    if (name === "locate") page.addMessage({ id: "own", role: "tool", toolCallId: "c", content: "Oslo" });
+    const events = await (name === "locate" ? page.go() : page.answer({ approved: true }));
+    expect(events.at(-1)?.type).toBe("RUN_ERROR");
+  }
+  expect(site.model.requests).toHaveLength(2);
+  await (name === "locate" ? late.go() : late.answer(...late.pendingInterrupts.map(() => ({ approved: true }))));
+  expect(late.lines.at(-1)).toBe("assistant: Done.");
 });

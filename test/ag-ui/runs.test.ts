@@ -200,7 +200,25 @@ describe("a reply under way", () => {
     await page.shows("assistant: Fir");
     expect(await site.host.withdraw("t", "m2")).toBe(true);
     expect((await run).at(-1)).toMatchObject({ outcome: { type: "cancelled" } });
+    expect(page.lines).toEqual(["user: One"]);
     slow.finish("First.");
+  });
+
+  test("does not take a withdrawn message back from a client that still shows it", async () => {
+    const site = makeSite([{ calls: [{ name: "weather" }] }, "Third."], {
+      loop: { tools: [{ ...weather, needsApproval: true }] },
+    });
+    await site.page().say("One");
+    const sender = site.page();
+    sender.addMessage({ id: "m2", role: "user", content: "Two" });
+    await sender.go();
+    const pages = [sender, await site.reloaded()];
+    await site.host.withdraw("t", "m2");
+    for (const page of pages) {
+      expect(page.lines).toContain("user: Two");
+      await (await site.post({ messages: page.messages })).text();
+      expect(await site.host.queued("t")).toEqual([]);
+    }
   });
 
   test("shows steering where the model got it", async () => {
@@ -274,6 +292,29 @@ test("forwardedProps.replaces edits a message", async () => {
   expect(page.lines).toEqual(["user: a", "assistant: A.", "user: c", "assistant: C."]);
   const { messages } = await readTranscript(site.store, "t");
   expect(messages.map(({ parts }) => textOf(parts))).toEqual(["a", "A.", "c", "C."]);
+});
+
+test("a message that an edit has removed does not run again, however it came", async () => {
+  const site = makeSite(["A.", "B.", "C."]);
+  const [u1, u2, u3] = ["u1", "u2", "u3"].map((id) => ({ id, role: "user", content: id }) as const);
+  await (await site.post({ messages: [u1, u2] })).text();
+  await site.host.result("t", (await site.host.send("t", u3)).key);
+  await site.page().say("edited", { forwardedProps: { replaces: "u1" } });
+  for (const messages of [[u1, u2], [u1], [u3]]) await (await site.post({ messages })).text();
+  expect((await site.reloaded()).lines).toEqual(["user: edited", "assistant: C."]);
+  expect(site.model.requests).toHaveLength(3);
+});
+
+test("an edit may be a copy under a new id, and ends the reply that it removes", async () => {
+  const site = makeSite([slowReply({ text: "Hel" }).reply, "B."]);
+  const [first, page] = [site.page(), site.page()];
+  const run = first.say("a");
+  await first.shows("assistant: Hel");
+  const [old] = first.messages;
+  page.addMessage({ ...old, id: "copy", role: "user", content: "b" });
+  await page.go({ forwardedProps: { replaces: old?.id } });
+  expect((await run).at(-1)).toMatchObject({ outcome: { type: "cancelled" } });
+  expect(page.lines).toEqual(["user: b", "assistant: B."]);
 });
 
 test("the reasoning of a replaced reply does not stay on the page", async () => {

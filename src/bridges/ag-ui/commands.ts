@@ -1,5 +1,6 @@
 // What a request asks of the host. Each may be asked any number of times, and happens once.
 
+import type { HostResult } from "../../agent/answers.js";
 import type { JsonValue } from "../../core/json.js";
 import type { Message } from "../../core/messages.js";
 import type { Waiting } from "../../core/run.js";
@@ -7,7 +8,8 @@ import type { Host } from "../../host/host.js";
 import { statusOf } from "../../views/run-result.js";
 import { accepted } from "../http/refusal.js";
 import type { RunRequest } from "./input.js";
-import { hasOpenRun, hasRun, readThread, type Thread } from "./thread.js";
+import { Conversation } from "./messages.js";
+import { hasOpenRun, hasRun, readSaidIds, readThread, type Thread } from "./thread.js";
 
 /** What the host has been given, and the thread does not show yet. */
 export interface Submitted {
@@ -15,11 +17,15 @@ export interface Submitted {
   readonly answered: readonly Waiting[];
   /** The key of the run to wait for. */
   readonly key: string | undefined;
+  /** The key of a message that cancels the open run, whose calls are therefore not to be asked about. */
+  readonly interrupting: string | undefined;
   readonly messages: readonly Message[];
 }
 
 /** How long a stop waits for the run to end, which a tool that ignores its signal can delay. */
 const STOP_WAIT_MS = 5_000;
+
+const PASSED_OVER: HostResult = { error: "The call was cancelled, because the user sent another message." };
 
 export async function submit(
   host: Host,
@@ -27,25 +33,43 @@ export async function submit(
   request: RunRequest,
   data: JsonValue | undefined,
 ): Promise<Submitted> {
-  const { threadId, runId, held, said, replaces } = request;
-  const answered = await answer(host, thread, request);
-  const known = new Set([...thread.messages, ...thread.queued.flatMap(({ messages }) => messages)].map(({ id }) => id));
-  const messages = said.filter(({ id }) => !known.has(id) && !hasRun(thread, id));
+  const { threadId, runId, held, replaces } = request;
+  const messages = await newIn(host, thread, request);
   // The message's id and not the run's, since a client that tries again makes up a new `runId`.
   const key = messages.at(-1)?.id;
+  // An edit removes the open run, so it must not wait for it.
+  const interrupts = key !== undefined && (replaces !== undefined || isAbandoned(thread, request));
+  const interrupting = interrupts ? key : thread.queued.find(({ mode }) => mode === "interrupt")?.key;
+  const answered =
+    interrupting === undefined ? await answer(host, thread, request, key === undefined ? undefined : PASSED_OVER) : [];
+  const submitted = { answered, interrupting, messages };
   if (key !== undefined) {
     const marked = messages.map((message) => ({ ...message, metadata: { agUiRunId: runId } }));
-    await accepted(host.send(threadId, marked, { key, data, replaces }));
-    return { answered, key, messages };
+    await accepted(host.send(threadId, marked, { key, mode: interrupts ? "interrupt" : "queue", data, replaces }));
+    return { ...submitted, key };
   }
   const retry = `retry:${runId}`;
   const isRepeat = hasRun(thread, retry) || thread.messages.some(({ metadata }) => metadata?.agUiRunId === runId);
-  if (held.length > 0 && !isRepeat && hasFailed(thread) && thread.queued.length === 0) {
+  if (!isRepeat && hasFailed(thread) && thread.queued.length === 0 && holdsEnd(thread, request)) {
     await accepted(host.retry(threadId, { key: retry, data }));
-    return { answered, key: retry, messages };
+    return { ...submitted, key: retry };
   }
-  const own = thread.queued.findLast((letter) => said.some(({ id }) => id === letter.key));
-  return { answered, key: (own ?? thread.queued.findLast(({ mode }) => mode !== "steer"))?.key, messages };
+  const own = thread.queued.findLast((letter) => held.includes(letter.key));
+  return { ...submitted, key: (own ?? thread.queued.findLast(({ mode }) => mode !== "steer"))?.key };
+}
+
+async function newIn(host: Host, thread: Thread, { threadId, said }: RunRequest): Promise<Message[]> {
+  const known = new Set([...thread.messages, ...thread.queued.flatMap(({ messages }) => messages)].map(({ id }) => id));
+  const unknown = said.filter(({ id }) => !known.has(id) && !hasRun(thread, id));
+  if (unknown.length === 0) return [];
+  const past = await readSaidIds(host, threadId);
+  return unknown.filter(({ id }) => !past.has(id));
+}
+
+/** Whether the run waits only for the front end's tools, and cancelling it would lose no answer and pass no message. */
+function isAbandoned({ waiting, queued }: Thread, { results }: RunRequest): boolean {
+  const isUnanswered = ({ kind, callId }: Waiting) => kind === "result" && !results.has(callId);
+  return waiting.length > 0 && waiting.every(isUnanswered) && queued.length === 0;
 }
 
 function hasFailed({ runs }: Thread): boolean {
@@ -53,15 +77,29 @@ function hasFailed({ runs }: Thread): boolean {
   return ending !== undefined && statusOf(ending) === "failed";
 }
 
-/** An answer counts only for a call that waits for one of its kind. */
-async function answer(host: Host, { waiting }: Thread, request: RunRequest): Promise<Waiting[]> {
-  const pick = <Answer>(kind: Waiting["kind"], given: ReadonlyMap<string, Answer>): Record<string, Answer> =>
+/** A client that is behind, as one with a late answer is, cannot be asking to try again from where the run stopped. */
+function holdsEnd({ messages }: Thread, { held }: RunRequest): boolean {
+  const conversation = new Conversation(undefined);
+  for (const message of messages) conversation.add(message);
+  const last = conversation.messages.at(-1);
+  return last !== undefined && held.includes(last.id);
+}
+
+/** An answer counts only for a call that waits for one of its kind. `fallback` is for the front end's calls with none. */
+async function answer(
+  host: Host,
+  { waiting }: Thread,
+  request: RunRequest,
+  fallback: HostResult | undefined,
+): Promise<Waiting[]> {
+  const pick = <Answer>(kind: Waiting["kind"], given: ReadonlyMap<string, Answer>, otherwise?: Answer) =>
     Object.fromEntries(
-      waiting.flatMap(({ callId, kind: asked }) =>
-        asked === kind && given.has(callId) ? [[callId, given.get(callId) as Answer]] : [],
-      ),
+      waiting.flatMap(({ callId, kind: asked }) => {
+        const chosen = given.get(callId) ?? otherwise;
+        return asked === kind && chosen !== undefined ? [[callId, chosen] as const] : [];
+      }),
     );
-  const [approvals, results] = [pick("approval", request.approvals), pick("result", request.results)];
+  const [approvals, results] = [pick("approval", request.approvals), pick("result", request.results, fallback)];
   const answered = waiting.filter(({ callId }) => Object.hasOwn(approvals, callId) || Object.hasOwn(results, callId));
   if (answered.length > 0) await accepted(host.answer(request.threadId, { approvals, results }));
   return answered;

@@ -21,7 +21,7 @@ export interface RunRequest {
   readonly offered: AgUiInput;
   /** The ids of the messages that the client holds, in its order. */
   readonly held: readonly string[];
-  /** The user's messages since the last reply. */
+  /** The user's messages since the last reply, but for those that a snapshot gave the client. */
   readonly said: readonly Message[];
   readonly replaces: string | undefined;
   /** By call id, as are `results`. */
@@ -42,6 +42,7 @@ interface SentMessage {
   readonly content: string | readonly SentPart[];
   readonly toolCallId: string;
   readonly error?: string;
+  readonly metadata?: unknown;
 }
 
 interface SentAnswer {
@@ -114,11 +115,16 @@ export function readRunRequest(body: unknown): RunRequest {
       ...(forwardedProps !== undefined && { forwardedProps }),
     },
     held: messages.map(({ id }) => id),
-    said: unanswered.filter(({ role }) => role === "user").map(userMessage),
+    said: unanswered.filter((message) => message.role === "user" && !wasReceived(message)).map(userMessage),
     replaces: replaces as string | undefined,
     approvals: new Map(resume.map((answer) => [answer.interruptId, approvalOf(answer)])),
     results: new Map(unanswered.filter(({ role }) => role === "tool").map(resultOf)),
   };
+}
+
+/** A copy under a new id, as for an edit, is a new message. */
+function wasReceived({ id, metadata }: SentMessage): boolean {
+  return isObject(metadata) && metadata.receivedAs === id;
 }
 
 function userMessage(message: SentMessage): Message {

@@ -81,9 +81,10 @@ export function isReasoningId(id: string): boolean {
   return id.endsWith(":reasoning");
 }
 
+/** `receivedAs` comes back in the client's requests. It is all that tells a withdrawn message from a new one. */
 export function userMessage({ id, parts }: Message): AgMessage {
   const content = parts.filter((part) => part.type === "text" || part.type === "image" || part.type === "file");
-  return { id, role: "user", content: contentOf(content) };
+  return { id, role: "user", content: contentOf(content), metadata: { receivedAs: id } };
 }
 
 export function callOf({ callId, name, input }: Omit<ToolCallPart, "type">): AgCall {

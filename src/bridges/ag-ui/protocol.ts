@@ -36,7 +36,12 @@ export interface AgResult {
 }
 
 export type AgMessage =
-  | { readonly id: string; readonly role: "user"; readonly content: AgContent }
+  | {
+      readonly id: string;
+      readonly role: "user";
+      readonly content: AgContent;
+      readonly metadata: { readonly receivedAs: string };
+    }
   | { readonly id: string; readonly role: "reasoning"; readonly content: string }
   | AgReply
   | AgResult;

@@ -33,7 +33,7 @@ export async function* runEvents(watch: Watch, left: AbortSignal): AsyncGenerato
   const signal = AbortSignal.any([left, over.signal]);
   void isWithdrawn(watch, signal).then((withdrawn) => withdrawn && over.abort());
   try {
-    const ending = yield* follow(watch, signal);
+    const ending = yield* follow(watch, signal, left);
     if (!left.aborted) yield { type: "RUN_FINISHED", threadId, runId, outcome: outcomeOf(ending) };
   } catch (error) {
     const code = error instanceof LoopError ? error.code : "failed";
@@ -53,17 +53,20 @@ async function isWithdrawn({ host, request, submitted: { key } }: Watch, signal:
   }
 }
 
-async function* follow(watch: Watch, signal: AbortSignal): AsyncGenerator<AgEvent, Ending> {
+/** `signal` is aborted if the client has `left`, or if the message that it waits for is withdrawn. */
+async function* follow(watch: Watch, signal: AbortSignal, left: AbortSignal): AsyncGenerator<AgEvent, Ending> {
   const { host, request, submitted } = watch;
   const translator = new Translator(request.held, watch.toolErrorText);
   const isAnswered = ({ callId, kind }: Waiting) =>
     submitted.answered.some((call) => call.callId === callId && call.kind === kind);
-  // Any other pause ends by itself: an answer is on its way, or the next host goes on.
-  const asksClient = (waiting: readonly Waiting[] = []) => waiting.length > 0 && !waiting.some(isAnswered);
-  let awaited = submitted.key;
+  let { key: awaited, interrupting } = submitted;
+  // Any other pause ends by itself: an answer or an interrupt is on its way, or the next host goes on.
+  const asksClient = (waiting: readonly Waiting[] = []) =>
+    interrupting === undefined && waiting.length > 0 && !waiting.some(isAnswered);
 
   reload: for (let { thread } = watch; ; thread = await readThread(host, request.threadId)) {
     if (awaited !== undefined && hasRun(thread, awaited)) awaited = undefined;
+    if (interrupting !== undefined && hasRun(thread, interrupting)) interrupting = undefined;
     const waiting = asksClient(thread.waiting) ? thread.waiting : [];
     yield* translator.load(thread, awaited === undefined ? [] : submitted.messages, waiting);
     if (waiting.length > 0) return { status: "paused", waiting };
@@ -73,12 +76,18 @@ async function* follow(watch: Watch, signal: AbortSignal): AsyncGenerator<AgEven
       // It does not say which messages have gone.
       if (event.type === "rewound") continue reload;
       if (event.key === awaited) awaited = undefined;
+      if (event.key === interrupting) interrupting = undefined;
       yield* translator.follow(event);
       if (event.type !== "run_end") continue;
+      // No event tells what became of the calls that were waiting when their run ended.
+      if (event.status !== "paused" && translator.hasOpenCall) {
+        if (awaited !== undefined) continue reload;
+        yield* translator.load(await readThread(host, request.threadId), [], []);
+      }
       if (event.status === "paused" ? asksClient(event.waiting) : awaited === undefined) return event;
     }
     if (!signal.aborted) throw new LoopError("closed", "The host was closed while a client followed a run.");
-    yield* translator.close();
+    if (!left.aborted) yield* translator.load(await readThread(host, request.threadId), [], []);
     return { status: "cancelled" };
   }
 }

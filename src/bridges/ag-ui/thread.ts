@@ -3,7 +3,10 @@ import type { Waiting } from "../../core/run.js";
 import type { Host, QueuedMessage } from "../../host/host.js";
 import type { Session } from "../../machine/machine.js";
 import type { Slot } from "../../machine/state.js";
+import { backwards, readPages } from "../../session/pages.js";
 import { readSession, readTranscript } from "../../session/read.js";
+import { readFeed } from "../../session/records.js";
+import { saidBy } from "../../views/said.js";
 
 /** A session at one moment. The events after `cursor` go on from exactly there. */
 export interface Thread {
@@ -40,6 +43,18 @@ export async function readThread(host: Host, sessionId: string): Promise<Thread>
       queued: queued.filter((letter) => !letter.messages.some(({ id }) => stored.has(id))),
     };
   }
+}
+
+/** The id of every message that the session was given, also of those that an edit has removed. */
+export async function readSaidIds({ store }: Host, sessionId: string): Promise<Set<string>> {
+  const ids = new Set<string>();
+  const pages = await readPages(store, sessionId);
+  if (!pages) return ids;
+  for await (const [record, position] of backwards(pages, pages.length - 1)) {
+    const feed = readFeed(sessionId, record, position);
+    if (feed.type !== "reply") for (const { id } of saidBy(feed, []) ?? []) ids.add(id);
+  }
+  return ids;
 }
 
 export function hasOpenRun({ runs }: Thread): boolean {

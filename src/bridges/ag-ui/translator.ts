@@ -29,6 +29,13 @@ export class Translator {
     this.#conversation = new Conversation(toolErrorText);
   }
 
+  /** Whether the last reply has a call with no result. */
+  get hasOpenCall(): boolean {
+    const { messages } = this.#conversation;
+    const calls = messages.findLast((message) => message.role === "assistant")?.toolCalls ?? [];
+    return calls.some(({ id }) => !messages.some((message) => message.role === "tool" && message.toolCallId === id));
+  }
+
   /** Replaces all that the client has. `sent` are messages that the thread may not show yet. */
   *load(thread: Thread, sent: readonly Message[], waiting: readonly Waiting[]): Events {
     const conversation = new Conversation(this.#toolErrorText);
