@@ -1,4 +1,4 @@
-import { useEffect, useRef, useState } from "react";
+import { type ReactNode, useEffect, useRef, useState } from "react";
 import { createRoot } from "react-dom/client";
 import { Markdown } from "./markdown.js";
 import { type Message, useSession } from "./session.js";
@@ -16,7 +16,8 @@ const STATES = {
   "output-denied": "Denied",
 };
 
-function Card({ call, unsent, answer }: { call: Call; unsent: boolean; answer: Answer }) {
+/** With no `answer`, its buttons are off. */
+function Card({ call, unsent, answer }: { call: Call; unsent?: boolean; answer?: Answer }) {
   return (
     <section className={`call ${call.state}`}>
       <strong>{call.type.replace("tool-", "")}</strong>
@@ -32,10 +33,15 @@ function Card({ call, unsent, answer }: { call: Call; unsent: boolean; answer: A
       {call.errorText && <small>{call.errorText}</small>}
       {call.state === "approval-requested" && (
         <div>
-          <button type="button" onClick={() => answer({ id: call.approval.id, approved: true })}>
+          <button type="button" disabled={!answer} onClick={() => answer?.({ id: call.approval.id, approved: true })}>
             Approve
           </button>
-          <button type="button" className="quiet" onClick={() => answer({ id: call.approval.id, approved: false })}>
+          <button
+            type="button"
+            className="quiet"
+            disabled={!answer}
+            onClick={() => answer?.({ id: call.approval.id, approved: false })}
+          >
             Deny
           </button>
         </div>
@@ -44,16 +50,17 @@ function Card({ call, unsent, answer }: { call: Call; unsent: boolean; answer: A
   );
 }
 
-function Said({ message, note, answer }: { message: Message; note?: "Not sent" | "Queued"; answer: Answer }) {
+function Said(props: { message: Message; unsent?: boolean; answer?: Answer; children?: ReactNode }) {
+  const { message, unsent, answer, children } = props;
   const { role, parts, metadata } = message;
   return (
     <article className={role}>
       {parts.map((part, index) => {
-        if ("toolCallId" in part) return <Card key={index} call={part} unsent={note === "Not sent"} answer={answer} />;
+        if ("toolCallId" in part) return <Card key={index} call={part} unsent={unsent} answer={answer} />;
         if (part.type !== "text") return null;
         return role === "user" ? <p key={index}>{part.text}</p> : <Markdown key={index} text={part.text} />;
       })}
-      {role === "user" && note && <small>{note}</small>}
+      {children}
       {metadata?.ending && <small>{metadata.ending === "stopped" ? "Stopped" : "This reply failed"}</small>}
     </article>
   );
@@ -94,27 +101,21 @@ function Composer({ ready, send, stop }: { ready: boolean; send(text: string): v
 }
 
 function Page({ id }: { id: string }) {
-  const { chat, messages, history, busy, offline, unsent, problem, retry, stop, showEarlier } = useSession(id);
+  const session = useSession(id);
+  const { messages, history, busy, offline, problem, retry, stop, showEarlier } = session;
   const [list, setList] = useState<{ model: string; chats: { id: string; title: string }[] }>();
   const [listIsOpen, setListIsOpen] = useState(false);
   const main = useRef<HTMLElement>(null);
   useEffect(() => {
     if (history) void fetch("/api/chats").then((response) => response.json().then(setList), console.warn);
   }, [history]);
-  // Doing something else in place of Retry gives an unsent message up.
-  function dropUnsent() {
-    if (unsent && chat.lastMessage?.role === "user") chat.messages = messages.slice(0, -1);
-  }
-  function answer(given: Parameters<Answer>[0]) {
-    dropUnsent();
-    void chat.addToolApprovalResponse(given);
-  }
   function send(text: string) {
-    dropUnsent();
-    void chat.sendMessage({ text });
+    void session.send({ id: crypto.randomUUID(), role: "user", parts: [{ type: "text", text }] });
     main.current?.scrollTo({ top: 0 });
   }
   const last = messages.at(-1);
+  // `useChat` sends only an answer that is in its last message, and none while it streams.
+  const answer = busy ? undefined : session.answer;
   const isWriting = last?.role === "assistant" && last.parts.at(-1)?.type === "text";
   return (
     <>
@@ -145,17 +146,39 @@ function Page({ id }: { id: string }) {
               Show earlier messages
             </button>
           )}
-          {history && !last && <p className="hint">Ask for a refund, and reload the page before you approve it.</p>}
+          {history && !last && session.unsent.length === 0 && (
+            <p className="hint">Ask for a refund, and reload the page before you approve it.</p>
+          )}
           {messages.map((one) => (
-            <Said key={one.id} message={one} note={unsent && one === last ? "Not sent" : undefined} answer={answer} />
+            <Said
+              key={one.id}
+              message={one}
+              unsent={session.answerIsUnsent}
+              answer={one === last ? answer : undefined}
+            />
           ))}
           {history?.queued.map(
             (one) =>
               !messages.some(({ id }) => id === one.id) && (
-                <Said key={one.id} message={one} note="Queued" answer={answer} />
+                <Said key={one.id} message={one}>
+                  <small>Queued</small>
+                </Said>
               ),
           )}
           {busy && !isWriting && <p role="status">Working…</p>}
+          {session.unsent.map(({ message, reason }) => (
+            <Said key={message.id} message={message}>
+              <small>Not sent. {reason}</small>
+              <div>
+                <button type="button" className="quiet" disabled={busy} onClick={() => session.send(message)}>
+                  Send again
+                </button>
+                <button type="button" className="quiet" onClick={() => session.discard(message)}>
+                  Discard
+                </button>
+              </div>
+            </Said>
+          ))}
           {(offline || problem) && (
             <p role="alert">
               {offline ? "The server cannot be reached. Reconnecting…" : problem}
@@ -172,6 +195,14 @@ function Page({ id }: { id: string }) {
     </>
   );
 }
+
+// The second half of a double click would land on the button that took the first one's place, such as Stop for Send.
+function ignoreRepeat(event: MouseEvent) {
+  if (event.detail < 2 || !(event.target instanceof HTMLButtonElement)) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+addEventListener("click", ignoreRepeat, { capture: true });
 
 // The id lives in the address, so that a reload finds the same session.
 const id = new URLSearchParams(location.search).get("chat") || crypto.randomUUID();

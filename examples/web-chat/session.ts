@@ -8,6 +8,11 @@ import type { ChatHistory } from "steadyloop/ai-sdk";
 
 export type Message = UIMessage<{ ending?: "stopped" | "failed" | null }>;
 
+export interface Unsent {
+  readonly message: Message;
+  readonly reason: string;
+}
+
 const PAGE_MESSAGES = 100;
 const RECONNECT_MS = 1000;
 
@@ -24,13 +29,23 @@ const isBusy = ({ status }: { status: string }) => status === "submitted" || sta
 const hasCall = (message: Message | undefined, state: string) =>
   message?.parts.some((part) => "toolCallId" in part && part.state === state) === true;
 
-/** Whether the page's last message or answer has not reached the server, as far as the history tells. */
-function isUnsent({ error, messages }: Pick<Chat<Message>, "error" | "messages">, history?: ChatHistory): boolean {
+/** `fetch` throws a TypeError, in words that differ between browsers. Any other error is the server's own sentence. */
+const textOf = (error: Error) => (error instanceof TypeError ? "The server could not be reached." : error.message);
+
+/** Whether the server still waits for an approval that the page has failed to send. */
+function hasUnsentAnswer({ error, messages }: Pick<Chat<Message>, "error" | "messages">, history?: ChatHistory) {
   const last = messages.at(-1);
-  if (!error || !last) return false;
-  const stored = history && [...history.messages, ...history.queued].find(({ id }) => id === last.id);
-  if (last.role === "user") return !stored;
-  return hasCall(last, "approval-responded") && (!stored || hasCall(stored, "approval-requested"));
+  if (!error || !hasCall(last, "approval-responded")) return false;
+  const stored = history?.messages.find(({ id }) => id === last?.id);
+  // A history from before the pause has only a part of this reply, or none.
+  return history?.status === "running" || hasCall(stored, "approval-requested");
+}
+
+/** Messages that did not reach the server. They are kept apart from the chat, so that it can go on, and outlive a reload. */
+function useUnsent(url: string) {
+  const [unsent, setUnsent] = useState<Unsent[]>(() => JSON.parse(sessionStorage.getItem(url) ?? "[]"));
+  useEffect(() => sessionStorage.setItem(url, JSON.stringify(unsent)), [url, unsent]);
+  return [unsent, setUnsent] as const;
 }
 
 /** Counts the times that the server has said to look again. A hidden tab lets go, since a browser has few connections. */
@@ -79,41 +94,67 @@ export function useSession(id: string) {
   const [history, setHistory] = useState<ChatHistory>();
   const [limit, setLimit] = useState(PAGE_MESSAGES);
   const { changes, offline } = useChanges(`${url}/changes`);
+  const [unsent, setUnsent] = useUnsent(url);
   const busy = isBusy({ status });
   const shown = useRef("");
 
   useEffect(() => {
     const wanted = `${changes} ${limit}`;
-    if (busy || changes === 0 || shown.current === wanted) return undefined;
+    if (changes === 0 || shown.current === wanted) return undefined;
     const outdated = new AbortController();
     async function load() {
       const response = await fetch(`${url}/messages?limit=${limit}`, { signal: outdated.signal });
       if (!response.ok) throw new Error(await response.text());
       const stored: ChatHistory = await response.json();
-      if (isBusy(chat)) return;
-      shown.current = wanted;
+      const byId = new Map<string, Message>([...stored.messages, ...stored.queued].map((one) => [one.id, one]));
       setHistory(stored);
-      if (isUnsent(chat, stored)) return;
+      // The server may have taken a message, and died before it could say so.
+      setUnsent((all) => all.filter(({ message }) => !byId.has(message.id)));
+      if (busy || isBusy(chat)) {
+        // The stream owns the last message. Those before it can change too, as when a message cancels an approval.
+        chat.messages = chat.messages.map((one) => (one === chat.lastMessage ? one : (byId.get(one.id) ?? one)));
+        return;
+      }
+      shown.current = wanted;
+      if (stored.status === "waiting" && hasUnsentAnswer(chat, stored)) return;
       chat.clearError();
       chat.messages = stored.messages;
       if (stored.status === "running") await chat.resumeStream();
     }
     load().catch((failure) => outdated.signal.aborted || console.warn(failure));
     return () => outdated.abort();
-  }, [chat, url, busy, changes, limit]);
+  }, [chat, url, busy, changes, limit, setUnsent]);
 
-  const unsent = isUnsent({ error, messages }, history);
+  const discard = (message: Message) => setUnsent((all) => all.filter((one) => one.message.id !== message.id));
+
+  /** The server runs a message once for its id, so sending it again is safe. */
+  async function send(message: Message) {
+    const place = unsent.findIndex((one) => one.message.id === message.id);
+    const hadError = chat.error !== undefined;
+    discard(message);
+    await chat.sendMessage(message);
+    if (!chat.error || chat.lastMessage?.id !== message.id) return;
+    const failed = { message, reason: textOf(chat.error) };
+    setUnsent((all) => all.toSpliced(place < 0 ? all.length : place, 0, failed));
+    chat.messages = chat.messages.slice(0, -1);
+    if (!hadError) chat.clearError();
+  }
+
+  const answerIsUnsent = hasUnsentAnswer({ error, messages }, history);
   const failed = messages.at(-1)?.metadata?.ending === "failed";
   return {
-    chat,
     messages,
     history,
     busy,
     offline,
     unsent,
-    problem: busy ? undefined : (error?.message ?? (failed ? history?.error : undefined)),
-    /** `sendMessage()` sends the same again, or goes on from a failure. Unlike `regenerate()`, it repeats no tool. */
-    retry: !busy && (unsent || failed) ? () => chat.sendMessage() : undefined,
+    answerIsUnsent,
+    send,
+    discard,
+    answer: chat.addToolApprovalResponse,
+    problem: busy ? undefined : error ? textOf(error) : failed ? history?.error : undefined,
+    /** `sendMessage()` sends the answer again, or goes on from a failure. Unlike `regenerate()`, it repeats no tool. */
+    retry: !busy && (answerIsUnsent || failed) ? () => chat.sendMessage() : undefined,
     /** `chat.stop()` would only stop listening. The stream ends by itself once the run has. */
     stop: () => fetch(`${url}/stop`, { method: "POST" }).catch(console.warn),
     showEarlier: history?.before ? () => setLimit(limit + PAGE_MESSAGES) : undefined,

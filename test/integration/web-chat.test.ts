@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import type { Browser, Page } from "playwright-core";
+import type { Browser, Locator, Page } from "playwright-core";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { chunk, DONE, streamed } from "../support/chat-completions.js";
 import { mockServer, sse } from "../support/mock-server.js";
@@ -85,12 +85,23 @@ async function startExample({ folder, env }: Storage, ...flags: string[]): Promi
 
 async function send(page: Page, text: string): Promise<void> {
   await page.getByLabel("Message").fill(text);
-  await page.getByRole("button", { name: "Send" }).click();
+  await button(page, "Send").click();
 }
 
 const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });
 const shown = (page: Page, text: string) => page.locator("main").getByText(text).waitFor();
 const onFiles = (): Storage => ({ folder: newFolder(), env: {} });
+
+/** The example on files, with a model that gives these replies. */
+async function visitWith(...replies: Parameters<typeof mockServer>): Promise<Page> {
+  const model = await mockServer(...replies);
+  return visit((await startExample(onFiles(), "--model", "mock", "--base-url", model.baseURL)).url);
+}
+
+async function isInView(part: Locator): Promise<boolean> {
+  const [box, view] = [await part.boundingBox(), await part.page().locator("main").boundingBox()];
+  return box !== null && view !== null && box.y >= view.y && box.y + box.height <= view.y + view.height;
+}
 
 /** Once the reply is over, a reload shows what the page shows. */
 async function expectSameAfterReload(page: Page): Promise<void> {
@@ -204,8 +215,88 @@ describe("the chat example", () => {
     expect(await page.locator(".user p").last().innerText()).toBe("Two\n2");
     await server.restart();
     await page.getByText("cannot be reached").waitFor({ state: "hidden" });
-    await button(page, "Retry").click();
+    await button(page, "Send again").click();
     await page.locator("main strong", { hasText: "script" }).waitFor();
+  });
+
+  it("keeps every unsent message, also through a reload, and follows the session meanwhile", async () => {
+    const server = await startExample(onFiles());
+    const page = await visit(server.url);
+    await send(page, "Refund order 74");
+    await button(page, "Approve").click({ trial: true });
+    await server.kill();
+    for (const text of ["Refund order 1", "Refund order 2"]) {
+      await send(page, text);
+      await page.locator("article", { hasText: text }).getByText("Not sent").waitFor();
+    }
+    await server.restart();
+    await button(await visit(page.url()), "Approve").click();
+    await shown(page, "The refund is on its way.");
+    expect(await page.locator("main").innerText()).not.toContain("fetch");
+    await expectSameAfterReload(page);
+
+    await button(page, "Discard").last().click();
+    await button(page, "Send again").click();
+    await button(page, "Approve").waitFor();
+    expect(await page.locator(".user").allInnerTexts()).toEqual(["Refund order 74", "Refund order 1"]);
+  });
+
+  it("shows an approval as cancelled while the reply to the next message streams", async () => {
+    const call = { index: 0, id: "c1", type: "function", function: { name: "refund", arguments: '{"order":71}' } };
+    const page = await visitWith(
+      streamed([{ tool_calls: [call] }], "tool_calls"),
+      sse([chunk({ content: "Well" })], "hang"),
+    );
+    await send(page, "Refund order 71");
+    await button(page, "Approve").waitFor();
+    await send(page, "Never mind");
+    await shown(page, "Well");
+    await shown(page, "The call was cancelled");
+    expect([await button(page, "Approve").count(), await button(page, "Stop").count()]).toEqual([0, 1]);
+  });
+
+  it("scrolls to a sent message, shows a sign until the first word, and takes a double click as one", async () => {
+    let answer: (response: ServerResponse) => void = () => undefined;
+    const asked = new Promise<ServerResponse>((resolve) => (answer = resolve));
+    const page = await visitWith(streamed([{ content: "A line.\n\n".repeat(100) }]), (response) => answer(response));
+    await send(page, "The first");
+    await page.getByText("A line.").nth(99).waitFor();
+    await page.locator("main").getByText("The first").scrollIntoViewIfNeeded();
+    expect(await isInView(page.getByText("A line.").last())).toBe(false);
+
+    await page.getByLabel("Message").fill("The second");
+    await button(page, "Send").dblclick({ delay: 100 });
+    const reply = await asked;
+    for (const sign of [page.locator(".user").last(), page.getByRole("status")])
+      await expect.poll(() => isInView(sign)).toBe(true);
+    reply.writeHead(200, { "content-type": "text/event-stream" });
+    reply.write(`data: ${JSON.stringify(chunk({ content: "At last" }))}\n\n`);
+    await shown(page, "At last");
+    expect([await page.getByRole("status").count(), await button(page, "Stop").count()]).toEqual([0, 1]);
+  });
+
+  it("renders Markdown but no HTML, image or script link, and fits a phone", async () => {
+    const content = [
+      "\\*plain\\* &amp; ~~gone~~  \nnext",
+      "---",
+      `| a | b |\n|---|---|\n| 1 | ${"wide".repeat(40)} |`,
+      "<script>document.title = 1</script>",
+      "<b>bold</b> ![a picture](/picture.png) [link](javascript:void(0))",
+    ].join("\n\n");
+    const page = await visitWith(streamed([{ content }]));
+    await page.setViewportSize({ width: 375, height: 667 });
+    await send(page, "Markdown");
+    await shown(page, "<b>bold</b> a picture link");
+    await shown(page, "<script>document.title = 1</script>");
+    await shown(page, "*plain* & gone");
+    const count = (selector: string) => page.locator("main").locator(selector).count();
+    expect(await Promise.all(["del", "br", "hr", "table"].map(count))).toEqual([1, 1, 1, 1]);
+    expect(await count("script, b, img, [href^=javascript]")).toBe(0);
+    expect(await page.locator("main").evaluate((main) => main.scrollWidth)).toBe(375);
+
+    await button(page, "Chats").click();
+    const [header, list] = [await page.locator("header").boundingBox(), await page.locator("nav").boundingBox()];
+    expect(list).toEqual({ x: 0, y: header?.height, width: 375, height: 667 - (header?.height ?? 0) });
   });
 
   it("refuses another site's request, and a malformed or oversized one", async () => {
