@@ -1,3 +1,4 @@
+import { LoopError } from "../core/errors.js";
 import * as s from "../core/shape.js";
 import { ToolRegistry } from "../tools/registry.js";
 import { type AnyTool, type Tool, tool } from "../tools/tool.js";
@@ -71,6 +72,12 @@ export function underLoop(name: string, own: AgentOptions, loop: LoopOptions, bu
   const given: ManagerOptions = own.managers === loop.managers ? {} : (own.managers ?? {});
   // It checks them.
   const { hooks } = given instanceof LoopManagers ? given : new LoopManagers(given);
+  if (given.budget && !bundle.budget) {
+    throw new LoopError(
+      "invalid_input",
+      `The agent "${name}" has a budget, but all agents of a run spend the loop's. Move it to the loop's managers.`,
+    );
+  }
   const inherited = own.profile
     ? bundle.contributors.filter((each) => !(each instanceof GoalReminder))
     : bundle.contributors;

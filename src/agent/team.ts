@@ -2,6 +2,7 @@ import type { ModelClient } from "../core/model.js";
 import type { ToolSession } from "../tools/middleware.js";
 import { type Agent, createAgent } from "./agent.js";
 import { type AgentOptions, findAgent, underLoop } from "./handoff.js";
+import { LoopManagers } from "./managers.js";
 import type { LoopOptions } from "./options.js";
 
 /** A loop's first agent, which has no name, and those that a handoff can reach. Each is made once, when it is first needed. */
@@ -35,11 +36,12 @@ export class Team {
   }
 
   add(name: string, own: AgentOptions): Agent {
-    const { managers, pipeline } = this.first;
-    const options = underLoop(name, own, this.#options, managers);
-    const made = createAgent(options, this.#toolSession, this.#hasDefaultProfile);
-    // The loop's breaker and cache go on seeing every call.
-    const agent = own.managers?.pipeline || made.managers.breaker ? made : { ...made, pipeline };
+    const { managers } = this.first;
+    const made = createAgent(underLoop(name, own, this.#options, managers), this.#toolSession, this.#hasDefaultProfile);
+    const { pipeline = [] } = made.managers;
+    // The loop's breaker goes on seeing every call.
+    const breaker = (own.managers instanceof LoopManagers ? own.managers : made.managers).breaker ?? managers.breaker;
+    const agent = { ...made, pipeline: { ...made.pipeline, middleware: pipeline.concat(breaker ?? []) } };
     this.#agents.set(name, agent);
     return agent;
   }

@@ -31,6 +31,11 @@ export class Toolbox {
     return this.#last.toolset;
   }
 
+  /** False for the toolset of another agent, which may have the same tools and other built-in ones. */
+  isLatest(toolset: Toolset): boolean {
+    return this.#last?.toolset === toolset;
+  }
+
   build(chosen: readonly AnyTool[], client: ModelClient, output?: TypedOutput): Toolset {
     const tools = chosen.length > 0 ? [...chosen, ...this.#builtIn].map(compile) : [];
     const bySchema = output && client.supportsOutputSchema?.({ withTools: tools.length > 0 });

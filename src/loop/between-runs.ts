@@ -23,10 +23,13 @@ export async function append(
   const { session, agent, flight } = driver;
   driver.assertNoOpenRun("append messages");
   s.check(options, s.options({}, { context: s.anything }), "append() options");
-  let messages = toAppended(given, () => session.ids.next("message"));
+  const messages = toAppended(given, () => session.ids.next("message"));
+  const add = (passed: readonly Message[]): void => {
+    if (passed.length > 0) void session.record({ type: "append", messages: session.ids.freed(passed) });
+  };
   if (screensInput(agent.managers.hooks) && messages.some(({ role }) => role === "user"))
-    messages = await driver.occupy(new Flight(flight.cancellation, options), () => screenEach(driver, messages));
-  if (messages.length > 0) void session.record({ type: "append", messages: session.ids.freed(messages) });
+    await driver.occupy(new Flight(flight.cancellation, options), () => screenEach(driver, messages).then(add));
+  else add(messages);
   await session.flush();
 }
 
@@ -44,7 +47,8 @@ async function screenEach({ session, agent, flight }: Driver, messages: readonly
           )
         : { messages: [message] };
     const reason = verdict.block ?? verdict.reply;
-    if (reason !== undefined) throw new LoopError("blocked", blocked("input", reason).message);
+    if (reason !== undefined)
+      throw new LoopError("blocked", blocked("input", reason).message, { cause: verdict.error });
     passed.push(...verdict.messages);
   }
   return passed;

@@ -2,7 +2,7 @@
 import { type Hooks, type InputDecision, inputDecisionShape } from "../agent/hooks.js";
 import type { Cancellation } from "../core/cancellation.js";
 import { messageOf } from "../core/errors.js";
-import type { Message } from "../core/messages.js";
+import type { Message, MessageInput } from "../core/messages.js";
 import * as s from "../core/shape.js";
 import { toUserMessage } from "./input.js";
 
@@ -11,6 +11,8 @@ export interface Verdict {
   readonly messages: readonly Message[];
   readonly block?: string | undefined;
   readonly reply?: string | undefined;
+  /** What a hook threw. It may quote the input, so it is never stored. */
+  readonly error?: unknown;
 }
 
 /** A host screens a message before its inbox has it. Under this key a config or a message tells the loop what came of that. */
@@ -44,7 +46,7 @@ export async function screen(
     }
   } catch (error) {
     cancellation.throwIfCancelled();
-    return { messages: [], block: failedCheck(error) };
+    return { messages: [], block: failedQuietly(error), error };
   }
   return { messages, reply };
 }
@@ -53,14 +55,18 @@ export function failedCheck(error: unknown): string {
   return `its check failed (${messageOf(error)})`;
 }
 
-/** Each keeps the id and the metadata of the one whose place it takes, by which the host knows it. */
-function inPlaceOf(
-  before: readonly Message[],
-  after: NonNullable<InputDecision["messages"]>,
-  newId: () => string,
-): Message[] {
+/** For a check of what must not be stored. An error's message often quotes what it was given. */
+export function failedQuietly(error: unknown): string {
+  return error instanceof Error ? `its check failed (${error.name})` : "its check failed";
+}
+
+/** A new message keeps the id and the metadata of the one whose place it takes, by which the host knows it. */
+function inPlaceOf(before: readonly Message[], after: readonly MessageInput[], newId: () => string): Message[] {
+  const replaced = before.filter(({ id }) => !after.some((message) => message.id === id));
   return after.map((message, index) => {
-    const { id, metadata } = before[index] ?? {};
-    return toUserMessage({ id, metadata, ...message }, `The hook's messages[${index}]`, newId);
+    const { id, metadata } = (message.id === undefined && replaced.shift()) || {};
+    // In `{ ...message, content }` the old parts must not win.
+    const draft = { id, metadata, ...message, ...("content" in message && { parts: undefined }) };
+    return toUserMessage(draft as MessageInput, `The hook's messages[${index}]`, newId);
   });
 }

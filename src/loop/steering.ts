@@ -46,12 +46,13 @@ function steer(session: Session, messages: readonly Message[]): void {
 }
 
 /** One at a time, so that the order holds. The run waits for this at its next boundary. */
-async function screenAll({ session, agent }: Driver, flight: Flight): Promise<void> {
+async function screenAll(driver: Driver, flight: Flight): Promise<void> {
+  const { session } = driver;
   const { unscreened, config, cancellation } = flight;
   const newId = (): string => session.ids.next("message");
   while (unscreened.length > 0) {
-    const first = unscreened.slice(0, 1);
-    const verdict = await screen(agent.managers.hooks, first, config.context, cancellation, newId).catch(
+    const { hooks } = driver.agent.managers;
+    const verdict = await screen(hooks, unscreened.slice(0, 1), config.context, cancellation, newId).catch(
       () => undefined,
     );
     // The run's ending hands the rest back as leftovers.

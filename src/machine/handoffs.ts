@@ -1,6 +1,6 @@
 // Which agent is active. The results that brought a handoff are marked, so whatever takes them back takes it back too.
+import { isObject, type JsonObject } from "../core/json.js";
 import type { Message } from "../core/messages.js";
-import type { Handoff } from "./feeds.js";
 import type { RunState, State } from "./state.js";
 
 export function handOver(state: State, run: RunState | undefined, to: string | undefined): void {
@@ -10,7 +10,23 @@ export function handOver(state: State, run: RunState | undefined, to: string | u
   [run.resolved, run.prompted, run.fallbacks, run.onFallback] = [false, undefined, 0, false];
 }
 
+/** Call it while `state.log` has all that stays. */
 export function takeBackHandoffs(state: State, removed: readonly Message[]): void {
-  const first = removed.find(({ role, metadata }) => role === "tool" && metadata?.handoff);
-  if (first) state.agent = (first.metadata?.handoff as Handoff | undefined)?.from;
+  const gone = new Set(removed.map(({ id }) => id));
+  const kept = state.log.filter(({ id }) => !gone.has(id));
+  const isStandIn = ({ id }: Message): boolean => state.standIns.includes(id);
+  const first = removed.map(handoffIn).find(Boolean);
+  // A summary that goes takes along the handoffs that it stood for, and their marks are gone.
+  if (kept.length === 0 || (removed.some(isStandIn) && !kept.some(isStandIn)))
+    state.agent = nameIn(kept.map(handoffIn).findLast(Boolean)?.to);
+  else if (first) state.agent = nameIn(first.from);
+}
+
+function handoffIn({ role, metadata }: Message): JsonObject | undefined {
+  return role === "tool" && isObject(metadata?.handoff) ? (metadata.handoff as JsonObject) : undefined;
+}
+
+/** A history that the host handed in may have any metadata. */
+function nameIn(value: unknown): string | undefined {
+  return typeof value === "string" ? value : undefined;
 }

@@ -12,7 +12,7 @@ import type { Slot } from "../../machine/state.js";
 import type { AnyTool } from "../../tools/tool.js";
 import { transientsOf } from "../../views/request.js";
 import type { Driver } from "../driver.js";
-import { failedCheck } from "../screen.js";
+import { failedCheck, failedQuietly } from "../screen.js";
 import type { ReplyFeed } from "./reply.js";
 import { buildRequest, type Plan, planOf } from "./request.js";
 
@@ -36,7 +36,7 @@ export async function guardRequest(
     try {
       const decision: ModelDecision | undefined =
         (await cancellation.race(() => hooks.beforeModel?.(info))) ?? undefined;
-      if (!decision) continue;
+      if (decision === undefined) continue;
       s.check(decision, modelDecisionShape, "The hook's decision");
       if (decision.block !== undefined)
         return { type: "gate", gate: "request", decision: "block", reason: decision.block };
@@ -57,6 +57,8 @@ export async function recallTurnTools(driver: Driver): Promise<void> {
   if (!agent.managers.hooks.some(({ beforeModel }) => beforeModel) || run.batch?.slots.every(isKnown)) return;
   const guarded = await guardRequest(driver, run.turns, transientsOf({ ...run, turns: run.turns - 1 }), planOf(driver));
   if ("plan" in guarded) flight.turnTools = guarded.plan.toolset;
+  // The run goes on without those tools, so what the hook threw is not behind its ending.
+  else if (!flight.cancellation.cancelled) flight.failure = undefined;
 }
 
 function changed(driver: Driver, plan: Plan, decision: ModelDecision): Plan {
@@ -78,8 +80,12 @@ function toolsetFor(
   wanted: ModelDecision["tools"],
 ): Toolset {
   const chosen = wanted?.flatMap((entry): AnyTool | [] => {
-    if (typeof entry !== "string" && !("inputSchema" in entry)) return entry;
     const name = typeof entry === "string" ? entry : entry.name;
+    if (typeof entry !== "string" && !("inputSchema" in entry)) {
+      // A resumed call goes by its name, and would run the agent's tool in place of this one.
+      if ((registry.get(name) ?? entry) === entry) return entry;
+      throw new LoopError("invalid_input", `The agent has another tool named "${name}". Give this one its own name`);
+    }
     const own = before.chosen.find((tool) => tool.name === name) ?? registry.get(name);
     // The loop adds its built-in tools by itself.
     if (own || name === ANSWER_TOOL || before.byName.has(name)) return own ?? [];
@@ -118,8 +124,9 @@ export async function guardReply(
 
 function broken({ flight }: Driver, gate: "request" | "reply", error: unknown): Gate {
   flight.cancellation.throwIfCancelled();
-  flight.failure = error;
-  return { type: "gate", gate, decision: "block", reason: failedCheck(error) };
+  const reason = (gate === "reply" ? failedQuietly : failedCheck)(error);
+  flight.failure = new LoopError("blocked", reason, { cause: error });
+  return { type: "gate", gate, decision: "block", reason };
 }
 
 function hookReply(id: string, text: string): ReplyFeed {

@@ -9,10 +9,16 @@ import type { AnyTool } from "../../tools/tool.js";
 import type { Driver } from "../driver.js";
 
 /** A selector gets a say whenever the run has moved on. */
-export function toolsAreCurrent({ agent: { registry, managers }, flight: { tools }, client, run }: Driver): boolean {
+export function toolsAreCurrent({
+  agent: { registry, toolbox, managers },
+  flight: { tools },
+  client,
+  run,
+}: Driver): boolean {
   return (
     tools?.from === registry.list() &&
     tools.client === client &&
+    toolbox.isLatest(tools.toolset) &&
     (!managers.toolSelector || tools.after === run.added.length)
   );
 }

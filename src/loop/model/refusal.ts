@@ -213,18 +213,20 @@ function refusedIn({ session, run, agent }: Driver): Refused {
   };
 }
 
-/** A reply that the host appended or handed in shows nothing about what the provider accepts. */
+/** A reply that the host appended or handed in, or a hook gave with no request, shows nothing about what the provider accepts. */
 function lastReplyIn(log: readonly Message[], history: RunHistory): number {
   const places = new Map(log.flatMap(({ id, role }, place) => (role === "assistant" ? [[id, place] as const] : [])));
-  if (places.size > 0) for (const { id } of history.backwards()) if (places.has(id)) return places.get(id) as number;
+  if (places.size === 0) return -1;
+  for (const entry of history.backwards())
+    if ("model" in entry && places.has(entry.id)) return places.get(entry.id) as number;
   return -1;
 }
 
 /** Whether the provider has failed a run, and answered no request since. */
 function failedBefore({ session }: Driver): boolean {
   for (const entry of session.state.history.backwards()) {
-    if (!("position" in entry)) return false;
-    if (entry.ending?.type === "failed" && entry.ending.code === "provider") return true;
+    if ("model" in entry) return false;
+    if ("position" in entry && entry.ending?.type === "failed" && entry.ending.code === "provider") return true;
   }
   return false;
 }
