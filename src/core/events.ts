@@ -48,7 +48,11 @@ interface EventFields {
     readonly durationMs: number;
     /** The call has no result yet: its sub-agent waits for the host, and it starts again on resume. */
     readonly paused?: true;
+    /** This result only says that the call has started. A `background_end` follows. */
+    readonly background?: true;
   };
+  /** The real result of a background call. It is stored, and the model gets it at a turn boundary. */
+  background_end: Call & { readonly content: readonly ContentPart[]; readonly isError: boolean; readonly output?: JsonValue };
   /** Another agent serves from the next turn on. One that is left out is the loop's first. */
   handoff: { readonly from?: string; readonly to?: string };
   turn_end: { readonly turn: number };
@@ -160,6 +164,7 @@ export const EVENT_TYPES = Object.keys({
   tool_start: 0,
   tool_progress: 0,
   tool_end: 0,
+  background_end: 0,
   handoff: 0,
   turn_end: 0,
   steered: 0,

@@ -1,5 +1,7 @@
 // Between two steps the driver tells the machine what it cannot know by itself. It decides nothing.
-import { dueGuidance, limitReached, type Step } from "../machine/steps.js";
+import { awaitedJobs, type RunState } from "../machine/state.js";
+import { noteOf, startJobs } from "./tools/background.js";
+import { dueGuidance, dueJob, limitReached, type Step } from "../machine/steps.js";
 import { judgeTurn } from "./answer/judge.js";
 import type { Driver } from "./driver.js";
 import { measure } from "./model/fit.js";
@@ -20,6 +22,7 @@ export async function prepareBoundary(driver: Driver): Promise<void> {
   if (run.readyReply && !run.outcome) giveReadyReply(driver, run.readyReply);
   if (flight.screening) await flight.screening;
   if (!flight.tools) await takeOff(driver);
+  if (machine.view.jobs && isGoingOn(run)) startJobs(driver);
   if (machine.state === "paused") await answerPause(driver);
   if (!run.batch) driver.detection.inspectCalls(run);
   if (flight.output || flight.config.stopWhen || flight.config.pauseWhen) await judgeTurn(driver);
@@ -37,8 +40,12 @@ async function takeOff(driver: Driver): Promise<void> {
   } finally {
     // After the window, which sets the output cap, but also if the run ends here. A crash can leave an ending run's
     // batch open, and that takes no answers.
-    if (driver.run.batch && !driver.run.outcome) await takeAnswers(driver);
+    if (isGoingOn(driver.run) && (driver.run.batch || driver.session.state.jobs)) await takeAnswers(driver);
   }
+}
+
+function isGoingOn({ outcome, stopped }: Readonly<RunState>): boolean {
+  return !outcome || (outcome.type === "completed" && !stopped);
 }
 
 /**
@@ -50,15 +57,18 @@ export function crossBoundary(driver: Driver): Step | undefined {
     session: { machine },
     accounts,
     run,
-    flight: { cancellation, yields, screening },
+    flight: { cancellation, screening },
   } = driver;
+  const yields = driver.flight.yields || driver.jobs.hasYielded;
   if (screening && !cancellation.cancelled && run.outcome?.type !== "failed") return undefined;
   accounts.countTime();
-  const policy = { budget: accounts.policy, pause: yields };
+  const policy = { budget: accounts.policy, pause: yields, leaveJobs: machine.view.jobs && driver.mustMakeWay?.() };
   for (let due = dueGuidance(run, policy); due && !cancellation.cancelled; due = dueGuidance(run, policy)) {
     machine.inject(due);
   }
   cancellation.throwIfCancelled();
+  for (let due = dueJob(machine.view, policy); due; due = dueJob(machine.view, policy)) machine.inject(noteOf(driver, due));
+  driver.flight.leavesJobs = policy.leaveJobs === true && awaitedJobs(machine.view).length > 0;
   if (machine.state !== "awaiting_model" || yields || limitReached(run, policy)) return machine.nextStep(policy);
   if (!toolsAreCurrent(driver) || lacksPrompt(driver)) return undefined;
   offerTools(driver, driver.toolset);

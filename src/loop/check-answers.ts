@@ -6,7 +6,8 @@ import type { Waiting } from "../core/run.js";
 import type { AgentAnswers } from "../machine/feeds.js";
 import type { State } from "../machine/state.js";
 import { mark } from "../machine/used-ids.js";
-import { replayInner } from "../session/inner.js";
+import { slotOf } from "../machine/jobs.js";
+import { CHILD, replayInner } from "../session/inner.js";
 
 /** Where a call stands. It waits for one of the two answers, or is `approved` and has no result yet. */
 type Standing = Waiting["kind"] | Approved | "done" | "cancelled" | "unasked";
@@ -63,21 +64,22 @@ function refuseUnless(fits: boolean, callId: string, standing: Standing, answer:
 
 /** `untaken` are the answers that each loop above holds for this one, with the path that they know the call by. */
 function standingOf(
-  { run, usedIds, sessionId }: Readonly<State>,
+  state: Readonly<State>,
   [callId = "", ...inner]: readonly string[],
   untaken: readonly (readonly [AgentAnswers | undefined, string])[],
   asked: Waiting["kind"] = "approval",
 ): Standing {
-  const slot = run?.batch?.slots.find((candidate) => candidate.callId === callId);
-  if (!slot) {
+  const { usedIds, sessionId } = state;
+  const slot = slotOf(state, callId);
+  if (!slot || slot.result) {
     if (usedIds.has(mark("cancelled", callId))) return "cancelled";
     return usedIds.has(callId) ? "done" : "unasked";
   }
-  if (slot.result) return "done";
   if (inner.length > 0) {
     if (!slot.records) return "unasked";
-    const { state } = replayInner(sessionId, callId, slot.records);
-    return standingOf(state, inner, [...untaken, [slot.answers, inner.join("/")]], asked);
+    const child = inner[0]?.startsWith(CHILD) ? inner[0] : "";
+    const replay = replayInner(sessionId, callId, child, slot.records);
+    return standingOf(replay.state, inner.slice(child ? 1 : 0), [...untaken, [slot.answers, inner.join("/")]], asked);
   }
   const given = (kind: keyof AgentAnswers): unknown =>
     untaken

@@ -20,6 +20,7 @@ import type { ToolSession } from "../tools/middleware.js";
 import { Accounts } from "./accounts.js";
 import { Detection } from "./detection.js";
 import { Flight } from "./flight.js";
+import { RunningJobs } from "./jobs.js";
 import { mendHistory } from "./mend.js";
 
 /** What a loop is made over, if not a new machine. */
@@ -30,6 +31,8 @@ export interface Origin {
   /** For a sub-agent. */
   readonly parent?: Driver;
   readonly isHosted?: boolean;
+  /** Whether a run that only waits for background calls is to make way. */
+  readonly mustMakeWay?: () => boolean;
 }
 
 /** Joins a session to the agent that serves it and the flight that moves it. What a run needs to go on is in the session. */
@@ -40,6 +43,8 @@ export class Driver {
   /** How many loops this one is a sub-agent of. */
   readonly depth: number;
   readonly team: Team;
+  readonly jobs: RunningJobs;
+  readonly mustMakeWay: Origin["mustMakeWay"];
   /** A host or a parent runs it, and passes on what others have asked for. */
   readonly isHosted: boolean;
   /** Between runs it is a blank one, which holds the cancel signal of the next. */
@@ -56,7 +61,7 @@ export class Driver {
 
   constructor(
     options: LoopOptions,
-    { machine, journal, warnings = [], parent, isHosted = parent !== undefined }: Origin,
+    { machine, journal, warnings = [], parent, isHosted = parent !== undefined, mustMakeWay }: Origin,
   ) {
     const { ids = randomId, messages } = options;
     const own = machine ?? new LoopMachine(mint(ids, "session"));
@@ -69,6 +74,8 @@ export class Driver {
     }
     this.team = new Team(options, this.#toolSession(options), hasDefaultProfile);
     this.isHosted = isHosted;
+    this.mustMakeWay = mustMakeWay;
+    this.jobs = RunningJobs.of(own);
     const { managers, clock } = this.team.first;
     // Bad options of the active agent are refused here, before the machine is taken.
     this.team.find(own.view.agent);
@@ -78,7 +85,11 @@ export class Driver {
     this.accounts = new Accounts(this.session, managers.budget, parent?.accounts);
     this.detection = new Detection(this.session, managers.detection);
     this.session.onFeed = (feed) => this.#follow(feed);
-    this.session.onFailure = (error) => this.busy && this.flight.cancel(error, error);
+    this.session.onFailure = (error) => {
+      void this.jobs.stop(error);
+      if (this.busy) this.flight.cancel(error, error);
+    };
+    this.session.unfinished = () => (this.jobs.size > 0 ? this.jobs.ended() : undefined);
     this.agent.managers.context.syncWindow(this.window);
     // A program opens its session with the same options every time, and only the first time is it new.
     if (messages?.length && isEmpty(own)) this.#begin(messages);
@@ -90,6 +101,8 @@ export class Driver {
     if (feed.type === "tool_settled" && feed.handoff) this.#abandonedCalls++;
     if (feed.type === "model" || feed.type === "overflow" || feed.type === "reply")
       this.agent.managers.context.syncWindow(this.window);
+    if (feed.type === "steer") this.jobs.wake();
+    if (this.jobs.size > 0 && (feed.type === "finalize" || feed.type === "rewind")) this.jobs.stopUnwanted();
     if (feed.type === "finalize") this.#abandonedCalls += this.run.cancelledCalls.length;
   }
 
@@ -112,7 +125,7 @@ export class Driver {
     return {
       clock,
       outputs: {
-        saveOutput: async (callId, text) => (this.busy ? this.session.outputs.saveOutput(callId, text) : undefined),
+        saveOutput: async (callId, text) => (this.busy || this.jobs.size > 0 ? this.session.outputs.saveOutput(callId, text) : undefined),
         loadOutput: (callId) => this.session.outputs.loadOutput(callId),
       },
       // A middleware may ask while the agent is still being made.
@@ -130,6 +143,12 @@ export class Driver {
 
   get agent(): Agent {
     return this.team.find(this.session.state.agent) ?? this.team.first;
+  }
+
+  /** This driver as a background call sees it, which outlasts a flight, an agent's turn, and perhaps the run. */
+  pinnedTo(flight: Flight): Driver {
+    const { agent, run } = this;
+    return Object.create(this, { flight: { value: flight }, agent: { value: agent }, run: { value: run } });
   }
 
   leaveMissingAgent(): void {
@@ -186,7 +205,7 @@ export class Driver {
 
   get tempDir(): string {
     // A tool that outlives its loop must not make a directory that nothing would remove.
-    if (!this.busy) this.assertOpen("use its temp directory");
+    if (!this.busy && this.jobs.size === 0) this.assertOpen("use its temp directory");
     return this.session.tempDir.path;
   }
 

@@ -11,6 +11,7 @@ import type { Observer } from "../core/events.js";
 import type { Message } from "../core/messages.js";
 import type { Run } from "../core/run.js";
 import * as s from "../core/shape.js";
+import { hasJobsFor } from "../machine/jobs.js";
 import { awaitsReply } from "../machine/runs.js";
 import { mark } from "../machine/used-ids.js";
 import { pastRun } from "../session/past-runs.js";
@@ -68,6 +69,8 @@ function enter(
         : "is empty. Start one with run()";
     throw new LoopError("invalid_input", `There is nothing to retry: the conversation ${why}.`);
   };
+  if (!session.machine.hasOpenRun && hasJobsFor(session.state, key))
+    return joinable(driver, key, beginRun(driver, [], config, sink));
   if (key === undefined || !usedIds.has(mark("key", key))) return begin(messages);
   if (wasRewound(session, key)) return begin(endsIn(log, messages) ? [] : messages);
   if (last?.record.key !== key)

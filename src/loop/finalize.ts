@@ -4,6 +4,7 @@ import type { Outcome } from "../machine/feeds.js";
 import { runEnd } from "../views/events.js";
 import { resultOf, runSoFar } from "../views/run-result.js";
 import type { Driver } from "./driver.js";
+import { cutOffJobs } from "./tools/background.js";
 import { consolidate } from "./memory.js";
 
 /** Tells the machine why the run must stop, and returns the outcome that it has decided on. */
@@ -35,7 +36,7 @@ export async function finalize(driver: Driver, outcome: Outcome): Promise<Run<un
 /** Leaves the run open for a later `resume`. */
 export async function suspend(driver: Driver, waiting: readonly Waiting[]): Promise<Run<unknown>> {
   land(driver);
-  void driver.session.record({ type: "pause", holds: [], suspends: true });
+  void driver.session.record({ type: "pause", holds: [], suspends: true, waiting: driver.session.state.jobs && waiting });
   if (driver.session.journal) await secure(driver);
   return { ...runSoFar(driver.run), status: "paused", waiting };
 }
@@ -53,7 +54,9 @@ function land({ flight, accounts }: Driver): void {
 function conclude(driver: Driver, outcome: Outcome, cause: unknown): CompletedRun<unknown> | LoopError {
   const { run } = driver;
   for (const message of [...run.guidance, ...driver.flight.unscreened.splice(0)]) driver.leftovers.push(message);
-  void driver.session.record({ type: "finalize", outcome });
+  const leavesJobs = driver.flight.leavesJobs || undefined;
+  if (!leavesJobs) cutOffJobs(driver);
+  void driver.session.record({ type: "finalize", outcome, leavesJobs });
   const result = resultOf(run, outcome, cause);
   driver.lastError = result instanceof LoopError ? result : undefined;
   return result;

@@ -46,6 +46,8 @@ export class Flight {
   outputValue: unknown;
   /** A `pauseWhen` has asked to leave the run open. */
   yields = false;
+  /** Its run has completed without its background calls, which go on. */
+  leavesJobs = false;
   /** The error behind a failed ending. */
   failure: unknown;
   readonly #runSettings: ModelSettings;

@@ -5,6 +5,9 @@ import { handleCompact } from "./compaction/handle-compact.js";
 import type { Driver } from "./driver.js";
 import { finalize, recordError, suspend } from "./finalize.js";
 import { handleModel } from "./model/handle-model.js";
+import type { Outcome } from "../machine/feeds.js";
+import { ownJobs } from "../machine/state.js";
+import { awaitJobs, stopJobs } from "./tools/background.js";
 import { handleTools } from "./tools/handle-tools.js";
 
 /** The one loop. The machine picks each step, a handler does it, and an error is just another feed. */
@@ -19,7 +22,7 @@ export async function runLoop(driver: Driver): Promise<Run<unknown>> {
           await handleModel(driver, step.turn);
           break;
         case "call_tools":
-          await handleTools(driver, step.calls);
+          await (driver.run.batch ? handleTools(driver, step.calls) : awaitJobs(driver));
           break;
         case "compact":
           await handleCompact(driver, step);
@@ -27,12 +30,18 @@ export async function runLoop(driver: Driver): Promise<Run<unknown>> {
         case "pause":
           return suspend(driver, step.waiting);
         case "done":
-          return finalize(driver, step.outcome);
+          return end(driver, step.outcome);
         default:
           step satisfies never;
       }
     } catch (error) {
-      return finalize(driver, recordError(driver, error));
+      return end(driver, recordError(driver, error));
     }
   }
+}
+
+function end(driver: Driver, outcome: Outcome): Promise<Run<unknown>> {
+  if (driver.flight.leavesJobs || ownJobs(driver.session.state).length === 0) return finalize(driver, outcome);
+  driver.flight.phase = "landed";
+  return stopJobs(driver).then(() => finalize(driver, outcome));
 }

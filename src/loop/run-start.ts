@@ -8,6 +8,7 @@ import type { Run } from "../core/run.js";
 import { NO_USAGE } from "../core/usage.js";
 import type { Feed, Outcome, StoredConfig } from "../machine/feeds.js";
 import { blocked, DEFAULT_MAX_TURNS } from "../machine/runs.js";
+import { hasJobsFor } from "../machine/jobs.js";
 import { newRun } from "../machine/state.js";
 import { recallMessages } from "../session/past-runs.js";
 import { resultOf } from "../views/run-result.js";
@@ -52,10 +53,11 @@ export function beginRun(
     const runId = session.ids.next("run", new Set(messages.map(({ id }) => id)));
     const maxTurns = config.maxTurns && Math.min(config.maxTurns, Number.MAX_SAFE_INTEGER);
     const typed = flight.output && true;
+    const awaitsJobs = (given.length === 0 && block === undefined && hasJobsFor(session.state, config.key)) || undefined;
     return fly(
       driver,
       runId,
-      { type: "input", runId, messages, maxTurns, typed, key: config.key, config: stored, block, reply },
+      { type: "input", runId, messages, maxTurns, typed, key: config.key, config: stored, block, reply, awaitsJobs },
       sink,
     );
   });
@@ -93,7 +95,7 @@ export function resumeRun(driver: Driver, given: ResumeConfig, sink?: Observer):
   const changed = JSON.stringify(stored) === JSON.stringify(run.config) ? undefined : stored;
   return driver.occupy(flightFor(driver, config, run.turns + 1), async () => {
     // Whoever answered through a host is no longer there to catch an error.
-    if (given.approvals && !driver.isHosted) await refuseBadEdits(driver);
+    if (given.approvals && !driver.isHosted) await unlessCancelled(driver.flight, () => refuseBadEdits(driver));
     if (run.forgotten) await unlessCancelled(driver.flight, () => recallMessages(session));
     return fly(driver, run.record.id, { type: "resume", config: changed }, sink);
   });
@@ -156,6 +158,7 @@ async function fly(driver: Driver, runId: string, first: Feed, sink: Observer | 
   driver.lastError = undefined;
   session.events.beginRun(runId, sink);
   flight.phase = "flying";
+  driver.jobs.hasYielded = false;
   try {
     void session.record(first);
     driver.leaveMissingAgent();

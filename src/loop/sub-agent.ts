@@ -6,7 +6,13 @@ import type { CompletedRun } from "../core/run.js";
 import type { Schema } from "../core/schema.js";
 import * as s from "../core/shape.js";
 import { innerId } from "../machine/steps.js";
-import { innerJournal, replayInner } from "../session/inner.js";
+import { Cancellation } from "../core/cancellation.js";
+import { digest } from "../core/digest.js";
+import { freeId } from "../core/ids.js";
+import type { JsonObject } from "../core/json.js";
+import type { AgentAnswers } from "../machine/feeds.js";
+import { slotOf } from "../machine/jobs.js";
+import { CHILD, childId, innerJournal, replayInner } from "../session/inner.js";
 import { CALL_HOST, Suspension } from "../tools/invoke.js";
 import type { ToolContext } from "../tools/tool.js";
 import { asksToPause } from "./answer/judge.js";
@@ -24,9 +30,10 @@ export type SubAgentConfig<S extends Schema | undefined = undefined> = Omit<
 >;
 
 /**
- * Runs a loop of its own inside a tool call, at most once a call. It shares the parent's budget, cancel and `context`.
+ * Runs a loop of its own inside a tool call, which may run several. It shares the parent's budget, cancel and `context`.
  * When it pauses, this throws, and the parent pauses too; after that or a crash the tool is called again, and this goes
- * on where it was. So the tool must let that throw pass, and do nothing before it that cannot be done twice.
+ * on where it was. So the tool must let that throw pass, do nothing before it that cannot be done twice, and give each
+ * sub-agent the same input again.
  */
 export async function runSubAgent<Context, S extends Schema | undefined = undefined>(
   call: ToolContext<Context>,
@@ -36,46 +43,60 @@ export async function runSubAgent<Context, S extends Schema | undefined = undefi
 ): Promise<CompletedRun<OutputOf<S>>> {
   const host = (call as { [CALL_HOST]?: CallHost })[CALL_HOST];
   if (!host) throw new LoopError("invalid_input", "A sub-agent needs the context of a call that a loop made.");
-  if (host.child) throw new LoopError("invalid_input", "One call can run one sub-agent. Give each its own call.");
+  if (host.isOver) throw new LoopError("invalid_input", "A sub-agent cannot start after its call has ended.");
   if (host.driver.depth === MAX_DEPTH) {
     throw new LoopError("invalid_input", `Sub-agents nest at most ${MAX_DEPTH} deep. Do this task without another.`);
   }
   s.check(options, optionsShape, "The sub-agent's options");
   call.signal.throwIfAborted();
-  const running = drive(host, options as LoopOptions, input, { ...config, signal: call.signal, context: call.context });
-  host.child = running.catch(() => undefined);
-  return running as Promise<CompletedRun<OutputOf<S>>>;
+  host.children ??= { cancellation: new Cancellation(), running: new Map() };
+  const { cancellation, running } = host.children;
+  const child = nameOfChild(input, running);
+  const release = cancellation.follow(call.signal);
+  const result = drive(host, child, options as LoopOptions, input, { ...config, signal: cancellation.signal, context: call.context });
+  running.set(child, result.then(release, release));
+  return result as Promise<CompletedRun<OutputOf<S>>>;
+}
+
+/** By its input and not its place, since sub-agents that run together can start in another order when the call is repeated. */
+function nameOfChild(input: RunInput, taken: ReadonlyMap<string, unknown>): string {
+  if (taken.size === 0) return "";
+  const stem = CHILD + digest(JSON.stringify(input) ?? "");
+  return freeId(stem, (name) => taken.has(name));
 }
 
 async function drive(
   host: CallHost,
+  child: string,
   options: LoopOptions,
   input: RunInput,
   config: RunConfig,
 ): Promise<CompletedRun<unknown>> {
   const { driver: parent, callId } = host;
   const { session, agent } = parent;
-  const { records = [], answers } = parent.run.batch?.slots.find((slot) => slot.callId === callId) ?? {};
-  const replay = replayInner(session.state.sessionId, callId, records);
-  const journal = innerJournal(session, callId, replay, agent.pipeline.session.outputs);
+  const { records = [], answers } = slotOf(session.state, callId) ?? {};
+  const replay = replayInner(session.state.sessionId, callId, child, records);
+  const journal = innerJournal(session, callId, child, replay, agent.pipeline.session.outputs);
+  const path = child ? innerId(callId, child) : callId;
   const own = {
     ...options,
     clock: options.clock ?? agent.clock,
     ids: options.ids ?? ((kind) => session.ids.next(kind)),
     random: options.random ?? agent.random,
-    onApproval: options.onApproval ?? askingParent(agent.onApproval, callId),
+    onApproval: options.onApproval ?? askingParent(agent.onApproval, path),
   } satisfies LoopOptions;
   const driver = new Driver(own, { machine: replay.machine, journal, parent });
-  const forward = (event: LoopEvent): void => session.events.forward(seenFromParent(event, callId));
+  const forward = (event: LoopEvent): void => session.events.forward(seenFromParent(event, callId, path));
   const pauseWhen = parent.flight.config.pauseWhen
     ? [config.pauseWhen ?? [], () => asksToPause(parent)].flat()
     : config.pauseWhen;
   try {
     const result = await (replay.machine.state === "start"
       ? run(driver, input, { ...config, pauseWhen }, forward)
-      : resume(driver, { ...config, pauseWhen, ...(answers as Answers) }, forward));
+      : resume(driver, { ...config, pauseWhen, ...answersFor(child, answers) }, forward));
     if (result.status === "completed") return result;
-    host.waiting = result.waiting;
+    const waiting = result.waiting.map((entry) => ({ ...entry, callId: childId(child, entry.callId) }));
+    host.waiting = [...(host.waiting ?? []), ...waiting];
     throw new Suspension();
   } finally {
     driver.closedBy = "close()";
@@ -83,14 +104,25 @@ async function drive(
   }
 }
 
+function answersFor(child: string, all: AgentAnswers | undefined): Answers {
+  const prefix = childId(child, "");
+  const pick = (given: JsonObject = {}): JsonObject =>
+    Object.fromEntries(
+      Object.entries(given).flatMap(([id, answer]) =>
+        (child ? id.startsWith(prefix) : !id.startsWith(CHILD)) ? [[id.slice(prefix.length), answer]] : [],
+      ),
+    );
+  return { approvals: pick(all?.approvals), results: pick(all?.results) } as Answers;
+}
+
 function askingParent(onApproval: ApprovalHandler | undefined, callId: string): ApprovalHandler | undefined {
   return onApproval && ((call) => onApproval({ ...call, callId: innerId(callId, call.callId) }));
 }
 
-function seenFromParent(event: LoopEvent, callId: string): LoopEvent {
-  const parentCallId = event.parentCallId === undefined ? callId : innerId(callId, event.parentCallId);
+function seenFromParent(event: LoopEvent, callId: string, path: string): LoopEvent {
+  const parentCallId = event.parentCallId === undefined ? callId : innerId(path, event.parentCallId);
   const seen = { ...event, parentCallId };
-  if ("callId" in seen && seen.callId !== undefined) return { ...seen, callId: innerId(callId, seen.callId) };
+  if ("callId" in seen && seen.callId !== undefined) return { ...seen, callId: innerId(path, seen.callId) };
   if (seen.type !== "run_end" || !seen.waiting) return seen;
-  return { ...seen, waiting: seen.waiting.map((waiting) => ({ ...waiting, callId: innerId(callId, waiting.callId) })) };
+  return { ...seen, waiting: seen.waiting.map((waiting) => ({ ...waiting, callId: innerId(path, waiting.callId) })) };
 }

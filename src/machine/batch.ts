@@ -12,11 +12,14 @@ import {
 import { nearest } from "../core/nearest.js";
 import { excerpt } from "../core/text.js";
 import { ownMessage, refuse } from "./admit.js";
-import type { AgentAnswers } from "./feeds.js";
+import type { AgentAnswers, CallFeed } from "./feeds.js";
 import { handOver } from "./handoffs.js";
 import { append, type Batch, type RunState, type Slot, type State } from "./state.js";
 
 const MAX_LISTED_TOOLS = 20;
+
+/** The open batch, or the background calls. */
+type Calls = Pick<Batch, "slots">;
 
 export function openBatch(
   reply: Message,
@@ -38,21 +41,43 @@ export function unknownTool(name: string, offered: readonly string[]): string {
   return `${missing} Did you mean "${nearest(name, offered)}"?${list}`;
 }
 
-export function unsettledSlot(batch: Batch, callId: string): Slot {
+export function unsettledSlot(batch: Calls, callId: string): Slot {
   const slot = batch.slots.find((candidate) => candidate.callId === callId);
   if (!slot) refuse(`the open batch has no call "${callId}"`);
   if (slot.result) refuse(`the call "${callId}" has settled already`);
   return slot;
 }
 
-export function runningSlot(batch: Batch, callId: string): Slot {
+export function changeCall(calls: Calls, feed: CallFeed): void {
+  const { callId } = feed;
+  const slot = (feed.type === "agent_records" || feed.type === "agent_pause" ? runningSlot : unsettledSlot)(calls, callId);
+  if (feed.type === "tool_started") {
+    if (slot.preresolved || slot.waitingFor) refuse(`the call "${callId}" may not start`);
+    updateSlot(calls, slot, { started: true, readOnly: feed.readOnly, input: feed.input === undefined ? slot.input : feed.input });
+  } else if (feed.type === "tool_settled") {
+    const { result, handoff } = feed;
+    updateSlot(calls, slot, handoff ? { result, handoff } : { result });
+  } else if (feed.type === "agent_records") {
+    if (!slot.records) updateSlot(calls, slot, { records: [...feed.records] });
+    else for (const record of feed.records) slot.records.push(record);
+  } else if (feed.type === "agent_pause") {
+    updateSlot(calls, slot, {
+      // One that waits for nothing has only been asked to stop, and goes on with any resume.
+      ...(feed.waiting.length > 0 && { waitingFor: "agent" }),
+      inner: feed.waiting,
+      answers: { approvals: {}, results: {} },
+    });
+  } else if (feed.type === "agent_answers") answerAgent(calls, slot, feed.answers);
+}
+
+function runningSlot(batch: Calls, callId: string): Slot {
   const slot = unsettledSlot(batch, callId);
   if (!slot.started || slot.waitingFor) refuse(`the call "${callId}" is not running`);
   return slot;
 }
 
 /** Lets a paused sub-agent's call run again. The answers stay until it pauses anew, so a crash cannot lose them. */
-export function answerAgent(batch: Batch, slot: Slot, given: AgentAnswers): void {
+function answerAgent(batch: Calls, slot: Slot, given: AgentAnswers): void {
   if (!slot.inner && !slot.records) refuse(`the call "${slot.callId}" has no paused sub-agent`);
   const approvals = { ...slot.answers?.approvals, ...given.approvals };
   const results = { ...slot.answers?.results, ...given.results };
@@ -63,7 +88,7 @@ export function answerAgent(batch: Batch, slot: Slot, given: AgentAnswers): void
 }
 
 /** Changes a slot. Whatever it was waiting for is over, unless the change says otherwise. */
-export function updateSlot(batch: Batch, slot: Slot, change: Partial<Slot>): void {
+export function updateSlot(batch: Calls, slot: Slot, change: Partial<Slot>): void {
   const next = Object.assign({}, slot, change) as { -readonly [Key in keyof Slot]: Slot[Key] };
   if (slot.waitingFor && !change.waitingFor) {
     delete next.waitingFor;
@@ -95,7 +120,7 @@ export function withEdit({ edited, input }: Slot, result: ToolResult): ToolResul
   return { ...result, content: [...result.content, textPart(note)] };
 }
 
-function unfinishedResult(slot: Slot): ToolResult {
+export function unfinishedResult(slot: Slot): ToolResult {
   if (mayHaveRun(slot)) return withEdit(slot, interruptedResult(slot.readOnly === true));
   return slot.preresolved ? errorResult(slot.preresolved) : NOT_STARTED;
 }

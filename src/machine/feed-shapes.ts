@@ -9,7 +9,7 @@ import {
   userMessageShape,
 } from "../core/data-shapes.js";
 import * as s from "../core/shape.js";
-import type { Feed } from "./feeds.js";
+import { CALL_FEEDS, type Feed } from "./feeds.js";
 
 const failure = s.object({ code: s.name, message: s.string });
 
@@ -44,7 +44,7 @@ const shapes = {
   upgrade: s.object({ version: s.positive }),
   input: s.object(
     { runId: s.name, messages: s.array(userMessageShape) },
-    { maxTurns: s.positive, typed: s.boolean, key: s.name, config: storedConfigShape, block: s.string, reply: s.name },
+    { maxTurns: s.positive, typed: s.boolean, key: s.name, config: storedConfigShape, block: s.string, reply: s.name, awaitsJobs: s.boolean },
   ),
   resume: s.object({}, { config: storedConfigShape }),
   model: s.object({ model: s.string, window: s.amount }, { disclosed: s.amount }),
@@ -89,7 +89,7 @@ const shapes = {
     },
   ),
   tool_started: s.object({ callId: s.name, readOnly: s.boolean }),
-  tool_settled: s.object({ callId: s.name, result: toolResultShape }, { handoff: handoffShape }),
+  tool_settled: s.object({ callId: s.name, result: toolResultShape }, { handoff: handoffShape, detached: s.object({ input: s.present, readOnly: s.boolean }, { waits: s.boolean }) }),
   agent_missing: s.object({ from: s.name }),
   pause: s.object(
     {
@@ -97,7 +97,7 @@ const shapes = {
         s.object({ kind: holdKindShape, callId: s.name, input: s.present, readOnly: s.boolean }, { problem: s.string }),
       ),
     },
-    { suspends: s.boolean },
+    { suspends: s.boolean, waiting: waitingShape },
   ),
   supply: s.object({ callId: s.name }),
   approve: s.object({ callId: s.name }),
@@ -123,10 +123,11 @@ const shapes = {
   rewind: s.object({ length: s.count }, { cut: s.object({}, { from: s.string, after: s.string }), removed: s.count }),
   cancel: s.anything,
   fail: failure,
-  finalize: s.object({ outcome: outcomeShape }),
+  finalize: s.object({ outcome: outcomeShape }, { leavesJobs: s.boolean }),
+  job: s.object({ name: s.name, feed: s.all(s.object({ type: s.oneOf(...CALL_FEEDS) }), (value) => feedShape(value)) }, { isCutOff: s.boolean }),
 } satisfies Record<Feed["type"], s.Shape>;
 
-export const feedShape = s.tagged("type", shapes);
+export const feedShape: s.Shape = s.tagged("type", shapes);
 
 export function isFeedType(type: string): boolean {
   return Object.hasOwn(shapes, type);

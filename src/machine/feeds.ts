@@ -26,6 +26,17 @@ export interface Hold {
 /** An agent that is left out is the loop's first. */
 export type Handoff = { readonly from?: string | undefined; readonly to: string };
 
+/** A call goes on in the background. With `waits`, its result is to come from the host. */
+export interface Detached {
+  readonly input: JsonValue;
+  readonly readOnly: boolean;
+  readonly waits?: boolean | undefined;
+}
+
+/** The feeds that a call has whether it is in the open batch or in the background. */
+export type CallFeed = Extract<PlainFeed, { type: (typeof CALL_FEEDS)[number] }>;
+export const CALL_FEEDS = ["tool_started", "tool_settled", "supply", "agent_records", "agent_pause", "agent_answers"] as const;
+
 export interface AgentAnswers {
   readonly approvals: JsonObject;
   readonly results: JsonObject;
@@ -60,6 +71,11 @@ export type FeedOf<Type extends Feed["type"]> = Extract<Feed, { type: Type }>;
 
 /** The only way that a machine changes. Plain JSON, so a list of feeds is a session. */
 export type Feed =
+  | PlainFeed
+  /** About a background call. `isCutOff` if its run ends without it. */
+  | { readonly type: "job"; readonly name: string; readonly feed: CallFeed; readonly isCutOff?: boolean };
+
+type PlainFeed =
   /** An earlier conversation, before the first run. */
   | { readonly type: "history"; readonly messages: readonly Message[] }
   /** Messages that the host adds between runs. */
@@ -80,6 +96,8 @@ export type Feed =
       /** A hook has decided the run: it fails with this reason and has no messages, or has this reply. */
       readonly block?: string;
       readonly reply?: string;
+      /** It has no messages, and waits for the background calls that an earlier run with its key left. */
+      readonly awaitsJobs?: boolean;
     }
   /** The open run is in flight again, with another config if there is one. */
   | { readonly type: "resume"; readonly config?: StoredConfig }
@@ -152,11 +170,12 @@ export type Feed =
       readonly result: ToolResult;
       readonly handoff?: Handoff | undefined;
       readonly output?: JsonValue | undefined;
+      readonly detached?: Detached | undefined;
     }
   /** The active agent no longer exists, so the first takes over. */
   | { readonly type: "agent_missing"; readonly from: string }
-  /** These calls wait for the host. With `suspends`, the run is no longer in flight, and stays open. */
-  | { readonly type: "pause"; readonly holds: readonly Hold[]; readonly suspends?: boolean }
+  /** These calls wait for the host. With `suspends`, the run is no longer in flight, and stays open. It then has `waiting` if there are background calls. */
+  | { readonly type: "pause"; readonly holds: readonly Hold[]; readonly suspends?: boolean; readonly waiting?: readonly Waiting[] | undefined }
   /** The host has given this call's result, which now passes the pipeline. */
   | { readonly type: "supply"; readonly callId: string }
   /** `input` is there if the host gave other arguments. */
@@ -228,4 +247,5 @@ export type Feed =
   | { readonly type: "rewind"; readonly length: number; readonly cut?: Cut; readonly removed?: number }
   | { readonly type: "cancel" }
   | { readonly type: "fail"; readonly code: ErrorCode; readonly message: string }
-  | { readonly type: "finalize"; readonly outcome: Outcome };
+  /** With `leavesJobs`, its background calls go on, for a later run with its key. */
+  | { readonly type: "finalize"; readonly outcome: Outcome; readonly leavesJobs?: boolean | undefined };

@@ -87,7 +87,7 @@ export class LoopMachine {
   /** The calls of the open run that only the host can move on. */
   get waiting(): readonly Waiting[] {
     const run = openRun(this.#state);
-    return run?.batch && !run.outcome ? waitingIn(run.batch) : [];
+    return run && (run.outcome?.type ?? "completed") === "completed" ? waitingIn(this.#state) : [];
   }
 
   /** The last measured size of a request, in tokens. */

@@ -12,8 +12,8 @@ export const DEFAULT_MAX_TURNS = 200;
 const MAX_TASK_STEERING = 32;
 
 export function beginRun(state: State, feed: FeedOf<"input">): void {
-  const { runId, messages, maxTurns, typed, key, config, block, reply } = feed;
-  if (block === undefined && messages.length === 0 && !awaitsReply(state.log))
+  const { runId, messages, maxTurns, typed, key, config, block, reply, awaitsJobs } = feed;
+  if (block === undefined && !awaitsJobs && messages.length === 0 && !awaitsReply(state.log))
     refuse("a run with no input needs a conversation that awaits a reply");
   claimIds(state, messages);
   const task = messages.length > 0 || block !== undefined ? messages : standingTask(state);
@@ -27,6 +27,7 @@ export function beginRun(state: State, feed: FeedOf<"input">): void {
   const record = { id: runId, ...(key && { key }), position: state.position + 1, usage: NO_USAGE };
   state.run = newRun(record, maxTurns ?? DEFAULT_MAX_TURNS, typed ?? false, config);
   state.run.task = task;
+  if (awaitsJobs) state.run.outcome = Object.freeze({ type: "completed" });
   if (reply !== undefined) state.run.readyReply = reply;
   if (block !== undefined) state.run.outcome = blocked("input", block);
   for (const message of messages) append(state, state.run, message);

@@ -8,7 +8,7 @@ import { idsIn } from "./admit.js";
 import { RunHistory, type RunWithTurns } from "./run-history.js";
 import { boundedTask } from "./runs.js";
 import { snapshotShape } from "./snapshot-shapes.js";
-import { newRun, type RunState, type State, type Trial } from "./state.js";
+import { newRun, type RunState, type Slot, type State, type Trial } from "./state.js";
 import { UsedIds } from "./used-ids.js";
 
 const FORMAT = "steadyloop.machine";
@@ -38,7 +38,7 @@ interface Saved
         | "turns"
         | "earlierUsage"
         | "prompt"
-        | "agent"
+        | "agent" | "jobs"
       >
     > {
   readonly messages: readonly Message[];
@@ -111,6 +111,7 @@ function save(state: State, runs: readonly RunWithTurns[]): Saved {
       sizeLimit: state.sizeLimit,
       prompt: state.prompt,
       agent: state.agent,
+      jobs: state.jobs,
       turns,
       earlierUsage,
       runs: runs.map(inOrder),
@@ -156,6 +157,7 @@ function restore(saved: Saved, history: RunHistory, retired: string | undefined)
     sizeLimit: saved.sizeLimit,
     prompt: saved.prompt,
     agent: saved.agent,
+    jobs: saved.jobs?.map(thawed),
     history,
     turns: saved.turns ?? saved.runs.reduce((sum, { turns }) => sum + turns.length, 0),
     earlierUsage:
@@ -186,9 +188,13 @@ function restoreRun({ run, runs }: Saved, at: (place: number) => Message): RunSt
     guidance: [...(run.guidance ?? [])],
     batch: run.batch && {
       reply: run.batch.reply,
-      slots: run.batch.slots.map((slot) => (slot.records ? { ...slot, records: [...slot.records] } : slot)),
+      slots: run.batch.slots.map(thawed),
     },
   };
+}
+
+function thawed<Call extends Slot>(slot: Call): Call {
+  return slot.records ? { ...slot, records: [...slot.records] } : slot;
 }
 
 function readSnapshot(value: unknown): Saved {

@@ -38,6 +38,13 @@ export interface Slot {
   readonly answers?: AgentAnswers;
 }
 
+/** A call in the background. */
+export interface Job extends Slot {
+  readonly runId: string;
+  /** That run's, for as long as a run with this key is to wait for it. */
+  readonly key?: string;
+}
+
 /** A reply that has calls stays here, outside the log, until each has its result. So the log is always valid. */
 export interface Batch {
   readonly reply: Message;
@@ -148,6 +155,8 @@ export interface State {
   readonly usedIds: UsedIds;
   /** The active agent, unless that is the loop's first. */
   agent?: string | undefined;
+  /** Background calls whose results the model has yet to get. Never empty. */
+  jobs?: Job[] | undefined;
   /** The last system prompt that a function gave. */
   prompt?: string | undefined;
   offered: readonly string[];
@@ -214,8 +223,25 @@ export function uncommitted({ added, addedAtCommit, forgotten }: Readonly<RunSta
   return added.slice(Math.max(0, addedAtCommit - forgotten));
 }
 
-export function stateName({ run }: State): MachineState {
+const NO_JOBS: readonly Job[] = [];
+
+/** The open run's background calls that have no result yet. */
+export function ownJobs({ jobs, run }: Readonly<State>): readonly Job[] {
+  if (!jobs || !run || run.record.ending) return NO_JOBS;
+  const { id, key } = run.record;
+  return jobs.filter((job) => !job.result && (job.runId === id || (key !== undefined && job.key === key)));
+}
+
+/** Those that keep a run which has its final reply from completing. */
+export function awaitedJobs(state: Readonly<State>): readonly Job[] {
+  return state.run?.outcome?.type === "completed" && !state.run.stopped ? ownJobs(state) : NO_JOBS;
+}
+
+export function stateName(state: State): MachineState {
+  const { run } = state;
   if (!run) return "start";
+  const jobs = awaitedJobs(state);
+  if (jobs.length > 0) return jobs.every((job) => job.waitingFor) ? "paused" : "awaiting_tools";
   if (run.outcome) return "terminal";
   if (!run.batch) return "awaiting_model";
   return run.batch.slots.find((slot) => !slot.result)?.waitingFor ? "paused" : "awaiting_tools";

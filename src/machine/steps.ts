@@ -2,7 +2,7 @@ import { LoopError } from "../core/errors.js";
 import type { Message } from "../core/messages.js";
 import type { Waiting } from "../core/run.js";
 import type { Outcome } from "./feeds.js";
-import { type Batch, type RunState, type Slot, type State, stateName } from "./state.js";
+import { awaitedJobs, type Job, ownJobs, type RunState, type Slot, type State, stateName } from "./state.js";
 
 /** `tokens` are input and output together. */
 export interface Spend {
@@ -25,6 +25,8 @@ export interface Policy {
   readonly budget?: { readonly limits: Partial<Spend>; readonly spent?: Spend } | undefined;
   /** The host wants the run left open, before any more of its calls or requests. */
   readonly pause?: boolean | undefined;
+  /** @internal A message waits, so a run that has its final reply completes without its background calls. */
+  readonly leaveJobs?: boolean | undefined;
 }
 
 export type CompactStep =
@@ -50,22 +52,35 @@ export const FULL_AT = 0.95;
 export function nextStep(state: State, policy: Policy): Step {
   const { run } = state;
   if (!run) throw new LoopError("invalid_state", 'The machine has no step yet. Apply an "input" feed first.');
+  const jobs = awaitedJobs(state);
+  if (jobs.length > 0 && !policy.leaveJobs) {
+    if (policy.pause || stateName(state) === "paused") return { type: "pause", waiting: waitingIn(state) };
+    return { type: "call_tools", calls: jobs };
+  }
   if (run.outcome) return { type: "done", outcome: run.outcome };
   if (run.batch) {
-    if (policy.pause || stateName(state) === "paused") return { type: "pause", waiting: waitingIn(run.batch) };
+    if (policy.pause || stateName(state) === "paused") return { type: "pause", waiting: waitingIn(state) };
     return { type: "call_tools", calls: run.batch.slots.filter((slot) => !slot.result) };
   }
   const outcome = limitReached(run, policy);
   if (outcome) return { type: "done", outcome };
-  if (policy.pause) return { type: "pause", waiting: [] };
+  if (policy.pause) return { type: "pause", waiting: waitingIn(state) };
   return fittingStep(state.figure, run, policy) ?? { type: "call_llm", turn: run.turns + 1 };
 }
 
 /** The guidance to deliver now. Guidance that no model would read stays out of the history, and goes back to the host. */
 export function dueGuidance(run: Readonly<RunState>, policy: Policy): Message | undefined {
-  if (run.guidance.length === 0 || run.batch || run.stopped) return undefined;
+  return run.guidance.length > 0 && takesNews(run, policy) ? run.guidance[0] : undefined;
+}
+
+/** A background call whose result is to be delivered now. */
+export function dueJob({ jobs, run }: Readonly<State>, policy: Policy): Job | undefined {
+  return jobs && run && takesNews(run, policy) ? jobs.find(({ result }) => result) : undefined;
+}
+
+function takesNews(run: Readonly<RunState>, policy: Policy): boolean {
   const failed = run.outcome !== undefined && run.outcome.type !== "completed";
-  return failed || limitReached(run, policy) ? undefined : run.guidance[0];
+  return !run.batch && !run.stopped && !failed && !limitReached(run, policy);
 }
 
 /** Whether the coming turn is the last, and is to be spent on an answer. */
@@ -73,8 +88,8 @@ export function mustAnswer({ config, turns, maxTurns }: Readonly<RunState>): boo
   return config.answerOnLastTurn === true && turns + 1 >= maxTurns;
 }
 
-export function waitingIn(batch: Batch): Waiting[] {
-  return batch.slots.flatMap(({ waitingFor, callId, name, input, inner = [], result, problem }): Waiting[] => {
+export function waitingIn(state: Readonly<State>): Waiting[] {
+  return [...(state.run?.batch?.slots ?? []), ...ownJobs(state)].flatMap(({ waitingFor, callId, name, input, inner = [], result, problem }): Waiting[] => {
     if (waitingFor && waitingFor !== "agent")
       return [{ kind: waitingFor, callId, name, input, ...(problem && { problem }) }];
     return result ? [] : inner.map((waiting) => ({ ...waiting, callId: innerId(callId, waiting.callId) }));

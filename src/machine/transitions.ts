@@ -12,10 +12,11 @@ import { historyProblem } from "../core/history.js";
 import { callsOf } from "../core/messages.js";
 import { addUsage, NO_USAGE } from "../core/usage.js";
 import { claimIds, refuse } from "./admit.js";
-import { answerAgent, closeBatch, openBatch, runningSlot, unsettledSlot, updateSlot } from "./batch.js";
+import { changeCall, closeBatch, openBatch, unsettledSlot, updateSlot } from "./batch.js";
 import { calibrate, withoutAnchor } from "./calibration.js";
-import type { Feed, Outcome } from "./feeds.js";
+import type { CallFeed, Feed, Outcome } from "./feeds.js";
 import { handOver } from "./handoffs.js";
+import { changeJob, detach, disownJobs, dropDelivered, openJob } from "./jobs.js";
 import { finalize, withdrawGuidance } from "./retention.js";
 import { compact, prune, rewind } from "./rewrite.js";
 import { beginRun, charge, inject, passGate, resumeRun } from "./runs.js";
@@ -40,6 +41,9 @@ const OPEN: readonly Phase[] = ["awaiting_model", "awaiting_tools", "paused", "r
 const ANY: readonly Phase[] = ["idle", ...OPEN];
 /** For a feed that only tells what happened, to those who read the journal. */
 const noChange = (): void => {};
+
+const IN_BATCH: readonly Phase[] = ["awaiting_tools", "paused"];
+const aboutCall = { from: IN_BATCH, apply: (_: State, feed: CallFeed, run: RunState) => changeCall(batchOf(run), feed) };
 
 type Transitions = {
   readonly [Type in Feed["type"]]: {
@@ -142,9 +146,10 @@ const transitions: Transitions = {
     },
   },
   retry: {
-    from: OPEN,
-    apply(_, { callId, attempt, empty }, run) {
-      if (callId !== undefined) return;
+    from: ANY,
+    apply(state, { callId, attempt, empty }, run) {
+      if (callId !== undefined && (openRun(state) || openJob(state, callId))) return;
+      if (!openRun(state)) refuse('"retry" cannot come with no run open');
       const { attempts } = run;
       // The same request would bring the same empty reply, so its transients are gathered anew.
       run.attempts = {
@@ -190,26 +195,31 @@ const transitions: Transitions = {
     },
   },
   tool_started: {
-    from: ["awaiting_tools", "paused"],
-    apply(_, { callId, readOnly, input }, run) {
-      const slot = unsettledSlot(batchOf(run), callId);
-      if (slot.preresolved || slot.waitingFor) refuse(`the call "${callId}" may not start`);
-      updateSlot(batchOf(run), slot, { started: true, readOnly, input: input === undefined ? slot.input : input });
-      if (!readOnly) noteEffect(run, slot.name);
+    from: IN_BATCH,
+    apply(_, feed, run) {
+      changeCall(batchOf(run), feed);
+      if (!feed.readOnly) noteEffect(run, unsettledSlot(batchOf(run), feed.callId).name);
     },
   },
   tool_settled: {
-    from: ["awaiting_tools", "paused"],
-    apply(state, { callId, result, handoff }, run) {
+    from: IN_BATCH,
+    apply(state, feed, run) {
       const batch = batchOf(run);
-      updateSlot(batch, unsettledSlot(batch, callId), handoff ? { result, handoff } : { result });
+      if (feed.detached) {
+        const slot = unsettledSlot(batch, feed.callId);
+        detach(state, run, slot, feed.detached);
+        if (!feed.detached.readOnly) noteEffect(run, slot.name);
+      }
+      changeCall(batch, feed);
       if (batch.slots.every((slot) => slot.result)) closeBatch(state, run, batch);
     },
   },
+  job: { from: ANY, apply: changeJob },
   agent_missing: { from: ANY, apply: (state) => handOver(state, openRun(state), undefined) },
   pause: {
-    from: ["awaiting_model", "awaiting_tools", "paused"],
-    apply(_, { holds, suspends }, run) {
+    from: ["awaiting_model", "awaiting_tools", "paused", "replied"],
+    apply(_, { holds, suspends, waiting }, run) {
+      if (run.outcome && !waiting) refuse('"pause" cannot come in the state terminal');
       if (!run.batch && (holds.length > 0 || !suspends)) refuse("no call can wait in the state awaiting_model");
       for (const { callId } of holds) unsettledSlot(batchOf(run), callId);
       for (const { callId, kind, input, readOnly, problem } of holds) {
@@ -220,10 +230,7 @@ const transitions: Transitions = {
       if (suspends) run.suspended = true;
     },
   },
-  supply: {
-    from: ["awaiting_tools", "paused"],
-    apply: (_, { callId }, run) => void unsettledSlot(batchOf(run), callId),
-  },
+  supply: aboutCall,
   approve: {
     from: ["awaiting_tools", "paused"],
     apply(_, { callId, input }, run) {
@@ -232,31 +239,9 @@ const transitions: Transitions = {
       updateSlot(batchOf(run), slot, { approved: true, ...(input !== undefined && { input, edited: true }) });
     },
   },
-  agent_records: {
-    from: ["awaiting_tools", "paused"],
-    apply(_, { callId, records }, run) {
-      const slot = runningSlot(batchOf(run), callId);
-      if (!slot.records) updateSlot(batchOf(run), slot, { records: [...records] });
-      else for (const record of records) slot.records.push(record);
-    },
-  },
-  agent_pause: {
-    from: ["awaiting_tools", "paused"],
-    apply(_, { callId, waiting }, run) {
-      updateSlot(batchOf(run), runningSlot(batchOf(run), callId), {
-        // One that waits for nothing has only been asked to stop, and goes on with any resume.
-        ...(waiting.length > 0 && { waitingFor: "agent" }),
-        inner: waiting,
-        answers: { approvals: {}, results: {} },
-      });
-    },
-  },
-  agent_answers: {
-    from: ["awaiting_tools", "paused"],
-    apply(_, { callId, answers }, run) {
-      answerAgent(batchOf(run), unsettledSlot(batchOf(run), callId), answers);
-    },
-  },
+  agent_records: aboutCall,
+  agent_pause: aboutCall,
+  agent_answers: aboutCall,
   spend: {
     from: ANY,
     apply(state, { usage = NO_USAGE, durationMs = 0 }) {
@@ -326,7 +311,8 @@ const transitions: Transitions = {
     from: ["awaiting_model"],
     apply(state, _, run) {
       undoTrial(state, run);
-      run.attempts = { wasTakenWhole: true };
+      const { rejections } = run.attempts;
+      run.attempts = { wasTakenWhole: true, ...(rejections && { rejections }) };
     },
   },
   steer: {
@@ -341,6 +327,7 @@ const transitions: Transitions = {
     from: ["awaiting_model", "replied"],
     apply(state, { message }, run) {
       inject(state, run, message);
+      if (state.jobs) dropDelivered(state, message);
       run.trial &&= { ...run.trial, before: [...run.trial.before, message] };
     },
   },
@@ -359,7 +346,9 @@ const transitions: Transitions = {
   },
   cancel: { from: OPEN, apply: (_, __, run) => stop(run, { type: "cancelled" }) },
   fail: { from: OPEN, apply: (_, { code, message }, run) => stop(run, { type: "failed", code, message }) },
-  finalize: { from: OPEN, apply: (state, { outcome }, run) => finalize(state, run, outcome) },
+  finalize: { from: OPEN, apply(state, { outcome, leavesJobs }, run) {
+ if (!leavesJobs) disownJobs(state, run);
+ finalize(state, run, outcome); } },
 };
 
 export function transition(state: State, feed: Feed): void {

@@ -1,6 +1,6 @@
 import { LoopError } from "../core/errors.js";
 import { randomId } from "../core/ids.js";
-import { textOf } from "../core/messages.js";
+import { errorResult, textOf } from "../core/messages.js";
 import { MAX_SAVED_OUTPUTS } from "../core/output-store.js";
 import * as s from "../core/shape.js";
 import { type SessionStore, sessionIdShape } from "../core/store.js";
@@ -66,12 +66,17 @@ export async function forkSession(store: SessionStore, sessionId: string, option
           { type: "metadata", metadata },
         ]
       : [];
+    for (const [callId, { name, from, to }] of ends.jobs)
+      if (from <= length && length <= to)
+        later.push({ type: "job", name, feed: { type: "tool_settled", callId, result: LEFT_BEHIND }, isCutOff: true });
     await copyRecords(pages, version, length, later, writer);
     return to;
   } finally {
     await writer.close();
   }
 }
+
+const LEFT_BEHIND = errorResult("This conversation was copied from another, where the call went on. It may have had its effects, and its result will not come here.");
 
 /** Where a session can be cut, as numbers of records. Never inside a batch: two sessions must not share a pending call. */
 class ForkPoints {
@@ -81,6 +86,8 @@ class ForkPoints {
   metadataAt = 0;
   /** The calls whose results have the output cap's marker. */
   readonly cutCalls: { readonly callId: string; readonly position: number }[] = [];
+  /** The lengths at which each background call has no result. A copy must not run it too. */
+  readonly jobs = new Map<string, { readonly name: string; readonly from: number; readonly to: number }>();
   #previous: Feed | undefined;
   #turnIsLast = false;
 
@@ -89,6 +96,8 @@ class ForkPoints {
     const previous = this.#previous;
     const run = openRun(state);
     this.#previous = feed;
+    for (const { callId, name, result } of state.jobs ?? [])
+      if (!result) this.jobs.set(callId, { name, from: this.jobs.get(callId)?.from ?? position, to: position });
     if (feed?.type === "metadata") this.metadataAt = position;
     if (previous?.type === "input" || previous?.type === "inject") this.#turnIsLast = false;
     if (this.turns.length < state.turns && !run?.batch) {

@@ -6,23 +6,33 @@ import { Journal } from "./journal.js";
 import { Replay } from "./replay.js";
 import type { Session } from "./session.js";
 
-export function replayInner(parentId: string, callId: string, records: readonly unknown[]): Replay {
-  return new Replay(`${parentId}:${callId}`).apply(
-    records.map((record) => JSON.stringify(record)),
+/** A call's first sub-agent has no name. The others' begin with this, which no call id can. */
+export const CHILD = "~";
+
+/** How the call knows a call of one of its sub-agents. */
+export function childId(child: string, callId: string): string {
+  return child ? innerId(child, callId) : callId;
+}
+
+export function replayInner(parentId: string, callId: string, child: string, all: readonly unknown[]): Replay {
+  const own = (all as readonly { child?: string; record?: unknown }[]).filter((entry) => (entry.child ?? "") === child);
+  return new Replay(`${parentId}:${callId}${child}`).apply(
+    own.map((entry) => JSON.stringify(child ? entry.record : entry)),
     0,
   );
 }
 
-export function innerJournal(parent: Session, callId: string, replay: Replay, outputs: OutputStore): Journal {
-  const append = async (_: number, records: readonly string[]): Promise<void> => {
+export function innerJournal(parent: Session, callId: string, child: string, replay: Replay, outputs: OutputStore): Journal {
+  const append = async (_: number, texts: readonly string[]): Promise<void> => {
     try {
-      await parent.record({ type: "agent_records", callId, records: records.map((record) => JSON.parse(record)) });
+      const records = texts.map((text) => JSON.parse(text)).map((record) => (child ? { child, record } : record));
+      await parent.record({ type: "agent_records", callId, records });
     } catch (cause) {
       throw new LoopError("store", `The sub-agent's call could not take its records: ${messageOf(cause)}`, { cause });
     }
     parent.journal?.assertSound();
   };
-  const saveOutput: OutputStore["saveOutput"] = (id, text) => outputs.saveOutput(innerId(callId, id), text);
-  const loadOutput: OutputStore["loadOutput"] = (id) => outputs.loadOutput(innerId(callId, id));
+  const saveOutput: OutputStore["saveOutput"] = (id, text) => outputs.saveOutput(innerId(callId, childId(child, id)), text);
+  const loadOutput: OutputStore["loadOutput"] = (id) => outputs.loadOutput(innerId(callId, childId(child, id)));
   return new Journal({ append, outputs: { saveOutput, loadOutput } }, replay);
 }

@@ -7,7 +7,8 @@ import type { IdSource } from "../core/ids.js";
 import type { JsonValue } from "../core/json.js";
 import type { Message } from "../core/messages.js";
 import type { OutputStore } from "../core/output-store.js";
-import type { Feed } from "../machine/feeds.js";
+import { CALL_FEEDS, type CallFeed, type Feed } from "../machine/feeds.js";
+import { openJob } from "../machine/jobs.js";
 import type { LoopMachine } from "../machine/machine.js";
 import type { RunState, State } from "../machine/state.js";
 import { mark } from "../machine/used-ids.js";
@@ -41,6 +42,8 @@ export class Session {
   onFeed: ((feed: Feed) => void) | undefined;
   /** Called once, when a write has failed for good. */
   onFailure: ((error: LoopError) => void) | undefined;
+  /** What is still to record something, and so holds up `close`. */
+  unfinished: (() => Promise<void> | undefined) | undefined;
   /** Frees the machine for another loop. */
   readonly detach: () => void;
   readonly #parent: Session | undefined;
@@ -77,7 +80,7 @@ export class Session {
   record(feed: Feed): Promise<void> | undefined {
     const { journal, machine } = this;
     if (journal && journal.version < JOURNAL_VERSION) machine.apply({ type: "upgrade", version: JOURNAL_VERSION });
-    machine.apply(feed);
+    machine.apply(machine.view.jobs ? routed(machine.view, feed) : feed);
     return journal?.writing;
   }
 
@@ -106,12 +109,14 @@ export class Session {
     return key;
   }
 
-  /** The machine is free at once. The promise is for the store's lock. */
+  /** The machine is free at once, unless work is unfinished. The promise is for the store's lock. */
   close(): Promise<void> {
-    if (this.#closing) return this.#closing;
-    this.detach();
-    this.tempDir.remove();
-    this.#closing = this.journal?.close() ?? Promise.resolve();
+    const close = (): Promise<void> => {
+      this.detach();
+      this.tempDir.remove();
+      return this.journal?.close() ?? Promise.resolve();
+    };
+    this.#closing ??= this.unfinished?.()?.then(close) ?? close();
     return this.#closing;
   }
 
@@ -136,6 +141,13 @@ export class Session {
       this.onFailure?.(failure);
     } else this.events.markStored(length);
   }
+}
+
+/** Handlers need not know whether a call is in the background. */
+function routed(state: Readonly<State>, feed: Feed): Feed {
+  const call = CALL_FEEDS.some((type) => type === feed.type) ? (feed as CallFeed) : undefined;
+  const job = call && openJob(state, call.callId);
+  return job ? { type: "job", name: job.name, feed: call } : feed;
 }
 
 /** Bookkeeping, whose time would tell nothing that the next record does not. */

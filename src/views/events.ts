@@ -1,6 +1,7 @@
 import type { EventBody } from "../core/events.js";
 import type { JsonValue } from "../core/json.js";
 import { bareResult, sourceOf, type ToolResult } from "../core/messages.js";
+import type { Waiting } from "../core/run.js";
 import { NO_USAGE } from "../core/usage.js";
 import type { Feed, FeedOf, Outcome } from "../machine/feeds.js";
 import type { RunState, Slot, State } from "../machine/state.js";
@@ -88,16 +89,22 @@ export class EventView {
       case "tool_settled":
         return [
           ...this.#denial(feed),
-          ...this.#endCall(feed.callId, feed.result, at, feed.output),
+          ...this.#endCall(feed.callId, feed.result, at, { ...outputIn(feed), ...(feed.detached && { background: true }) }),
           ...(feed.handoff ? [{ type: "handoff", ...feed.handoff } as const] : NONE),
           ...(run.batch ? NONE : this.#endTurn()),
         ];
+      case "job": {
+        const { name, feed: own } = feed;
+        if (own.type !== "tool_settled") return NONE;
+        const { content, isError = false } = own.result;
+        return [{ type: "background_end", callId: own.callId, name, content, isError, ...outputIn(own) }];
+      }
       case "agent_missing":
         return [{ type: "handoff", from: feed.from }];
       case "agent_pause":
         return this.#endCall(feed.callId, undefined, at);
       case "pause":
-        return feed.suspends ? this.#end(run, undefined) : this.#approvalsAsked(feed);
+        return feed.suspends ? this.#end(run, undefined, feed.waiting ?? waitingIn(this.#state)) : this.#approvalsAsked(feed);
       case "inject":
         return sourceOf(feed.message) === "steering" ? [{ type: "steered", message: feed.message }] : NONE;
       case "compact":
@@ -119,10 +126,10 @@ export class EventView {
     return { type: "run_start", sessionId: this.#state.sessionId, resumed };
   }
 
-  #end(run: RunState, outcome: Outcome | undefined): readonly EventBody[] {
+  #end(run: RunState, outcome: Outcome | undefined, waiting?: readonly Waiting[]): readonly EventBody[] {
     if (!this.#inFlight) return NONE;
     this.#inFlight = false;
-    return [...this.#endTurn(), runEnd(run, outcome)];
+    return [...this.#endTurn(), runEnd(run, outcome, waiting)];
   }
 
   #startTurn({ turns }: RunState, model: string): readonly EventBody[] {
@@ -153,7 +160,7 @@ export class EventView {
   }
 
   /** A call that has its result without running starts here too. Without a result, its sub-agent has paused. */
-  #endCall(callId: string, result: ToolResult | undefined, at: number, output?: JsonValue): readonly EventBody[] {
+  #endCall(callId: string, result: ToolResult | undefined, at: number, more?: { output?: JsonValue; background?: true }): readonly EventBody[] {
     const start = this.#startCall(callId, at);
     const durationMs = at - (this.#running.get(callId) as number);
     this.#running.delete(callId);
@@ -165,7 +172,7 @@ export class EventView {
         ...this.#named(callId),
         isError: false,
         ...ending,
-        ...(output !== undefined && { output }),
+        ...more,
         durationMs,
       },
     ];
@@ -180,6 +187,10 @@ export class EventView {
       kind === "approval" ? { type: "approval_required", ...this.#named(callId), input } : [],
     );
   }
+}
+
+function outputIn({ output }: FeedOf<"tool_settled">): { output?: JsonValue } {
+  return output === undefined ? {} : { output };
 }
 
 function inputEvents({ messages, block }: FeedOf<"input">): EventBody[] {
@@ -218,9 +229,9 @@ function replyEvents(
 export type RunEnd = Extract<EventBody, { type: "run_end" }>;
 
 /** Without an outcome, the run has paused. */
-export function runEnd(run: Readonly<RunState>, outcome: Outcome | undefined): RunEnd {
+export function runEnd(run: Readonly<RunState>, outcome: Outcome | undefined, waiting: readonly Waiting[] = []): RunEnd {
   const soFar = { type: "run_end", ...runSummary(run), ownUsage: run.ownUsage } as const;
-  if (!outcome) return { ...soFar, status: "paused", waiting: run.batch ? waitingIn(run.batch) : [] };
+  if (!outcome) return { ...soFar, status: "paused", waiting };
   const error = errorOf(run, outcome);
   return { ...soFar, status: statusOf(outcome), ...(error && { error }) };
 }

@@ -41,14 +41,13 @@ export async function judgeTurn(driver: Driver): Promise<void> {
 
 /** For a sub-agent at its own boundary. Its parent's turn is not over, so it has only the results so far. */
 export async function asksToPause(driver: Driver): Promise<boolean> {
-  const {
-    flight,
-    run: { batch },
-  } = driver;
-  if (!batch || flight.yields) return flight.yields;
-  const results = batch.slots.flatMap((slot) => (slot.result ? resultPart(slot, slot.result) : []));
+  const { flight, run } = driver;
+  // The batch of a call in the background has closed.
+  const { reply = run.added.findLast(({ role }) => role === "assistant"), slots = [] } = run.batch ?? {};
+  if (flight.yields) return true;
+  const results = slots.flatMap((slot) => (slot.result ? resultPart(slot, slot.result) : []));
   // A condition may count on every result. It is asked again once they are there, and may throw then.
-  if (await holds(driver, flight.config.pauseWhen, batch.reply, results).catch(() => false)) flight.yields = true;
+  if (await holds(driver, flight.config.pauseWhen, reply ?? { id: "", role: "assistant", parts: [] }, results).catch(() => false)) flight.yields = true;
   return flight.yields;
 }
 

@@ -5,6 +5,8 @@ import type { Waiting } from "../../core/run.js";
 import { excerpt } from "../../core/text.js";
 import { withEdit } from "../../machine/batch.js";
 import type { Handoff } from "../../machine/feeds.js";
+import type { Cancellation } from "../../core/cancellation.js";
+import { openJob, slotOf } from "../../machine/jobs.js";
 import type { Slot } from "../../machine/state.js";
 import type { Session } from "../../session/session.js";
 import { type CallSite, Invocation } from "../../tools/invoke.js";
@@ -16,27 +18,30 @@ import type { Driver } from "../driver.js";
 import { planHandoff } from "./hand-off.js";
 import { planRetry, prepareRetry } from "./recover-tool.js";
 
-/** The loop's handle on one attempt at a call, for a sub-agent that the call may run. */
+/** The loop's handle on one attempt at a call, for the sub-agents that the call may run. */
 export interface CallHost {
   readonly driver: Driver;
   readonly callId: string;
-  /** Settles when the sub-agent's last event and record are in. */
-  child?: Promise<unknown>;
-  /** Set if it paused. */
+  /** By name. Each settles when that sub-agent's last event and record are in. */
+  children?: { readonly cancellation: Cancellation; readonly running: Map<string, Promise<void>> };
+  /** Set if one has paused. */
   waiting?: readonly Waiting[];
+  isOver?: boolean;
 }
 
 type Settlement = ToolOutcome | { readonly waiting: readonly Waiting[] };
 
 /** Gives a call its result, or parks it with its sub-agent. */
 export function settle(
-  { session, flight, run }: Driver,
+  { session, flight }: Driver,
   callId: string,
   settlement: Settlement,
   handoff?: Handoff,
 ): Promise<void> | undefined {
+  const slot = slotOf(session.state, callId);
+  // A background call that was given up.
+  if (!slot || slot.result) return undefined;
   if (!("waiting" in settlement)) {
-    const slot = run.batch?.slots.find((candidate) => candidate.callId === callId) as Slot;
     const result = bareResult(withEdit(slot, withNotes(withinCeiling(settlement))));
     return session.record({ type: "tool_settled", callId, result, handoff, output: settlement.output });
   }
@@ -68,7 +73,8 @@ export async function dispatch(driver: Driver, slot: Slot, first: ValidCall): Pr
     const host: CallHost = { driver, callId };
     const invocation = new Invocation(call, siteOf(driver, slot, call, host));
     const latest = await invocation.run();
-    if (host.child) await host.child;
+    host.isOver = true;
+    if (host.children) await joinChildren(host, host.children, cancellation);
     if (host.waiting && !cancellation.cancelled) return settle(driver, callId, { waiting: host.waiting });
     if (invocation.state !== "unstarted" || !latest.isError) ran = latest;
     const outcome = ran ?? latest;
@@ -83,6 +89,14 @@ export async function dispatch(driver: Driver, slot: Slot, first: ValidCall): Pr
     writing = next.input === call.input ? undefined : recordStart(session, slot, next);
     call = next;
   }
+}
+
+/** Beside one that has paused, the others go on until they end or pause too. Otherwise nobody wants their results. */
+async function joinChildren(host: CallHost, { cancellation, running }: NonNullable<CallHost["children"]>, run: Cancellation): Promise<void> {
+  if (!host.waiting) cancellation.cancel(new DOMException("The sub-agent's call has ended.", "AbortError"));
+  const release = run.onCancel((reason) => cancellation.cancel(reason));
+  await Promise.all(running.values());
+  release();
 }
 
 function recordStart(session: Session, slot: Slot, { tool, input }: ValidCall): Promise<void> | undefined {
@@ -104,7 +118,7 @@ export function siteOf(driver: Driver, { callId, name }: Slot, { tool }: ValidCa
   } = driver;
   return {
     callId,
-    idempotencyKey: `${encodeURIComponent(state.sessionId)}:${encodeURIComponent(run.record.id)}:${encodeURIComponent(callId)}`,
+    idempotencyKey: `${encodeURIComponent(state.sessionId)}:${encodeURIComponent(openJob(state, callId)?.runId ?? run.record.id)}:${encodeURIComponent(callId)}`,
     context: flight.config.context,
     host,
     cancellation: flight.cancellation,

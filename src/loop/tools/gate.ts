@@ -2,17 +2,19 @@ import { type ToolDecision, toolDecisionShape } from "../../agent/hooks.js";
 import { type JsonValue, toJson } from "../../core/json.js";
 import { errorResult, interruptedResult, type ToolResult } from "../../core/messages.js";
 import * as s from "../../core/shape.js";
-import type { Hold } from "../../machine/feeds.js";
+import type { Detached, Hold } from "../../machine/feeds.js";
+import { openJob } from "../../machine/jobs.js";
 import type { Slot } from "../../machine/state.js";
 import { type CompiledTool, compile } from "../../tools/tool.js";
 import { type ValidCall, validateCall } from "../../tools/validate.js";
 import type { Driver } from "../driver.js";
 import { failedCheck } from "../screen.js";
 
-/** A call runs, or has its result without running, or waits for the host. */
+/** A call runs, or has its result without running, or goes to the background, or waits for the host. */
 type Admission =
   | { readonly type: "run"; readonly call: ValidCall }
   | { readonly type: "answer"; readonly result: ToolResult }
+  | { readonly type: "detach"; readonly detached: Detached }
   | { readonly type: "hold"; readonly hold: Hold };
 
 /** The registry stands in when a resumed run no longer has the request's own tools. */
@@ -49,8 +51,10 @@ export async function admit(driver: Driver, slot: Slot, announce = true): Promis
     ({ call, asks } = await passGates(driver, slot, compiled, call, report));
   }
   if (!("tool" in call)) return answer(slot.started ? interruptedResult(slot.readOnly === true) : call);
-  if (!asks && call.tool.execute) return { type: "run", call };
   const readOnly = call.tool.readOnly === true;
+  if (!asks && call.tool.background && !slot.started && !openJob(driver.session.state, slot.callId))
+    return { type: "detach", detached: { input: call.input, readOnly, waits: !call.tool.execute || undefined } };
+  if (!asks && call.tool.execute) return { type: "run", call };
   return {
     type: "hold",
     hold: { kind: asks ? "approval" : "result", callId: slot.callId, input: call.input, readOnly },

@@ -1,6 +1,7 @@
 import type { Slot } from "../../machine/state.js";
 import { CALLS_PER_SLICE, giveWay } from "../../tools/give-way.js";
 import type { Driver } from "../driver.js";
+import { detach } from "./background.js";
 import { dispatch, settle } from "./dispatch.js";
 import { admit, toolOf } from "./gate.js";
 
@@ -23,6 +24,10 @@ export async function handleTools(driver: Driver, calls: readonly Slot[]): Promi
       if (admission.type === "hold") {
         await running.atMost(0);
         return await driver.session.record({ type: "pause", holds: [admission.hold] });
+      }
+      if (admission.type === "detach") {
+        await detach(driver, slot, admission.detached);
+        continue;
       }
       const call =
         admission.type === "run"

@@ -2,13 +2,13 @@
 
 import { type Answers, type Approval, approvalShape, editIn, type HostResult } from "../../agent/answers.js";
 import { Cancellation } from "../../core/cancellation.js";
-import { LoopError } from "../../core/errors.js";
+import { LoopError, messageOf } from "../../core/errors.js";
 import { type JsonObject, type JsonValue, toJson } from "../../core/json.js";
 import { deniedResult, interruptedResult } from "../../core/messages.js";
 import type { Waiting } from "../../core/run.js";
 import * as s from "../../core/shape.js";
 import type { Hold } from "../../machine/feeds.js";
-import type { Slot } from "../../machine/state.js";
+import { ownJobs, type Slot } from "../../machine/state.js";
 import { innerId } from "../../machine/steps.js";
 import { CALLS_PER_SLICE, giveWay } from "../../tools/give-way.js";
 import { GRACE_MS, Invocation } from "../../tools/invoke.js";
@@ -28,7 +28,7 @@ export async function takeAnswers(driver: Driver): Promise<void> {
     stopTimer = driver.agent.clock.schedule(() => patience.cancel(reason), GRACE_MS);
   });
   try {
-    for (const slot of [...(driver.run.batch?.slots ?? [])]) {
+    for (const slot of [...(driver.run.batch?.slots ?? []), ...ownJobs(driver.session.state)]) {
       if (slot.waitingFor === "approval" && Object.hasOwn(approvals, slot.callId))
         await decide(driver, slot, approvals[slot.callId] as Approval);
       if (slot.waitingFor === "result" && Object.hasOwn(results, slot.callId))
@@ -66,7 +66,7 @@ function passDown(
 
 /** Asks `onApproval`. If the run must pause after that, it finds all that the host can answer now. */
 export async function answerPause(driver: Driver): Promise<void> {
-  while (driver.session.machine.state === "paused") {
+  while (driver.run.batch && driver.session.machine.state === "paused") {
     const [first, ...later] = (driver.run.batch?.slots ?? []).filter((slot) => !slot.result) as [Slot, ...Slot[]];
     const approval = first.waitingFor === "approval" ? await askHost(driver, first) : undefined;
     if (approval === undefined) return lookAhead(driver, later);
@@ -76,7 +76,7 @@ export async function answerPause(driver: Driver): Promise<void> {
 
 async function askHost(
   { agent: { onApproval }, accounts, flight: { cancellation, config } }: Driver,
-  { callId, name, input }: Slot,
+  { callId, name, input, problem }: Slot,
 ): Promise<Approval | undefined> {
   if (!onApproval) return undefined;
   accounts.countTime();
@@ -86,6 +86,7 @@ async function askHost(
       callId,
       name,
       input,
+      ...(problem && { problem }),
       context: config.context,
       signal: cancellation.signal,
     } as const;
@@ -135,10 +136,14 @@ export async function refuseBadEdits(driver: Driver): Promise<void> {
 async function problemWith(driver: Driver, name: string, input: JsonValue): Promise<string | undefined> {
   const compiled = toolOf(driver, name);
   const { cancellation } = driver.flight;
-  const parsed =
-    compiled &&
-    (await cancellation.within(deadlineOf(compiled.tool, driver.agent.clock), () => compiled.schema.parse(input)));
-  return parsed?.ok === false ? `The new input is not valid for "${name}":\n${parsed.problems}` : undefined;
+  if (!compiled) return undefined;
+  try {
+    const parsed = await cancellation.within(deadlineOf(compiled.tool, driver.agent.clock), () => compiled.schema.parse(input));
+    return parsed.ok ? undefined : `The new input is not valid for "${name}":\n${parsed.problems}`;
+  } catch (error) {
+    cancellation.throwIfCancelled();
+    return `The new input could not be checked: ${messageOf(error)}`;
+  }
 }
 
 /** A host's result passes the pipeline like any other. The work is done, so there is nothing left to check or cache. */

@@ -18,7 +18,7 @@ const MAX_DELAY_MS = 10_000;
 /** Asks the reflector and the strategy. If either throws, or the run is cancelled, the error stands. */
 export async function planRetry(
   driver: Driver,
-  { callId }: Slot,
+  { callId, edited }: Slot,
   { tool, input }: ValidCall,
   fault: NonNullable<ToolOutcome["fault"]>,
   retries: number,
@@ -31,6 +31,8 @@ export async function planRetry(
   try {
     const retry = await cancellation.race(async () => strategy(failure, await reflector(failure)));
     s.check(retry, s.optional(toolRetryShape), "The strategy's retry");
+    // What a person has entered runs exactly, or not at all.
+    if (edited && retry?.input !== undefined) return undefined;
     return retry && { ...retry, input: retry.input && toJson(retry.input) };
   } catch (error) {
     if (!cancellation.cancelled)

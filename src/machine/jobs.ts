@@ -1,0 +1,58 @@
+// Calls that go on in the background. Each has had a result that says so, and leaves when a note delivers its real one.
+import { callsOf, type Message } from "../core/messages.js";
+import { refuse } from "./admit.js";
+import { changeCall } from "./batch.js";
+import type { FeedOf } from "./feeds.js";
+import { type Job, type RunState, type Slot, type State } from "./state.js";
+import { mark } from "./used-ids.js";
+
+export function detach(state: State, { record }: RunState, { callId, name }: Slot, detached: NonNullable<FeedOf<"tool_settled">["detached"]>): void {
+  const { input, readOnly, waits } = detached;
+  const owner = { runId: record.id, ...(record.key !== undefined && { key: record.key }) };
+  const job = { callId, name, input, readOnly, approved: true, ...owner, ...(waits && { waitingFor: "result" as const }) };
+  state.jobs = [...(state.jobs ?? []), Object.freeze(job)];
+}
+
+export function changeJob(state: State, { feed, isCutOff }: FeedOf<"job">): void {
+  if (!state.jobs?.some(({ callId }) => callId === feed.callId)) refuse(`there is no background call "${feed.callId}"`);
+  changeCall({ slots: state.jobs }, feed);
+  if (isCutOff) state.usedIds.add(mark("cancelled", feed.callId));
+}
+
+export function openJob({ jobs }: Readonly<State>, callId: string): Job | undefined {
+  return jobs?.find((job) => job.callId === callId && !job.result);
+}
+
+/** Whether a run with this key has left calls that another is to wait for. */
+export function hasJobsFor({ jobs }: Readonly<State>, key: string | undefined): boolean {
+  return key !== undefined && jobs?.some((job) => job.key === key) === true;
+}
+
+/** A call of the open batch, or one in the background. */
+export function slotOf(state: Readonly<State>, callId: string): Slot | undefined {
+  const find = (slots: readonly Slot[] | undefined) => slots?.find((slot) => slot.callId === callId);
+  return find(state.jobs) ?? find(state.run?.batch?.slots);
+}
+
+/** Nobody waits any more for the results of this run's calls. The next run still gets them. */
+export function disownJobs(state: State, { record }: RunState): void {
+  state.jobs &&= state.jobs.map((job) => {
+    const { key, ...rest } = job;
+    return key === record.key ? Object.freeze(rest) : job;
+  });
+}
+
+export function dropDelivered(state: State, { metadata, fromHost }: Message): void {
+  if (metadata?.source === "note" && !fromHost) keepJobs(state, ({ callId }) => callId !== metadata.backgroundCall);
+}
+
+export function dropJobsOf(state: State, removed: readonly Message[]): void {
+  if (!state.jobs) return;
+  const gone = new Set(removed.flatMap(callsOf).map(({ callId }) => callId));
+  keepJobs(state, ({ callId }) => !gone.has(callId));
+}
+
+function keepJobs(state: State, stays: (job: Job) => boolean): void {
+  const left = state.jobs?.filter(stays);
+  state.jobs = left?.length ? left : undefined;
+}
