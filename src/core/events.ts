@@ -52,7 +52,11 @@ interface EventFields {
     readonly background?: true;
   };
   /** The real result of a background call. It is stored, and the model gets it at a turn boundary. */
-  background_end: Call & { readonly content: readonly ContentPart[]; readonly isError: boolean; readonly output?: JsonValue };
+  background_end: Call & {
+    readonly content: readonly ContentPart[];
+    readonly isError: boolean;
+    readonly output?: JsonValue;
+  };
   /** Another agent serves from the next turn on. One that is left out is the loop's first. */
   handoff: { readonly from?: string; readonly to?: string };
   turn_end: { readonly turn: number };

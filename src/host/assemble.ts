@@ -4,8 +4,9 @@ import type { Inbox } from "../core/inbox.js";
 import * as s from "../core/shape.js";
 import type { SessionStore } from "../core/store.js";
 import { askStore } from "../session/pages.js";
+import { Door } from "./door.js";
 import { Front } from "./front.js";
-import type { Host } from "./host.js";
+import type { Host, Setup } from "./host.js";
 import { News } from "./news.js";
 
 /** What every kind of host takes. */
@@ -28,6 +29,7 @@ export interface Surroundings {
   readonly store: SessionStore;
   readonly inbox: Inbox;
   readonly news: News;
+  readonly door?: Door | undefined;
   isClosing(): boolean;
   report(error: unknown, sessionId?: string): void;
 }
@@ -53,10 +55,14 @@ export function inboxOf({ inbox }: SessionStore): Inbox {
   throw new LoopError("invalid_input", "A host needs a store with an `inbox`, as every built-in store has.");
 }
 
-export function assembleHost(options: CommonHostOptions, makeDispatcher: (around: Surroundings) => Dispatcher): Host {
+export function assembleHost(
+  options: CommonHostOptions & { readonly setup?: Setup | undefined },
+  makeDispatcher: (around: Surroundings) => Dispatcher,
+): Host {
   const { store, maxQueued = 100, maxMessageChars = 8_000_000 } = options;
   const { sweepMs = 2_000, onError = (error) => console.error(error) } = options;
   const inbox = inboxOf(store);
+  const door = options.setup && new Door(options.setup);
   const hearsAll = inbox.channel !== undefined && !inbox.channel.isPartial;
   let closing: Promise<void> | undefined;
   let [isClosed, isSweeping] = [false, false];
@@ -73,7 +79,14 @@ export function assembleHost(options: CommonHostOptions, makeDispatcher: (around
     // Whoever waits for a dead process's session counts on the next sweep.
     onWatched: (any) => holdProcess(timer, any),
   });
-  const dispatcher: Dispatcher = makeDispatcher({ store, inbox, news, report, isClosing: () => closing !== undefined });
+  const dispatcher: Dispatcher = makeDispatcher({
+    store,
+    inbox,
+    news,
+    door,
+    report,
+    isClosing: () => closing !== undefined,
+  });
 
   const recover = async (spared: ReadonlySet<string>): Promise<void> => {
     const due = await askStore("list the sessions that have work", () => inbox.due());
@@ -91,6 +104,7 @@ export function assembleHost(options: CommonHostOptions, makeDispatcher: (around
   const sweep = async (): Promise<void> => {
     if (isSweeping) return;
     isSweeping = true;
+    door?.forget();
     // Or every host would try the lock of every busy session, at every sweep.
     const runningElsewhere = news.takeRunningElsewhere();
     await recover(new Set([...runningElsewhere, ...(dispatcher.takeBackedOff?.() ?? [])])).catch(
@@ -118,6 +132,7 @@ export function assembleHost(options: CommonHostOptions, makeDispatcher: (around
     store,
     inbox,
     news,
+    door,
     maxQueued,
     maxMessageChars,
     assertRoom,

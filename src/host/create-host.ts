@@ -6,7 +6,7 @@ import { Runner } from "./runner.js";
 
 /** For `createHost()`. */
 export interface HostOptions<Context = unknown> extends CommonHostOptions {
-  /** Called for each run and each resume, so keep clients and connections outside it. If it throws three times, the run fails. */
+  /** Called for each message and each resume, so keep clients and connections outside it. If it throws three times, the run fails. */
   readonly setup: Setup<Context>;
   /** Sessions that this host runs at once. Others wait their turn. Default 256. */
   readonly maxRunning?: number | undefined;
@@ -23,5 +23,8 @@ const optionsShape = s.options(
 export function createHost<Context = unknown>(options: HostOptions<Context>): Host {
   s.check(options, optionsShape, "createHost() options");
   const { setup, maxRunning = 256, maxWaiting = 10_000 } = options;
-  return assembleHost(options, (around) => new Runner({ ...around, setup: setup as Setup }, maxRunning, maxWaiting));
+  return assembleHost(
+    { ...options, setup: setup as Setup },
+    (around) => new Runner({ ...around, setup: setup as Setup }, maxRunning, maxWaiting),
+  );
 }

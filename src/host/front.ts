@@ -14,6 +14,7 @@ import { toUserMessages } from "../loop/input.js";
 import { awaitsReply } from "../machine/runs.js";
 import { askStore, readPages } from "../session/pages.js";
 import { cursorOf, placeBefore, placeOf } from "./cursor.js";
+import type { Door } from "./door.js";
 import type { Cursors, Host, HostEvent, QueuedMessage, SendOptions } from "./host.js";
 import {
   cancelFor,
@@ -23,6 +24,7 @@ import {
   type MessageOrder,
   messagesIn,
   type Order,
+  queueIn,
 } from "./letters.js";
 import type { News } from "./news.js";
 import { Reader, runStartBefore } from "./reader.js";
@@ -34,6 +36,7 @@ export interface Desk {
   readonly store: SessionStore;
   readonly inbox: Inbox;
   readonly news: News;
+  readonly door: Door | undefined;
   readonly maxQueued: number;
   readonly maxMessageChars: number;
   /** Throws `closed` or `busy` if the session can be given no more work. */
@@ -81,7 +84,11 @@ export class Front implements Omit<Host, "recover" | "close"> {
         throw new LoopError("invalid_input", message);
       }
     }
-    await this.#postMessage(sessionId, order);
+    s.check(sessionId, sessionIdShape, "sessionId");
+    // Before a hook, which may be slow or paid for.
+    this.#textOf(order);
+    this.#desk.assertRoom(sessionId, false);
+    await this.#postMessage(sessionId, (await this.#desk.door?.pass(sessionId, order)) ?? order);
     return { key };
   }
 
@@ -123,8 +130,7 @@ export class Front implements Omit<Host, "recover" | "close"> {
 
   async queued(sessionId: string): Promise<QueuedMessage[]> {
     const { machine, live } = await this.#standing(sessionId);
-    const waiting = messagesIn(live).filter((letter) => !hasEntered(machine.view, letter));
-    return waiting.map(({ key, mode, messages }) => ({ key, mode, messages }));
+    return queueIn(machine.view, live).map(({ key, mode, messages }) => ({ key, mode, messages }));
   }
 
   async withdraw(sessionId: string, key: string): Promise<boolean> {
@@ -235,6 +241,14 @@ export class Front implements Omit<Host, "recover" | "close"> {
   }
 
   /** A message that the session has had already needs no room. */
+  #textOf(order: Order): string {
+    const { maxMessageChars } = this.#desk;
+    const text = JSON.stringify(sealed({ version: LETTER_VERSION, ...order }));
+    if (text.length <= maxMessageChars) return text;
+    const message = `It has ${text.length} characters as JSON, and the host's maxMessageChars is ${maxMessageChars}. Send less.`;
+    throw new LoopError("invalid_input", `The ${order.type} is too large. ${message}`);
+  }
+
   async #postMessage(sessionId: string, order: MessageOrder): Promise<void> {
     try {
       await this.#post(sessionId, order);
@@ -246,14 +260,10 @@ export class Front implements Omit<Host, "recover" | "close"> {
 
   async #post(sessionId: string, order: Order): Promise<void> {
     s.check(sessionId, sessionIdShape, "sessionId");
-    const { inbox, news, maxQueued, maxMessageChars } = this.#desk;
+    const { inbox, news, maxQueued } = this.#desk;
     const isMessage = order.type === "message";
     this.#desk.assertRoom(sessionId, isMessage);
-    const text = JSON.stringify(sealed({ version: LETTER_VERSION, ...order }));
-    if (text.length > maxMessageChars) {
-      const message = `It has ${text.length} characters as JSON, and the host's maxMessageChars is ${maxMessageChars}. Send less.`;
-      throw new LoopError("invalid_input", `The ${order.type} is too large. ${message}`);
-    }
+    const text = this.#textOf(order);
     const letter = { id: isMessage ? letterIdOf(order.key) : randomId("call"), text };
     const limit = maxQueued + roomFor(order);
     const put = await askStore(`add to the inbox of the session "${sessionId}"`, () =>

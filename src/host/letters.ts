@@ -5,7 +5,9 @@ import type { Inbox, LetterMarks } from "../core/inbox.js";
 import type { JsonValue } from "../core/json.js";
 import type { Message } from "../core/messages.js";
 import { awaits } from "../loop/check-answers.js";
-import { openRun, type State } from "../machine/state.js";
+import type { SCREENED, Screened } from "../loop/screen.js";
+import { hasJobsFor } from "../machine/jobs.js";
+import { awaitedJobs, openRun, type State } from "../machine/state.js";
 import { mark } from "../machine/used-ids.js";
 import { askStore } from "../session/pages.js";
 import { corruptError } from "../stores/store-errors.js";
@@ -23,6 +25,8 @@ export interface MessageOrder {
   readonly replaces?: string | undefined;
   /** The message before the one that it replaces, or null if there was none. */
   readonly follows?: string | null | undefined;
+  /** Set if the loop's `beforeInput` has seen the messages, which are as it left them. */
+  readonly screened?: Screened[typeof SCREENED];
 }
 
 export type Order =
@@ -56,10 +60,12 @@ export function hasEntered(state: Readonly<State>, { key, mode }: MessageOrder):
   return mode === "steer" && state.usedIds.has(mark("steered", key));
 }
 
-/** The letters that still call for something, or belong to the open run. */
+/** The letters that still call for something, or belong to the open run or to background calls. */
 export function liveIn(state: Readonly<State>, mail: readonly Mail[]): Mail[] {
   const open = openRun(state)?.record;
-  const messages = messagesIn(mail).filter((letter) => letter.key === open?.key || !hasEntered(state, letter));
+  const messages = messagesIn(mail).filter(
+    (letter) => letter.key === open?.key || !hasEntered(state, letter) || hasJobsFor(state, letter.key),
+  );
   return mail.filter((letter) => {
     if (letter.type === "message") return messages.includes(letter);
     if (letter.type === "cancel")
@@ -84,7 +90,7 @@ export function endersIn(state: Readonly<State>, live: readonly Mail[]): Mail[] 
   if (!open) return [];
   const own = live.findIndex((letter) => letter.type === "message" && letter.key === open.key);
   return live.filter((letter, place) => {
-    if (letter.type === "message") return letter.mode === "interrupt" && place > own;
+    if (letter.type === "message") return letter.mode === "interrupt" && place > own && !hasEntered(state, letter);
     return letter.type === "cancel" && (letter.runId === open.id || letter.keys.some((key) => key === open.key));
   });
 }
@@ -92,8 +98,9 @@ export function endersIn(state: Readonly<State>, live: readonly Mail[]): Mail[] 
 /** What a cancel is for now. A message that interrupts has taken the place of the run before it, so it is ended too. */
 export function cancelFor(state: Readonly<State>, live: readonly Mail[]): Order | undefined {
   const runId = openRun(state)?.record.id;
-  const next = runId ? undefined : nextIn(live);
-  const keys = messagesIn(live).flatMap((letter) => (letter === next || letter.mode === "interrupt" ? letter.key : []));
+  const next = runId ? undefined : nextIn(state, live);
+  const interrupts = queueIn(state, live).filter(({ mode }) => mode === "interrupt");
+  const keys = [...new Set([...interrupts, ...(next ? [next] : [])].map(({ key }) => key))];
   return runId || next ? { type: "cancel", runId, keys } : undefined;
 }
 
@@ -107,15 +114,25 @@ export function rewindFor({ log }: Readonly<State>, { replaces, follows }: Messa
   return before >= 0 ? before + 1 : undefined;
 }
 
-/** The message to run when no run is open. */
-export function nextIn(live: readonly Mail[]): Mail<MessageOrder> | undefined {
-  const messages = messagesIn(live);
-  return messages.find(({ mode }) => mode === "interrupt") ?? messages[0];
+/** The messages that no run has taken. */
+export function queueIn(state: Readonly<State>, live: readonly Mail[]): Mail<MessageOrder>[] {
+  return messagesIn(live).filter((letter) => !hasEntered(state, letter));
+}
+
+/** The message to run when no run is open. Last come those whose runs have left background calls. */
+export function nextIn(state: Readonly<State>, live: readonly Mail[]): Mail<MessageOrder> | undefined {
+  const queue = queueIn(state, live);
+  return queue.find(({ mode }) => mode === "interrupt") ?? queue[0] ?? messagesIn(live)[0];
+}
+
+/** Whether the open run only waits for background calls, and is to complete so that a message can go on. */
+export function mustMakeWay(state: Readonly<State>, live: readonly Mail[]): boolean {
+  return awaitedJobs(state).length > 0 && queueIn(state, live).length > 0 && endersIn(state, live).length === 0;
 }
 
 /** Whether one of these live letters answers the open run, or ends it. */
 export function movesRun(state: Readonly<State>, live: readonly Mail[]): boolean {
-  return live.some(({ type }) => type === "answer") || endersIn(state, live).length > 0;
+  return live.some(({ type }) => type === "answer") || endersIn(state, live).length > 0 || mustMakeWay(state, live);
 }
 
 /** Whether the open run can go on only with an answer, which none of these live letters has. */

@@ -1,5 +1,6 @@
 import { LoopError } from "../core/errors.js";
 import type { Run } from "../core/run.js";
+import { hasJobsFor } from "../machine/jobs.js";
 import type { LoopMachine } from "../machine/machine.js";
 import type { RunState } from "../machine/state.js";
 import { mark } from "../machine/used-ids.js";
@@ -13,7 +14,12 @@ import type { Standing } from "./standing.js";
 
 /** Whether this has the run's ending whole. No later letter changes that, as one could a pause. */
 export function isInMachine({ machine: { view } }: Standing, key: string): boolean {
-  return view.run?.record.key === key && view.run.record.ending !== undefined && !view.run.forgotten;
+  return (
+    view.run?.record.key === key &&
+    view.run.record.ending !== undefined &&
+    !hasJobsFor(view, key) &&
+    !view.run.forgotten
+  );
 }
 
 /** Nothing while the message waits or its run goes on. Throws the error of a run that has failed. */
@@ -27,6 +33,7 @@ export async function resultFor({ machine, pages, live }: Standing, key: string)
   const last = state.run as RunState;
   const isLast = last.record.position === position;
   if (isLast && !last.record.ending && !isWaiting(state, live, machine.waiting)) return undefined;
+  if (hasJobsFor(state, key) && (!isLast || last.record.ending)) return undefined;
   const run = isLast && !last.forgotten ? last : await runInJournal(pages as OpenPages, state, position);
   const { ending } = run.record;
   if (!ending) return { ...runSoFar(run), status: "paused", waiting: machine.waiting };

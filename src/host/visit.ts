@@ -1,4 +1,6 @@
 // One visit to a session: it takes the lock, does what the inbox calls for, and lets go.
+
+import { editIn } from "../agent/answers.js";
 import type { LoopOptions, ResumeConfig, RunConfig } from "../agent/options.js";
 import { setupShape } from "../agent/setup.js";
 import { LoopError, messageOf } from "../core/errors.js";
@@ -7,6 +9,9 @@ import type { LetterMarks } from "../core/inbox.js";
 import type { Message } from "../core/messages.js";
 import * as s from "../core/shape.js";
 import { BareLoop } from "../loop/bare-loop.js";
+import { RunningJobs } from "../loop/jobs.js";
+import { SCREENED, type Screened } from "../loop/screen.js";
+import { hasJobsFor } from "../machine/jobs.js";
 import { openRun, type State } from "../machine/state.js";
 import { type OpenedSession, openSession } from "../session/open.js";
 import { askStore, DEFAULT_PATIENCE, readPages } from "../session/pages.js";
@@ -21,7 +26,9 @@ import {
   type Mail,
   type MessageOrder,
   messagesIn,
+  mustMakeWay,
   nextIn,
+  queueIn,
   rewindFor,
 } from "./letters.js";
 import type { RecentMail } from "./recent-mail.js";
@@ -43,6 +50,8 @@ export class Visit {
   #loop: BareLoop | undefined;
   #looking: Promise<void> = Promise.resolve();
   #looksAgain = false;
+  /** The keys of the steering that this loop has been given. A hook may hold or drop it. */
+  readonly #steered = new Set<string>();
   /** Of a reply that a cancel has cut off. */
   #textSoFar = "";
 
@@ -65,6 +74,10 @@ export class Visit {
       append(position, records).then(() => (this.#isInFlight ? this.#look() : undefined));
   }
 
+  get #jobs(): RunningJobs {
+    return RunningJobs.of(this.#origin.machine);
+  }
+
   get #state(): Readonly<State> {
     return this.#origin.machine.view;
   }
@@ -82,13 +95,15 @@ export class Visit {
       for (;;) {
         const { position } = this.#state;
         if (!this.#isAtRest(mail)) await this.#workToRest(mail);
+        const roused = this.#jobs.size > 0 ? this.#jobs.next() : undefined;
         const left = await this.#mail.read();
         await this.#tidy(left);
         mail = liveIn(this.#state, left);
-        if (position === this.#state.position || this.#isAtRest(mail) || !mayStay()) break;
-        this.#loop?.release();
-        [this.#loop, this.#textSoFar] = [undefined, ""];
+        const isDone = position === this.#state.position || this.#isAtRest(mail);
+        // Background calls keep the session open, since only this process can record their results.
+        if (roused ? this.#premises.isClosing() : isDone || !mayStay()) break;
         news.watches.get(this.#sessionId)?.changed();
+        if (isDone) mail = await (roused as Promise<void>).then(() => this.#mail.read());
       }
       standing = { machine: this.#origin.machine, live: mail };
     } finally {
@@ -101,6 +116,7 @@ export class Visit {
   lookAtInbox(): void {
     this.#mail.doubt();
     if (this.#isInFlight) void this.#look();
+    else this.#jobs.wake();
   }
 
   /** Acts on the inbox, which it reads again only if it must. It never rejects. */
@@ -122,7 +138,9 @@ export class Visit {
 
   #isAtRest(mail: readonly Mail[]): boolean {
     const live = liveIn(this.#state, mail);
-    return openRun(this.#state) ? isWaiting(this.#state, live, this.#origin.machine.waiting) : !nextIn(live);
+    return openRun(this.#state)
+      ? isWaiting(this.#state, live, this.#origin.machine.waiting)
+      : !nextIn(this.#state, live);
   }
 
   async #workToRest(mail: readonly Mail[]): Promise<void> {
@@ -141,7 +159,7 @@ export class Visit {
     const live = liveIn(this.#state, mail);
     const open = openRun(this.#state)?.record;
     if (endersIn(this.#state, live).length > 0) return this.#endOpenRun(live);
-    const own = open ? messagesIn(live).find(({ key }) => key === open.key) : nextIn(live);
+    const own = open ? messagesIn(live).find(({ key }) => key === open.key) : nextIn(this.#state, live);
     this.key = own?.key;
     // Until the run rests, this letter is what tells other processes of it.
     const isThere = own && (await this.#mark(own, { taken: true, parked: false }));
@@ -154,7 +172,14 @@ export class Visit {
       if (endersIn(this.#state, liveIn(this.#state, this.#mail.letters)).length > 0) return;
       const loop = this.#loopOver(options);
       if (metadata && !this.#state.metadata) await loop.setMetadata(metadata);
-      await this.#fly(loop, open ? undefined : own, { ...config, ...answersIn(this.#state, live) });
+      const answers = answersIn(this.#state, live);
+      await this.#fly(loop, open ? undefined : own, { ...config, ...answers });
+      // One whose edit did not fit leaves its call waiting, and must not be tried for ever.
+      const wasTried = ([id, approval]: [string, unknown]): boolean =>
+        editIn(approval) !== undefined && answers.approvals?.[id] === approval;
+      for (const letter of open ? live : [])
+        if (letter.type === "answer" && Object.entries(letter.approvals ?? {}).some(wasTried))
+          await this.#remove(letter);
     } catch (error) {
       this.#origin.journal.assertSound();
       const { position = 0, ending } = this.#state.run?.record ?? {};
@@ -179,7 +204,9 @@ export class Visit {
   async #setUp(own: MessageOrder | undefined): Promise<Awaited<ReturnType<Setup>>> {
     for (let tries = 0; ; tries++) {
       try {
-        const given = await this.#premises.setup({ sessionId: this.#sessionId, data: own?.data });
+        const { door, setup } = this.#premises;
+        const given = await ((own && door?.take(this.#sessionId, own)) ??
+          setup({ sessionId: this.#sessionId, data: own?.data }));
         s.check(given, setupShape, "What setup returns");
         return given;
       } catch (error) {
@@ -191,7 +218,15 @@ export class Visit {
   }
 
   #loopOver(options: LoopOptions): BareLoop {
-    this.#loop = new BareLoop(options, this.#origin);
+    // In one step, so that a background call always has a loop to record through.
+    this.#loop?.release();
+    this.#loop = new BareLoop(options, {
+      ...this.#origin,
+      isHosted: true,
+      mustMakeWay: () => mustMakeWay(this.#state, liveIn(this.#state, this.#mail.letters)),
+    });
+    this.#textSoFar = "";
+    this.#steered.clear();
     return this.#loop;
   }
 
@@ -215,9 +250,17 @@ export class Visit {
 
   #start(loop: BareLoop, order: MessageOrder, config: RunConfig) {
     const { key, messages } = order;
+    if (hasJobsFor(this.#state, key)) return loop.retryStream({ ...config, key });
     const length = rewindFor(this.#state, order);
     if (length !== undefined) loop.rewindHistoryTo(length);
-    return messages.length > 0 ? loop.stream(messages, { ...config, key }) : loop.retryStream({ ...config, key });
+    const own = { ...config, key, ...this.#marksOf(order) };
+    return messages.length > 0 ? loop.stream(messages, own) : loop.retryStream(own);
+  }
+
+  /** An agent that has been handed the session may have hooks of its own, which have yet to see the message. */
+  #marksOf({ screened }: MessageOrder): Screened {
+    const isFinal = this.#state.agent === undefined || (screened?.block ?? screened?.reply) !== undefined;
+    return isFinal ? { [SCREENED]: screened } : {};
   }
 
   #hear(event: LoopEvent): void {
@@ -235,7 +278,6 @@ export class Visit {
   async #fail(order: Mail<MessageOrder> | undefined, cause: unknown): Promise<void> {
     this.#premises.report(cause, this.#sessionId);
     const error = cause instanceof LoopError ? cause : new LoopError("failed", `setup failed: ${messageOf(cause)}`);
-    this.#loop?.release();
     const loop = this.#loopToEnd(error);
     await (order ? this.#start(loop, order, {}).result.catch(() => undefined) : loop.finalize(error));
     // A retry with nothing to retry leaves no run.
@@ -247,15 +289,19 @@ export class Visit {
     if (!this.#isInFlight || this.#loop?.isCancelled) return;
     if (await this.#takeEnder(live)) return this.#loop?.cancel();
     const key = this.#state.run?.record.key;
-    for (const letter of messagesIn(live)) {
+    for (const letter of queueIn(this.#state, live)) {
       const [message] = letter.messages as [Message];
       const isHeld = (): boolean =>
-        !this.#isInFlight || this.#state.run?.guidance.some(({ metadata }) => metadata?.key === letter.key) === true;
+        !this.#isInFlight ||
+        this.#steered.has(letter.key) ||
+        this.#state.run?.guidance.some(({ metadata }) => metadata?.key === letter.key) === true;
       if (letter.mode !== "steer" || letter.key === key || isHeld()) continue;
       if (!(await this.#mark(letter, { taken: true, parked: false })) || isHeld()) continue;
-      if (liveIn(this.#state, [letter]).length > 0)
-        this.#loop?.steering.push({ ...message, metadata: { ...message.metadata, key: letter.key } });
+      if (liveIn(this.#state, [letter]).length === 0) continue;
+      const steering = { ...message, metadata: { ...message.metadata, key: letter.key }, ...this.#marksOf(letter) };
+      if (this.#loop?.steering.push(steering)) this.#steered.add(letter.key);
     }
+    if (mustMakeWay(this.#state, live)) this.#jobs.wake();
   }
 
   /** While there is work, one letter that is not parked must stay, or a crash would hide the session from `due`. */

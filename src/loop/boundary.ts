@@ -1,6 +1,5 @@
 // Between two steps the driver tells the machine what it cannot know by itself. It decides nothing.
 import { awaitedJobs, type RunState } from "../machine/state.js";
-import { noteOf, startJobs } from "./tools/background.js";
 import { dueGuidance, dueJob, limitReached, type Step } from "../machine/steps.js";
 import { judgeTurn } from "./answer/judge.js";
 import type { Driver } from "./driver.js";
@@ -9,6 +8,7 @@ import { giveReadyReply, recallTurnTools } from "./model/guard.js";
 import { chooseTools, offerTools, toolsAreCurrent } from "./model/offer.js";
 import { askForPrompt, lacksPrompt } from "./model/prompt.js";
 import { resolveModel } from "./model/window.js";
+import { noteOf, startJobs } from "./tools/background.js";
 import { answerPause, takeAnswers } from "./tools/pause.js";
 
 /** What may have to wait. */
@@ -67,7 +67,8 @@ export function crossBoundary(driver: Driver): Step | undefined {
     machine.inject(due);
   }
   cancellation.throwIfCancelled();
-  for (let due = dueJob(machine.view, policy); due; due = dueJob(machine.view, policy)) machine.inject(noteOf(driver, due));
+  for (let due = dueJob(machine.view, policy); due; due = dueJob(machine.view, policy))
+    machine.inject(noteOf(driver, due));
   driver.flight.leavesJobs = policy.leaveJobs === true && awaitedJobs(machine.view).length > 0;
   if (machine.state !== "awaiting_model" || yields || limitReached(run, policy)) return machine.nextStep(policy);
   if (!toolsAreCurrent(driver) || lacksPrompt(driver)) return undefined;

@@ -4,9 +4,9 @@ import { LoopError } from "../core/errors.js";
 import type { JsonValue } from "../core/json.js";
 import type { Waiting } from "../core/run.js";
 import type { AgentAnswers } from "../machine/feeds.js";
+import { slotOf } from "../machine/jobs.js";
 import type { State } from "../machine/state.js";
 import { mark } from "../machine/used-ids.js";
-import { slotOf } from "../machine/jobs.js";
 import { CHILD, replayInner } from "../session/inner.js";
 
 /** Where a call stands. It waits for one of the two answers, or is `approved` and has no result yet. */

@@ -125,7 +125,8 @@ export class Driver {
     return {
       clock,
       outputs: {
-        saveOutput: async (callId, text) => (this.busy || this.jobs.size > 0 ? this.session.outputs.saveOutput(callId, text) : undefined),
+        saveOutput: async (callId, text) =>
+          this.busy || this.jobs.size > 0 ? this.session.outputs.saveOutput(callId, text) : undefined,
         loadOutput: (callId) => this.session.outputs.loadOutput(callId),
       },
       // A middleware may ask while the agent is still being made.

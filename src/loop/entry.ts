@@ -20,6 +20,7 @@ import type { Driver } from "./driver.js";
 import { toUserMessages } from "./input.js";
 import { retell } from "./retell.js";
 import { beginRun, resumeRun } from "./run-start.js";
+import { SCREENED, type Screened } from "./screen.js";
 
 export async function run(
   driver: Driver,
@@ -55,14 +56,15 @@ export async function resume(driver: Driver, config: ResumeConfig = {}, sink?: O
 function enter(
   driver: Driver,
   messages: readonly Message[],
-  config: RunConfig,
+  config: RunConfig & Screened,
   sink: Observer | undefined,
 ): Promise<Run<unknown>> {
   const { session } = driver;
   const { run: last, log, usedIds } = session.state;
   const { key } = config;
   const begin = (input: readonly Message[]): Promise<Run<unknown>> => {
-    if (input.length > 0 || awaitsReply(log)) return joinable(driver, key, beginRun(driver, input, config, sink));
+    if (input.length > 0 || awaitsReply(log) || config[SCREENED])
+      return joinable(driver, key, beginRun(driver, input, config, sink));
     const why =
       log.length > 0
         ? "ends in a reply. Rewind it first, or send new input with run()"

@@ -4,8 +4,8 @@ import type { Outcome } from "../machine/feeds.js";
 import { runEnd } from "../views/events.js";
 import { resultOf, runSoFar } from "../views/run-result.js";
 import type { Driver } from "./driver.js";
-import { cutOffJobs } from "./tools/background.js";
 import { consolidate } from "./memory.js";
+import { cutOffJobs } from "./tools/background.js";
 
 /** Tells the machine why the run must stop, and returns the outcome that it has decided on. */
 function stop({ session, run }: Driver, error: unknown): Outcome {
@@ -36,7 +36,12 @@ export async function finalize(driver: Driver, outcome: Outcome): Promise<Run<un
 /** Leaves the run open for a later `resume`. */
 export async function suspend(driver: Driver, waiting: readonly Waiting[]): Promise<Run<unknown>> {
   land(driver);
-  void driver.session.record({ type: "pause", holds: [], suspends: true, waiting: driver.session.state.jobs && waiting });
+  void driver.session.record({
+    type: "pause",
+    holds: [],
+    suspends: true,
+    waiting: driver.session.state.jobs && waiting,
+  });
   if (driver.session.journal) await secure(driver);
   return { ...runSoFar(driver.run), status: "paused", waiting };
 }

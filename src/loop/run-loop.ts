@@ -1,12 +1,12 @@
 import type { Run } from "../core/run.js";
+import type { Outcome } from "../machine/feeds.js";
+import { ownJobs } from "../machine/state.js";
 import type { Step } from "../machine/steps.js";
 import { crossBoundary, prepareBoundary } from "./boundary.js";
 import { handleCompact } from "./compaction/handle-compact.js";
 import type { Driver } from "./driver.js";
 import { finalize, recordError, suspend } from "./finalize.js";
 import { handleModel } from "./model/handle-model.js";
-import type { Outcome } from "../machine/feeds.js";
-import { ownJobs } from "../machine/state.js";
 import { awaitJobs, stopJobs } from "./tools/background.js";
 import { handleTools } from "./tools/handle-tools.js";
 

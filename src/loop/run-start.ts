@@ -7,8 +7,8 @@ import type { Message } from "../core/messages.js";
 import type { Run } from "../core/run.js";
 import { NO_USAGE } from "../core/usage.js";
 import type { Feed, Outcome, StoredConfig } from "../machine/feeds.js";
-import { blocked, DEFAULT_MAX_TURNS } from "../machine/runs.js";
 import { hasJobsFor } from "../machine/jobs.js";
+import { blocked, DEFAULT_MAX_TURNS } from "../machine/runs.js";
 import { newRun } from "../machine/state.js";
 import { recallMessages } from "../session/past-runs.js";
 import { resultOf } from "../views/run-result.js";
@@ -53,7 +53,8 @@ export function beginRun(
     const runId = session.ids.next("run", new Set(messages.map(({ id }) => id)));
     const maxTurns = config.maxTurns && Math.min(config.maxTurns, Number.MAX_SAFE_INTEGER);
     const typed = flight.output && true;
-    const awaitsJobs = (given.length === 0 && block === undefined && hasJobsFor(session.state, config.key)) || undefined;
+    const awaitsJobs =
+      (given.length === 0 && block === undefined && hasJobsFor(session.state, config.key)) || undefined;
     return fly(
       driver,
       runId,

@@ -1,17 +1,17 @@
 import type { Answers, ApprovalHandler } from "../agent/answers.js";
 import { type LoopOptions, type OutputOf, optionsShape, type RunConfig, type RunInput } from "../agent/options.js";
+import { Cancellation } from "../core/cancellation.js";
+import { digest } from "../core/digest.js";
 import { LoopError } from "../core/errors.js";
 import type { LoopEvent } from "../core/events.js";
+import { freeId } from "../core/ids.js";
+import type { JsonObject } from "../core/json.js";
 import type { CompletedRun } from "../core/run.js";
 import type { Schema } from "../core/schema.js";
 import * as s from "../core/shape.js";
-import { innerId } from "../machine/steps.js";
-import { Cancellation } from "../core/cancellation.js";
-import { digest } from "../core/digest.js";
-import { freeId } from "../core/ids.js";
-import type { JsonObject } from "../core/json.js";
 import type { AgentAnswers } from "../machine/feeds.js";
 import { slotOf } from "../machine/jobs.js";
+import { innerId } from "../machine/steps.js";
 import { CHILD, childId, innerJournal, replayInner } from "../session/inner.js";
 import { CALL_HOST, Suspension } from "../tools/invoke.js";
 import type { ToolContext } from "../tools/tool.js";
@@ -53,7 +53,11 @@ export async function runSubAgent<Context, S extends Schema | undefined = undefi
   const { cancellation, running } = host.children;
   const child = nameOfChild(input, running);
   const release = cancellation.follow(call.signal);
-  const result = drive(host, child, options as LoopOptions, input, { ...config, signal: cancellation.signal, context: call.context });
+  const result = drive(host, child, options as LoopOptions, input, {
+    ...config,
+    signal: cancellation.signal,
+    context: call.context,
+  });
   running.set(child, result.then(release, release));
   return result as Promise<CompletedRun<OutputOf<S>>>;
 }

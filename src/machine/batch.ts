@@ -50,10 +50,17 @@ export function unsettledSlot(batch: Calls, callId: string): Slot {
 
 export function changeCall(calls: Calls, feed: CallFeed): void {
   const { callId } = feed;
-  const slot = (feed.type === "agent_records" || feed.type === "agent_pause" ? runningSlot : unsettledSlot)(calls, callId);
+  const slot = (feed.type === "agent_records" || feed.type === "agent_pause" ? runningSlot : unsettledSlot)(
+    calls,
+    callId,
+  );
   if (feed.type === "tool_started") {
     if (slot.preresolved || slot.waitingFor) refuse(`the call "${callId}" may not start`);
-    updateSlot(calls, slot, { started: true, readOnly: feed.readOnly, input: feed.input === undefined ? slot.input : feed.input });
+    updateSlot(calls, slot, {
+      started: true,
+      readOnly: feed.readOnly,
+      input: feed.input === undefined ? slot.input : feed.input,
+    });
   } else if (feed.type === "tool_settled") {
     const { result, handoff } = feed;
     updateSlot(calls, slot, handoff ? { result, handoff } : { result });

@@ -44,7 +44,15 @@ const shapes = {
   upgrade: s.object({ version: s.positive }),
   input: s.object(
     { runId: s.name, messages: s.array(userMessageShape) },
-    { maxTurns: s.positive, typed: s.boolean, key: s.name, config: storedConfigShape, block: s.string, reply: s.name, awaitsJobs: s.boolean },
+    {
+      maxTurns: s.positive,
+      typed: s.boolean,
+      key: s.name,
+      config: storedConfigShape,
+      block: s.string,
+      reply: s.name,
+      awaitsJobs: s.boolean,
+    },
   ),
   resume: s.object({}, { config: storedConfigShape }),
   model: s.object({ model: s.string, window: s.amount }, { disclosed: s.amount }),
@@ -89,7 +97,10 @@ const shapes = {
     },
   ),
   tool_started: s.object({ callId: s.name, readOnly: s.boolean }),
-  tool_settled: s.object({ callId: s.name, result: toolResultShape }, { handoff: handoffShape, detached: s.object({ input: s.present, readOnly: s.boolean }, { waits: s.boolean }) }),
+  tool_settled: s.object(
+    { callId: s.name, result: toolResultShape },
+    { handoff: handoffShape, detached: s.object({ input: s.present, readOnly: s.boolean }, { waits: s.boolean }) },
+  ),
   agent_missing: s.object({ from: s.name }),
   pause: s.object(
     {
@@ -124,7 +135,10 @@ const shapes = {
   cancel: s.anything,
   fail: failure,
   finalize: s.object({ outcome: outcomeShape }, { leavesJobs: s.boolean }),
-  job: s.object({ name: s.name, feed: s.all(s.object({ type: s.oneOf(...CALL_FEEDS) }), (value) => feedShape(value)) }, { isCutOff: s.boolean }),
+  job: s.object(
+    { name: s.name, feed: s.all(s.object({ type: s.oneOf(...CALL_FEEDS) }), (value) => feedShape(value)) },
+    { isCutOff: s.boolean },
+  ),
 } satisfies Record<Feed["type"], s.Shape>;
 
 export const feedShape: s.Shape = s.tagged("type", shapes);

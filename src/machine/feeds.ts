@@ -35,7 +35,14 @@ export interface Detached {
 
 /** The feeds that a call has whether it is in the open batch or in the background. */
 export type CallFeed = Extract<PlainFeed, { type: (typeof CALL_FEEDS)[number] }>;
-export const CALL_FEEDS = ["tool_started", "tool_settled", "supply", "agent_records", "agent_pause", "agent_answers"] as const;
+export const CALL_FEEDS = [
+  "tool_started",
+  "tool_settled",
+  "supply",
+  "agent_records",
+  "agent_pause",
+  "agent_answers",
+] as const;
 
 export interface AgentAnswers {
   readonly approvals: JsonObject;
@@ -175,7 +182,12 @@ type PlainFeed =
   /** The active agent no longer exists, so the first takes over. */
   | { readonly type: "agent_missing"; readonly from: string }
   /** These calls wait for the host. With `suspends`, the run is no longer in flight, and stays open. It then has `waiting` if there are background calls. */
-  | { readonly type: "pause"; readonly holds: readonly Hold[]; readonly suspends?: boolean; readonly waiting?: readonly Waiting[] | undefined }
+  | {
+      readonly type: "pause";
+      readonly holds: readonly Hold[];
+      readonly suspends?: boolean;
+      readonly waiting?: readonly Waiting[] | undefined;
+    }
   /** The host has given this call's result, which now passes the pipeline. */
   | { readonly type: "supply"; readonly callId: string }
   /** `input` is there if the host gave other arguments. */

@@ -3,13 +3,26 @@ import { callsOf, type Message } from "../core/messages.js";
 import { refuse } from "./admit.js";
 import { changeCall } from "./batch.js";
 import type { FeedOf } from "./feeds.js";
-import { type Job, type RunState, type Slot, type State } from "./state.js";
+import type { Job, RunState, Slot, State } from "./state.js";
 import { mark } from "./used-ids.js";
 
-export function detach(state: State, { record }: RunState, { callId, name }: Slot, detached: NonNullable<FeedOf<"tool_settled">["detached"]>): void {
+export function detach(
+  state: State,
+  { record }: RunState,
+  { callId, name }: Slot,
+  detached: NonNullable<FeedOf<"tool_settled">["detached"]>,
+): void {
   const { input, readOnly, waits } = detached;
   const owner = { runId: record.id, ...(record.key !== undefined && { key: record.key }) };
-  const job = { callId, name, input, readOnly, approved: true, ...owner, ...(waits && { waitingFor: "result" as const }) };
+  const job = {
+    callId,
+    name,
+    input,
+    readOnly,
+    approved: true,
+    ...owner,
+    ...(waits && { waitingFor: "result" as const }),
+  };
   state.jobs = [...(state.jobs ?? []), Object.freeze(job)];
 }
 

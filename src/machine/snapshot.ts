@@ -38,7 +38,8 @@ interface Saved
         | "turns"
         | "earlierUsage"
         | "prompt"
-        | "agent" | "jobs"
+        | "agent"
+        | "jobs"
       >
     > {
   readonly messages: readonly Message[];

@@ -89,11 +89,13 @@ export function mustAnswer({ config, turns, maxTurns }: Readonly<RunState>): boo
 }
 
 export function waitingIn(state: Readonly<State>): Waiting[] {
-  return [...(state.run?.batch?.slots ?? []), ...ownJobs(state)].flatMap(({ waitingFor, callId, name, input, inner = [], result, problem }): Waiting[] => {
-    if (waitingFor && waitingFor !== "agent")
-      return [{ kind: waitingFor, callId, name, input, ...(problem && { problem }) }];
-    return result ? [] : inner.map((waiting) => ({ ...waiting, callId: innerId(callId, waiting.callId) }));
-  });
+  return [...(state.run?.batch?.slots ?? []), ...ownJobs(state)].flatMap(
+    ({ waitingFor, callId, name, input, inner = [], result, problem }): Waiting[] => {
+      if (waitingFor && waitingFor !== "agent")
+        return [{ kind: waitingFor, callId, name, input, ...(problem && { problem }) }];
+      return result ? [] : inner.map((waiting) => ({ ...waiting, callId: innerId(callId, waiting.callId) }));
+    },
+  );
 }
 
 /** How the host names a call of a sub-agent. */

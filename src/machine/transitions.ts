@@ -43,7 +43,10 @@ const ANY: readonly Phase[] = ["idle", ...OPEN];
 const noChange = (): void => {};
 
 const IN_BATCH: readonly Phase[] = ["awaiting_tools", "paused"];
-const aboutCall = { from: IN_BATCH, apply: (_: State, feed: CallFeed, run: RunState) => changeCall(batchOf(run), feed) };
+const aboutCall = {
+  from: IN_BATCH,
+  apply: (_: State, feed: CallFeed, run: RunState) => changeCall(batchOf(run), feed),
+};
 
 type Transitions = {
   readonly [Type in Feed["type"]]: {
@@ -346,9 +349,13 @@ const transitions: Transitions = {
   },
   cancel: { from: OPEN, apply: (_, __, run) => stop(run, { type: "cancelled" }) },
   fail: { from: OPEN, apply: (_, { code, message }, run) => stop(run, { type: "failed", code, message }) },
-  finalize: { from: OPEN, apply(state, { outcome, leavesJobs }, run) {
- if (!leavesJobs) disownJobs(state, run);
- finalize(state, run, outcome); } },
+  finalize: {
+    from: OPEN,
+    apply(state, { outcome, leavesJobs }, run) {
+      if (!leavesJobs) disownJobs(state, run);
+      finalize(state, run, outcome);
+    },
+  },
 };
 
 export function transition(state: State, feed: Feed): void {

@@ -76,7 +76,9 @@ export async function forkSession(store: SessionStore, sessionId: string, option
   }
 }
 
-const LEFT_BEHIND = errorResult("This conversation was copied from another, where the call went on. It may have had its effects, and its result will not come here.");
+const LEFT_BEHIND = errorResult(
+  "This conversation was copied from another, where the call went on. It may have had its effects, and its result will not come here.",
+);
 
 /** Where a session can be cut, as numbers of records. Never inside a batch: two sessions must not share a pending call. */
 class ForkPoints {

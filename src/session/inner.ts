@@ -22,7 +22,13 @@ export function replayInner(parentId: string, callId: string, child: string, all
   );
 }
 
-export function innerJournal(parent: Session, callId: string, child: string, replay: Replay, outputs: OutputStore): Journal {
+export function innerJournal(
+  parent: Session,
+  callId: string,
+  child: string,
+  replay: Replay,
+  outputs: OutputStore,
+): Journal {
   const append = async (_: number, texts: readonly string[]): Promise<void> => {
     try {
       const records = texts.map((text) => JSON.parse(text)).map((record) => (child ? { child, record } : record));
@@ -32,7 +38,8 @@ export function innerJournal(parent: Session, callId: string, child: string, rep
     }
     parent.journal?.assertSound();
   };
-  const saveOutput: OutputStore["saveOutput"] = (id, text) => outputs.saveOutput(innerId(callId, childId(child, id)), text);
+  const saveOutput: OutputStore["saveOutput"] = (id, text) =>
+    outputs.saveOutput(innerId(callId, childId(child, id)), text);
   const loadOutput: OutputStore["loadOutput"] = (id) => outputs.loadOutput(innerId(callId, childId(child, id)));
   return new Journal({ append, outputs: { saveOutput, loadOutput } }, replay);
 }

@@ -14,7 +14,10 @@ export interface ValidCall {
 
 const DEFAULT_TIMEOUT_MS = 120_000;
 
-export function deadlineOf({ background, timeoutMs = background ? Infinity : DEFAULT_TIMEOUT_MS }: Tool<unknown>, clock: Clock): Deadline {
+export function deadlineOf(
+  { background, timeoutMs = background ? Infinity : DEFAULT_TIMEOUT_MS }: Tool<unknown>,
+  clock: Clock,
+): Deadline {
   return {
     clock,
     timeoutMs,

@@ -89,7 +89,10 @@ export class EventView {
       case "tool_settled":
         return [
           ...this.#denial(feed),
-          ...this.#endCall(feed.callId, feed.result, at, { ...outputIn(feed), ...(feed.detached && { background: true }) }),
+          ...this.#endCall(feed.callId, feed.result, at, {
+            ...outputIn(feed),
+            ...(feed.detached && { background: true }),
+          }),
           ...(feed.handoff ? [{ type: "handoff", ...feed.handoff } as const] : NONE),
           ...(run.batch ? NONE : this.#endTurn()),
         ];
@@ -104,7 +107,9 @@ export class EventView {
       case "agent_pause":
         return this.#endCall(feed.callId, undefined, at);
       case "pause":
-        return feed.suspends ? this.#end(run, undefined, feed.waiting ?? waitingIn(this.#state)) : this.#approvalsAsked(feed);
+        return feed.suspends
+          ? this.#end(run, undefined, feed.waiting ?? waitingIn(this.#state))
+          : this.#approvalsAsked(feed);
       case "inject":
         return sourceOf(feed.message) === "steering" ? [{ type: "steered", message: feed.message }] : NONE;
       case "compact":
@@ -160,7 +165,12 @@ export class EventView {
   }
 
   /** A call that has its result without running starts here too. Without a result, its sub-agent has paused. */
-  #endCall(callId: string, result: ToolResult | undefined, at: number, more?: { output?: JsonValue; background?: true }): readonly EventBody[] {
+  #endCall(
+    callId: string,
+    result: ToolResult | undefined,
+    at: number,
+    more?: { output?: JsonValue; background?: true },
+  ): readonly EventBody[] {
     const start = this.#startCall(callId, at);
     const durationMs = at - (this.#running.get(callId) as number);
     this.#running.delete(callId);
@@ -229,7 +239,11 @@ function replyEvents(
 export type RunEnd = Extract<EventBody, { type: "run_end" }>;
 
 /** Without an outcome, the run has paused. */
-export function runEnd(run: Readonly<RunState>, outcome: Outcome | undefined, waiting: readonly Waiting[] = []): RunEnd {
+export function runEnd(
+  run: Readonly<RunState>,
+  outcome: Outcome | undefined,
+  waiting: readonly Waiting[] = [],
+): RunEnd {
   const soFar = { type: "run_end", ...runSummary(run), ownUsage: run.ownUsage } as const;
   if (!outcome) return { ...soFar, status: "paused", waiting };
   const error = errorOf(run, outcome);

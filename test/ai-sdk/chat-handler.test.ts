@@ -99,7 +99,7 @@ describe.each([
     const { open, stored, post, posts } = site(sdk, ["A", "B", "A2"]);
     const { chat, shows } = await open();
     for (const text of ["One", "Two"]) await chat.sendMessage({ text });
-    await chat.sendMessage({ text: "One", messageId: chat.messages[0]?.id });
+    await chat.sendMessage({ text: "One", messageId: chat.messages[0]?.id }, { body: { edit: true } });
     await shows("ready", "One", "A2");
     expect(await (await post(posts.at(-1))).text()).toContain('"delta":"A2"');
     expect(await stored()).toEqual(["idle", "One", "A2"]);
@@ -289,7 +289,7 @@ describe.each([
     stale.network.losesResponse = true;
     await stale.chat.sendMessage({ text: "One" });
     await (await open()).chat.sendMessage({ text: "Two" });
-    await stale.chat.sendMessage(undefined, { body: { retry: true } });
+    await stale.chat.sendMessage();
     await stale.shows(MOVED_ON, "One");
     expect(await stored()).toEqual(["idle", "One", "A", "Two", "B"]);
   });

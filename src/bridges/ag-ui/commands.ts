@@ -41,7 +41,14 @@ export async function submit(
   const interrupts = key !== undefined && (replaces !== undefined || isAbandoned(thread, request));
   const interrupting = interrupts ? key : thread.queued.find(({ mode }) => mode === "interrupt")?.key;
   const answered =
-    interrupting === undefined ? await answer(host, thread, request, key === undefined ? undefined : PASSED_OVER) : [];
+    interrupting === undefined
+      ? await answer(
+          host,
+          thread,
+          request,
+          key === undefined || thread.openCalls.length === 0 ? undefined : PASSED_OVER,
+        )
+      : [];
   const submitted = { answered, interrupting, messages };
   if (key !== undefined) {
     const marked = messages.map((message) => ({ ...message, metadata: { agUiRunId: runId } }));
@@ -67,7 +74,9 @@ async function newIn(host: Host, thread: Thread, { threadId, said }: RunRequest)
 }
 
 /** Whether the run waits only for the front end's tools, and cancelling it would lose no answer and pass no message. */
-function isAbandoned({ waiting, queued }: Thread, { results }: RunRequest): boolean {
+function isAbandoned({ waiting, queued, openCalls }: Thread, { results }: RunRequest): boolean {
+  // Calls in the background hold no message up.
+  if (openCalls.length === 0) return false;
   const isUnanswered = ({ kind, callId }: Waiting) => kind === "result" && !results.has(callId);
   return waiting.length > 0 && waiting.every(isUnanswered) && queued.length === 0;
 }

@@ -47,7 +47,12 @@ export async function asksToPause(driver: Driver): Promise<boolean> {
   if (flight.yields) return true;
   const results = slots.flatMap((slot) => (slot.result ? resultPart(slot, slot.result) : []));
   // A condition may count on every result. It is asked again once they are there, and may throw then.
-  if (await holds(driver, flight.config.pauseWhen, reply ?? { id: "", role: "assistant", parts: [] }, results).catch(() => false)) flight.yields = true;
+  if (
+    await holds(driver, flight.config.pauseWhen, reply ?? { id: "", role: "assistant", parts: [] }, results).catch(
+      () => false,
+    )
+  )
+    flight.yields = true;
   return flight.yields;
 }
 

@@ -15,9 +15,18 @@ const MAX_JOBS = 100;
 export async function detach(driver: Driver, slot: Slot, detached: Detached): Promise<void> {
   const { callId } = slot;
   if ((driver.session.state.jobs?.filter(({ result }) => !result).length ?? 0) >= MAX_JOBS)
-    return settle(driver, callId, errorResult(`${MAX_JOBS} calls are running in the background already, so this one did not start.`));
+    return settle(
+      driver,
+      callId,
+      errorResult(`${MAX_JOBS} calls are running in the background already, so this one did not start.`),
+    );
   const text = `The call "${callId}" has started in the background, and you will be sent its result. Do not call it again. Go on with other work, or end your turn to wait.`;
-  const writing = driver.session.record({ type: "tool_settled", callId, result: bareResult(withEdit(slot, { content: [textPart(text)] })), detached });
+  const writing = driver.session.record({
+    type: "tool_settled",
+    callId,
+    result: bareResult(withEdit(slot, { content: [textPart(text)] })),
+    detached,
+  });
   startJobs(driver);
   await writing;
 }
@@ -41,7 +50,11 @@ async function runJob(driver: Driver, job: Job): Promise<void> {
     if (admission.type === "run") await dispatch(driver, job, admission.call);
     else await settle(driver, callId, admission.type === "answer" ? admission.result : unfinishedResult(job));
   } catch (error) {
-    await settle(driver, callId, driver.flight.cancellation.cancelled ? unfinishedResult(job) : errorResult(messageOf(error)));
+    await settle(
+      driver,
+      callId,
+      driver.flight.cancellation.cancelled ? unfinishedResult(job) : errorResult(messageOf(error)),
+    );
   }
   driver.jobs.hasYielded ||= driver.flight.yields;
 }
@@ -54,7 +67,10 @@ export function awaitJobs({ flight, jobs }: Driver): Promise<void> {
 /** For a run that ends without its calls. Each gets to record how far it came. */
 export function stopJobs({ session, jobs, flight }: Driver): Promise<void> {
   const reason = flight.cancellation.reason ?? new DOMException("The call's run has ended.", "AbortError");
-  return jobs.stop(reason, ownJobs(session.state).map(({ callId }) => callId));
+  return jobs.stop(
+    reason,
+    ownJobs(session.state).map(({ callId }) => callId),
+  );
 }
 
 export function cutOffJobs({ session }: Driver): void {

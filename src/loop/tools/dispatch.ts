@@ -1,3 +1,4 @@
+import type { Cancellation } from "../../core/cancellation.js";
 import { LoopError } from "../../core/errors.js";
 import { toJson } from "../../core/json.js";
 import { bareResult, interruptedResult, type ToolResult, textOf, textPart } from "../../core/messages.js";
@@ -5,7 +6,6 @@ import type { Waiting } from "../../core/run.js";
 import { excerpt } from "../../core/text.js";
 import { withEdit } from "../../machine/batch.js";
 import type { Handoff } from "../../machine/feeds.js";
-import type { Cancellation } from "../../core/cancellation.js";
 import { openJob, slotOf } from "../../machine/jobs.js";
 import type { Slot } from "../../machine/state.js";
 import type { Session } from "../../session/session.js";
@@ -92,7 +92,11 @@ export async function dispatch(driver: Driver, slot: Slot, first: ValidCall): Pr
 }
 
 /** Beside one that has paused, the others go on until they end or pause too. Otherwise nobody wants their results. */
-async function joinChildren(host: CallHost, { cancellation, running }: NonNullable<CallHost["children"]>, run: Cancellation): Promise<void> {
+async function joinChildren(
+  host: CallHost,
+  { cancellation, running }: NonNullable<CallHost["children"]>,
+  run: Cancellation,
+): Promise<void> {
   if (!host.waiting) cancellation.cancel(new DOMException("The sub-agent's call has ended.", "AbortError"));
   const release = run.onCancel((reason) => cancellation.cancel(reason));
   await Promise.all(running.values());

@@ -8,7 +8,7 @@ import { deniedResult, interruptedResult } from "../../core/messages.js";
 import type { Waiting } from "../../core/run.js";
 import * as s from "../../core/shape.js";
 import type { Hold } from "../../machine/feeds.js";
-import { ownJobs, type Slot } from "../../machine/state.js";
+import type { Slot } from "../../machine/state.js";
 import { innerId } from "../../machine/steps.js";
 import { CALLS_PER_SLICE, giveWay } from "../../tools/give-way.js";
 import { GRACE_MS, Invocation } from "../../tools/invoke.js";
@@ -28,7 +28,7 @@ export async function takeAnswers(driver: Driver): Promise<void> {
     stopTimer = driver.agent.clock.schedule(() => patience.cancel(reason), GRACE_MS);
   });
   try {
-    for (const slot of [...(driver.run.batch?.slots ?? []), ...ownJobs(driver.session.state)]) {
+    for (const slot of [...(driver.run.batch?.slots ?? []), ...(driver.session.state.jobs ?? [])]) {
       if (slot.waitingFor === "approval" && Object.hasOwn(approvals, slot.callId))
         await decide(driver, slot, approvals[slot.callId] as Approval);
       if (slot.waitingFor === "result" && Object.hasOwn(results, slot.callId))
@@ -138,7 +138,9 @@ async function problemWith(driver: Driver, name: string, input: JsonValue): Prom
   const { cancellation } = driver.flight;
   if (!compiled) return undefined;
   try {
-    const parsed = await cancellation.within(deadlineOf(compiled.tool, driver.agent.clock), () => compiled.schema.parse(input));
+    const parsed = await cancellation.within(deadlineOf(compiled.tool, driver.agent.clock), () =>
+      compiled.schema.parse(input),
+    );
     return parsed.ok ? undefined : `The new input is not valid for "${name}":\n${parsed.problems}`;
   } catch (error) {
     cancellation.throwIfCancelled();

@@ -1,3 +1,4 @@
+import type { JsonValue } from "../../core/json.js";
 import type { ContentPart } from "../../core/messages.js";
 import * as s from "../../core/shape.js";
 import type { Middleware } from "../middleware.js";
@@ -27,11 +28,22 @@ export function redact(options: RedactOptions = {}): Middleware {
   const values = [...new Set(options.secrets?.flatMap(spellingsOf))];
   const patterns = options.patterns?.map((own) => new RegExp(own, `${own.flags.replace(/[gy]/g, "")}g`)) ?? [];
   const hide = (text: string): string => mask(text, rangesIn(text, values, patterns));
+  const hideAll = (value: JsonValue): JsonValue => {
+    if (typeof value === "string") return hide(value);
+    if (typeof value !== "object" || value === null) return value;
+    if (Array.isArray(value)) return value.map(hideAll);
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [hide(key), hideAll(item as JsonValue)]));
+  };
   const hideIn = (part: ContentPart): ContentPart => (part.type === "text" ? { ...part, text: hide(part.text) } : part);
   return async (_call, next) => {
     const outcome = await next();
     const { content, notes } = outcome;
-    return { ...outcome, content: content.map(hideIn), ...(notes && { notes: notes.map(hide) }) };
+    return {
+      ...outcome,
+      content: content.map(hideIn),
+      ...(notes && { notes: notes.map(hide) }),
+      ...(outcome.output !== undefined && { output: hideAll(outcome.output) }),
+    };
   };
 }
 

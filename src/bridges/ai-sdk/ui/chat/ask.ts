@@ -13,8 +13,8 @@ export interface Said {
   readonly input: MessageInput & { readonly id: string };
   /** The reply that `regenerate` named, if it named one. */
   readonly replyId?: string | undefined;
-  /** The page says that this is no edit. */
-  readonly isRetry: boolean;
+  /** The page says that this is an edit, even if nothing in it has changed. */
+  readonly isEdit: boolean;
 }
 
 /** The page's last message is a reply. It goes on with these answers, or with none after a failure. */
@@ -31,7 +31,7 @@ interface Body {
   readonly messages: readonly { readonly id?: string; readonly role: string }[];
   readonly trigger?: "submit-message" | "regenerate-message";
   readonly messageId?: string;
-  readonly retry?: unknown;
+  readonly edit?: unknown;
 }
 
 const bodyShape = s.object(
@@ -42,7 +42,7 @@ const bodyShape = s.object(
 /** Throws `invalid_input` for anything malformed. */
 export function readAsk(body: unknown): { readonly sessionId: string; readonly ask: Ask } {
   s.check(body, bodyShape, "body");
-  const { id: sessionId, messages, trigger, messageId, retry } = body as Body;
+  const { id: sessionId, messages, trigger, messageId, edit } = body as Body;
   const regenerates = trigger === "regenerate-message";
   const meant = messages.findLast(({ id, role }) =>
     regenerates ? role === "user" : role === "assistant" && id !== undefined && id === messageId,
@@ -57,6 +57,6 @@ export function readAsk(body: unknown): { readonly sessionId: string; readonly a
   const type = regenerates ? "regenerate" : isNamed ? "again" : "new";
   return {
     sessionId,
-    ask: { type, input: { ...input, id }, replyId: isNamed ? undefined : messageId, isRetry: retry === true },
+    ask: { type, input: { ...input, id }, replyId: isNamed ? undefined : messageId, isEdit: edit === true },
   };
 }

@@ -39,7 +39,7 @@ async function say(host: Host, standing: Standing, said: Said, data: JsonValue |
   const chain = withRetries(runs, runs.findLastIndex(isOfMessage));
   if (!isStored && chain.length === 0) {
     // `useChat` sends no answer to a call once a message follows it, so behind that call the message would wait for ever.
-    const mode = standing.waiting.length > 0 ? "interrupt" : "queue";
+    const mode = standing.waiting.length > 0 && view?.machine.openCalls.length ? "interrupt" : "queue";
     return accepted(host.send(sessionId, input, { key: ownKey, mode, data }));
   }
   if (type === "new") {
@@ -49,8 +49,8 @@ async function say(host: Host, standing: Standing, said: Said, data: JsonValue |
   }
   const [first, run] = [chain[0], chain.at(-1)];
   const isUnchanged = run && first?.key?.startsWith(ownKey);
-  // To save an older message unchanged is an edit like any other. Only the page can tell that from a late retry.
-  const isSentAgain = type === "again" && (said.isRetry || run === runs.at(-1));
+  // To save an older message unchanged is an edit like any other. Only the page can tell that from a late retry, which must lose nothing.
+  const isSentAgain = type === "again" && (!said.isEdit || run === runs.at(-1));
   if (
     isUnchanged &&
     (isSentAgain || (type === "regenerate" && first?.key !== ownKey && isRegenerated(said, chain, standing)))
@@ -59,9 +59,10 @@ async function say(host: Host, standing: Standing, said: Said, data: JsonValue |
     return type === "again" && canRetry(run, standing) ? retry(host, sessionId, run, data) : { run };
   }
   const key = `${ownKey} ${runs.at(-1)?.id ?? ""}`;
-  // A message that was too long has left the conversation already.
-  const wasTooLong = run === runs.at(-1) && run?.ending?.type === "failed" && run.ending.code === "context_exceeded";
-  const isGone = wasTooLong && !view?.conversation.some(({ id }) => id === input.id);
+  // A message that was too long, or was blocked, has left the conversation already.
+  const wasRefused =
+    run === runs.at(-1) && run?.ending?.type === "failed" && ["context_exceeded", "blocked"].includes(run.ending.code);
+  const isGone = wasRefused && !view?.conversation.some(({ id }) => id === input.id);
   return accepted(
     host.send(sessionId, input, { key, mode: "interrupt", data, replaces: isGone ? undefined : input.id }),
   );

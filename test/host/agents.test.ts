@@ -1,0 +1,125 @@
+import { memoryStore, readTranscript, textOf, tool } from "steadyloop";
+import { createHost } from "steadyloop/host";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { z } from "zod";
+import { failureOf, heldTool, makeClient } from "../support/harness.js";
+
+/** "call NAME" calls that tool, a result is passed on, and anything else is echoed. */
+function reply({ messages }) {
+  const last = messages.findLast(({ metadata }) => metadata?.source !== "transient");
+  const text = textOf(last.parts);
+  if (last.role === "tool") return "Noted.";
+  if (last.metadata?.backgroundCall) return `Result: ${text.split("\n")[1]}`;
+  return text.startsWith("call ")
+    ? { calls: [{ name: text.slice(5), callId: "c", input: { amount: 250 } }] }
+    : `Re: ${text}`;
+}
+
+function world(options, store = memoryStore()) {
+  const client = makeClient(reply);
+  const setup = vi.fn(({ data }) => ({ client, ...options, config: { context: data } }));
+  const errors = [];
+  const host = createHost({ store, setup, onError: (error) => errors.push(error) });
+  onTestFinished(async () => {
+    await host.close();
+    expect(errors).toEqual([]);
+  });
+  const say = async (text, more = {}) => host.result("s", (await host.send("s", text, more)).key);
+  const until = async (isLast) => {
+    const events = [];
+    for await (const event of host.events("s")) if (events.push(event) && isLast(event)) break;
+    return events;
+  };
+  const hasSaid = (text) => until((event) => event.type === "response" && textOf(event.message.parts) === text);
+  return { host, store, client, setup, say, until, hasSaid };
+}
+
+test("the user chats on during a background call, whose result then gets a run with its message's key and data", async () => {
+  const slow = heldTool("slow", { background: true });
+  const { host, store, setup, say, until, hasSaid } = world({ tools: [slow.tool] });
+  await host.send("s", "call slow", { key: "job", data: "ada" });
+  const result = host.result("s", "job");
+  await hasSaid("Noted.");
+  expect([(await say("one")).text, (await say("two")).text]).toEqual(["Re: one", "Re: two"]);
+  expect((await slow.started).signal.aborted).toBe(false);
+  slow.result.resolve("42");
+  expect((await result).text).toBe("Result: 42");
+  expect(setup.mock.lastCall[0].data).toBe("ada");
+  const events = await until((event) => event.type === "run_end" && event.text === "Result: 42");
+  expect(events.filter(({ type }) => type === "background_end")).toMatchObject([{ callId: "c", key: "job" }]);
+  expect(await store.inbox.list("s")).toEqual([]);
+});
+
+test("a cancel ends a background call that an earlier run left", async () => {
+  const slow = heldTool("slow", { background: true });
+  const { host, say, hasSaid } = world({ tools: [slow.tool] });
+  await host.send("s", "call slow", { key: "job" });
+  await hasSaid("Noted.");
+  await say("one");
+  await host.cancel("s");
+  expect((await failureOf(host.result("s", "job"))).code).toBe("cancelled");
+  expect((await slow.started).signal.aborted).toBe(true);
+});
+
+test("a background call with no execute holds no message up, and is answered on another host", async () => {
+  const tools = [tool({ name: "ask", background: true })];
+  const first = world({ tools });
+  expect(await first.say("call ask", { key: "job" })).toMatchObject({ status: "paused", waiting: [{ callId: "c" }] });
+  expect((await first.say("one")).text).toBe("Re: one");
+  expect((await first.host.result("s", "job")).status).toBe("paused");
+  await first.host.close();
+  const { host } = world({ tools }, first.store);
+  await host.answer("s", { results: { c: { output: "Yes" } } });
+  expect((await host.result("s", "job")).text).toBe("Result: Yes");
+});
+
+test("a background call goes on while a later run waits for an approval", async () => {
+  const slow = heldTool("slow", { background: true });
+  const pay = tool({ name: "pay", needsApproval: true, execute: () => "Paid" });
+  const { host, say, until, hasSaid } = world({ tools: [slow.tool, pay] });
+  await host.send("s", "call slow", { key: "job" });
+  await hasSaid("Noted.");
+  const { waiting } = await say("call pay", { key: "pay" });
+  slow.result.resolve("42");
+  await until(({ type }) => type === "background_end");
+  await host.answer("s", { approvals: { [waiting[0].callId]: true } });
+  expect((await host.result("s", "pay")).text).toBe("Result: 42");
+  expect((await host.result("s", "job")).status).toBe("completed");
+});
+
+test("an edit that does not fit leaves the call waiting, and one that does runs exactly", async () => {
+  const execute = vi.fn(() => "Paid");
+  const { host, say } = world({
+    tools: [tool({ name: "pay", input: z.object({ amount: z.number().max(500) }), needsApproval: true, execute })],
+  });
+  await say("call pay", { key: "m" });
+  await host.answer("s", { approvals: { c: { input: { amount: 900 } } } });
+  expect((await host.result("s", "m")).waiting).toMatchObject([
+    { input: { amount: 250 }, problem: expect.stringContaining("amount") },
+  ]);
+  await host.answer("s", { approvals: { c: { input: { amount: 50 } } } });
+  await host.result("s", "m");
+  expect(execute.mock.calls.map(([input]) => input)).toEqual([{ amount: 50 }]);
+});
+
+test("what beforeInput blocks or rewrites reaches no inbox, and it is asked once", async () => {
+  const store = memoryStore();
+  const put = vi.spyOn(store.inbox, "put");
+  const beforeInput = vi.fn(({ messages, context }) => {
+    const text = textOf(messages[0].parts);
+    if (text.includes("bomb")) return { block: `Not for ${context}.` };
+    return text === "hours?"
+      ? { reply: "Nine to five." }
+      : { messages: [{ role: "user", content: text.replace(/\d+/, "#") }] };
+  });
+  const { say, setup, client } = world({ managers: { hooks: { beforeInput } } }, store);
+  expect(await failureOf(say("a bomb", { data: "ada" }))).toMatchObject({
+    code: "blocked",
+    message: expect.stringContaining("Not for ada."),
+  });
+  expect([(await say("card 4111")).text, (await say("hours?")).text]).toEqual(["Re: card #", "Nine to five."]);
+  expect(
+    JSON.stringify([put.mock.calls.map(([, { text }]) => text), (await readTranscript(store, "s")).messages]),
+  ).not.toMatch(/bomb|card 4111/);
+  expect([beforeInput.mock.calls.length, setup.mock.calls.length, client.requests.length]).toEqual([3, 3, 1]);
+});
