@@ -62,7 +62,6 @@ export function assembleHost(
   const { store, maxQueued = 100, maxMessageChars = 8_000_000 } = options;
   const { sweepMs = 2_000, onError = (error) => console.error(error) } = options;
   const inbox = inboxOf(store);
-  const door = options.setup && new Door(options.setup);
   const hearsAll = inbox.channel !== undefined && !inbox.channel.isPartial;
   let closing: Promise<void> | undefined;
   let [isClosed, isSweeping] = [false, false];
@@ -70,6 +69,7 @@ export function assembleHost(
 
   const report = (error: unknown, sessionId?: string): void =>
     void (async () => onError(error, sessionId))().catch(console.error);
+  const door = options.setup && new Door(options.setup, report);
   const doubtAll = (): void => {
     for (const watch of news.watches.values()) watch.doubt();
   };

@@ -12,11 +12,13 @@ const MAX_KEPT = 1_000;
 
 export class Door {
   readonly #setup: Setup;
+  readonly #report: (error: unknown, sessionId: string) => void;
   /** What `setup` gave for the latest messages, so that a run which starts soon need not ask again. */
   readonly #kept = new Map<string, { readonly data: string | undefined; readonly setting: Promise<HostSetup> }>();
   readonly #lastIn = new Map<string, Promise<unknown>>();
 
-  constructor(setup: Setup) {
+  constructor(setup: Setup, report: (error: unknown, sessionId: string) => void) {
+    this.#report = report;
     this.#setup = setup;
   }
 
@@ -53,7 +55,14 @@ export class Door {
       const hooks = [managers?.hooks ?? []].flat();
       if (!screensInput(hooks)) return order;
       const newId = (): string => randomId("message");
-      const { messages, block, reply } = await screen(hooks, order.messages, config?.context, cancellation, newId);
+      const { messages, block, reply, error } = await screen(
+        hooks,
+        order.messages,
+        config?.context,
+        cancellation,
+        newId,
+      );
+      if (error !== undefined) this.#report(error, sessionId);
       const screened = { ...order, messages, screened: { block, reply } };
       // What is refused cancels and replaces nothing. Steering is one message, and cannot have a reply of its own.
       if (block !== undefined) return { ...screened, mode: "queue", replaces: undefined };

@@ -5,7 +5,6 @@ import type { LoopOptions, ResumeConfig, RunConfig } from "../agent/options.js";
 import { setupShape } from "../agent/setup.js";
 import { LoopError, messageOf } from "../core/errors.js";
 import type { LoopEvent } from "../core/events.js";
-import type { LetterMarks } from "../core/inbox.js";
 import type { Message } from "../core/messages.js";
 import * as s from "../core/shape.js";
 import { BareLoop } from "../loop/bare-loop.js";
@@ -14,9 +13,9 @@ import { SCREENED, type Screened } from "../loop/screen.js";
 import { hasJobsFor } from "../machine/jobs.js";
 import { openRun, type State } from "../machine/state.js";
 import { type OpenedSession, openSession } from "../session/open.js";
-import { askStore, DEFAULT_PATIENCE, readPages } from "../session/pages.js";
-import { lostLockError } from "../stores/store-errors.js";
+import { DEFAULT_PATIENCE } from "../session/pages.js";
 import type { Surroundings } from "./assemble.js";
+import { Clerk } from "./clerk.js";
 import type { Setup } from "./host.js";
 import {
   answersIn,
@@ -47,6 +46,7 @@ export class Visit {
   readonly #sessionId: string;
   readonly #origin: OpenedSession;
   readonly #mail: RecentMail;
+  readonly #clerk: Clerk;
   #loop: BareLoop | undefined;
   #looking: Promise<void> = Promise.resolve();
   #looksAgain = false;
@@ -66,6 +66,7 @@ export class Visit {
     this.#premises = premises;
     this.#sessionId = sessionId;
     this.#origin = origin;
+    this.#clerk = new Clerk(premises, sessionId, origin.journal);
     origin.journal.onAppended = (length, records) => premises.news.tellRecords(sessionId, length, records);
     // A loop waits for the record of each turn and each call before it begins, so a cancel that is found here is in time.
     const { sink } = origin.journal;
@@ -97,7 +98,7 @@ export class Visit {
         if (!this.#isAtRest(mail)) await this.#workToRest(mail);
         const roused = this.#jobs.size > 0 ? this.#jobs.next() : undefined;
         const left = await this.#mail.read();
-        await this.#tidy(left);
+        await this.#clerk.tidy(left, liveIn(this.#state, left), this.#isAtRest(left));
         mail = liveIn(this.#state, left);
         const isDone = position === this.#state.position || this.#isAtRest(mail);
         // Background calls keep the session open, since only this process can record their results.
@@ -162,7 +163,7 @@ export class Visit {
     const own = open ? messagesIn(live).find(({ key }) => key === open.key) : nextIn(this.#state, live);
     this.key = own?.key;
     // Until the run rests, this letter is what tells other processes of it.
-    const isThere = own && (await this.#mark(own, { taken: true, parked: false }));
+    const isThere = own && (await this.#clerk.take(own));
     if (!open && !isThere) return;
     const before = this.#state.position;
     try {
@@ -179,7 +180,7 @@ export class Visit {
         editIn(approval) !== undefined && answers.approvals?.[id] === approval;
       for (const letter of open ? live : [])
         if (letter.type === "answer" && Object.entries(letter.approvals ?? {}).some(wasTried))
-          await this.#remove(letter);
+          await this.#clerk.remove(letter);
     } catch (error) {
       this.#origin.journal.assertSound();
       const { position = 0, ending } = this.#state.run?.record ?? {};
@@ -197,7 +198,7 @@ export class Visit {
   async #takeEnder(live: readonly Mail[]): Promise<boolean> {
     const enders = endersIn(this.#state, live);
     if (enders.some(({ type }) => type === "cancel")) return true;
-    for (const letter of enders) if (await this.#mark(letter, { taken: true, parked: false })) return true;
+    for (const letter of enders) if (await this.#clerk.take(letter)) return true;
     return false;
   }
 
@@ -281,7 +282,7 @@ export class Visit {
     const loop = this.#loopToEnd(error);
     await (order ? this.#start(loop, order, {}).result.catch(() => undefined) : loop.finalize(error));
     // A retry with nothing to retry leaves no run.
-    if (order && this.#state.run?.record.key !== order.key) await this.#remove(order);
+    if (order && this.#state.run?.record.key !== order.key) await this.#clerk.remove(order);
   }
 
   async #deliver(mail: readonly Mail[]): Promise<void> {
@@ -296,45 +297,11 @@ export class Visit {
         this.#steered.has(letter.key) ||
         this.#state.run?.guidance.some(({ metadata }) => metadata?.key === letter.key) === true;
       if (letter.mode !== "steer" || letter.key === key || isHeld()) continue;
-      if (!(await this.#mark(letter, { taken: true, parked: false })) || isHeld()) continue;
+      if (!(await this.#clerk.take(letter)) || isHeld()) continue;
       if (liveIn(this.#state, [letter]).length === 0) continue;
       const steering = { ...message, metadata: { ...message.metadata, key: letter.key }, ...this.#marksOf(letter) };
       if (this.#loop?.steering.push(steering)) this.#steered.add(letter.key);
     }
     if (mustMakeWay(this.#state, live)) this.#jobs.wake();
-  }
-
-  /** While there is work, one letter that is not parked must stay, or a crash would hide the session from `due`. */
-  async #tidy(mail: readonly Mail[]): Promise<void> {
-    const live = liveIn(this.#state, mail);
-    const rests = this.#isAtRest(mail);
-    const isAtRisk = (letter: Mail): boolean =>
-      live.includes(letter) ? rests && !letter.parked : letter.type !== "message";
-    if (mail.some(isAtRisk)) await this.#assertCurrent();
-    for (const letter of live) {
-      if (letter.parked !== rests) await this.#mark(letter, { taken: letter.taken, parked: rests });
-    }
-    if (!rests && live.length === 0) return;
-    for (const letter of mail) if (!live.includes(letter)) await this.#remove(letter);
-  }
-
-  /** The lock does not guard the inbox. To a host that has lost it, an answer or a cancel for a later run looks spent. */
-  async #assertCurrent(): Promise<void> {
-    const { journal } = this.#origin;
-    await journal.writing;
-    const pages = await readPages(this.#premises.store, this.#sessionId);
-    if ((pages?.length ?? 0) > journal.length) throw lostLockError(this.#sessionId);
-  }
-
-  #mark({ id }: Mail, marks: LetterMarks): Promise<boolean> {
-    const sessionId = this.#sessionId;
-    return askStore(`mark a letter to the session "${sessionId}"`, () =>
-      this.#premises.inbox.mark(sessionId, id, marks),
-    );
-  }
-
-  #remove({ id }: Mail): Promise<boolean> {
-    const sessionId = this.#sessionId;
-    return askStore(`remove a letter to the session "${sessionId}"`, () => this.#premises.inbox.remove(sessionId, id));
   }
 }

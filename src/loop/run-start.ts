@@ -44,6 +44,7 @@ export function beginRun(
       verdict = await screen(hooks, given, config.context, flight.cancellation, newId).catch(cancelledEarly);
     }
     const { block, reply } = verdict;
+    flight.failure ??= verdict.error;
     // What never enters the conversation must not cancel an approval that waits.
     if (block !== undefined && session.machine.hasOpenRun) await refuse(driver, [], blocked("input", block), sink);
     if (session.isStored && driver.agent.meter.rawOf(verdict.messages) > LARGE_INPUT_TOKENS)
@@ -147,7 +148,7 @@ async function refuse(
     ...newRun({ id: session.ids.next("run"), position: 0, usage: NO_USAGE }, 0, false),
     added: [...messages],
   };
-  driver.lastError = resultOf(run, outcome) as LoopError;
+  driver.lastError = resultOf(run, outcome, driver.flight.failure) as LoopError;
   await announce(session, run, outcome, false, sink);
   throw driver.lastError;
 }

@@ -9,7 +9,7 @@ import { failureOf, makeLoop, makeTool, outline, resultsIn } from "../support/ha
 import { feedsIn, openLoop } from "./stored.js";
 
 const sessionId = "journal-v1";
-const JOURNALS = [sessionId, "journal-v2", "journal-v1-then-v2"];
+const JOURNALS = [sessionId, "journal-v2", "journal-v1-then-v2", "journal-v2-agents"];
 const fixture = (name: string) => new URL(`../fixtures/formats/${name}`, import.meta.url);
 const JOURNAL = fixture(`${sessionId}.jsonl`);
 const SNAPSHOT = readFileSync(fixture("snapshot-v1.json"), "utf8");
@@ -86,6 +86,13 @@ test("a version 1 journal that went on as version 2 gives requests and a transcr
     "tool: 42 euros",
     "assistant: Stopped.",
   ]);
+});
+
+test("a version 2 journal with a lost agent and background calls opens, and its paused run finishes", async () => {
+  const { loop } = await openLoop(storeWithFixture(), ["done"], { tools, sessionId: "journal-v2-agents" });
+  expect([loop.agent, loop.waiting.map(({ callId }) => callId)]).toEqual([undefined, ["call_ask"]]);
+  await loop.resume({ results: { call_ask: { output: "yes" } } });
+  expect(outline(loop.conversation).slice(-2)).toEqual([expect.stringMatching(/call_ask.*yes/s), "assistant: done"]);
 });
 
 test("the journal fixtures hold every kind of feed, and the docs describe each", async () => {

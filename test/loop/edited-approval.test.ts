@@ -204,7 +204,7 @@ describe("emitOutput", () => {
     expect(ends.some(({ isError }) => isError)).toBe(false);
   });
 
-  test.fails("passes the redaction of the pipeline", async () => {
+  test("passes the redaction of the pipeline", async () => {
     const tools = [makeTool("find", () => ({ keys: ["hunter2"] }), declared)];
     const managers = { pipeline: [redact({ secrets: ["hunter2"] })] };
     const { loop, events } = makeLoop([calls("find"), "Done."], { tools, managers });
@@ -213,7 +213,7 @@ describe("emitOutput", () => {
   });
 });
 
-test.fails("a recovery strategy cannot correct what the person entered", async () => {
+test("a recovery strategy cannot correct what the person entered", async () => {
   const tried: unknown[] = [];
   const fail = ({ euros }: Record<string, unknown>) =>
     Promise.reject(new Error(`Attempt ${tried.push(euros)} failed.`));
