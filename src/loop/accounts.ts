@@ -31,6 +31,8 @@ export class Accounts {
   readonly #shared: Budget | undefined;
   readonly #parent: Accounts | undefined;
   readonly #pricers = new Map<string, Pricer>();
+  /** The models that this run has been warned about. */
+  readonly #unpriced = new Set<string>();
   /** Those that this loop's requests go through, and those that its sub-agents' do. */
   readonly #reservations: readonly Reservations[];
   readonly #inherited: readonly Reservations[];
@@ -84,8 +86,29 @@ export class Accounts {
       usage = addUsage(usage, { inputTokens: estimate.input(), estimated: true });
     if (estimate && usage.outputTokens === 0)
       usage = addUsage(usage, { outputTokens: estimate.output(), estimated: true });
+    usage = this.#priced(usage, model);
+    if (usage.usd === undefined && usage.inputTokens + usage.outputTokens > 0) this.#reportUnpriced(model);
+    return usage;
+  }
+
+  #priced(usage: Usage, model: string): Usage {
     const usd = usage.usd ?? this.#pricers.get(model)?.(usage);
-    return usd === undefined ? (this.#parent?.complete(usage, model) ?? usage) : Object.freeze({ ...usage, usd });
+    if (usd !== undefined) return Object.freeze({ ...usage, usd });
+    return this.#parent ? this.#parent.#priced(usage, model) : usage;
+  }
+
+  #reportUnpriced(model: string): void {
+    const keeper = this.#priceKeeper;
+    if (!keeper || keeper.#unpriced.has(model)) return;
+    keeper.#unpriced.add(model);
+    const message = `There is no price for "${model}", so usage.usd leaves out what it costs. Give one in budget.prices.`;
+    keeper.#session.events.warn("price_missing", message);
+  }
+
+  /** The outermost loop that has prices, so that many sub-agents make one warning. */
+  get #priceKeeper(): Accounts | undefined {
+    const above = this.#parent ? this.#parent.#priceKeeper : undefined;
+    return above ?? (this.#limits?.prices && this);
   }
 
   /** Whether other requests can be in flight on a budget that this loop spends. */
@@ -96,7 +119,7 @@ export class Accounts {
   /** Waits until each such budget has room for the request. Rejects with `budget_exhausted` if one never will. */
   async reserve({ model, promptTokens, maxOutputTokens }: PlannedRequest, cancellation: Cancellation): Promise<Settle> {
     const costWith = (outputTokens: number): Cost =>
-      spendIn(this.complete({ inputTokens: promptTokens, outputTokens }, model), 0);
+      spendIn(this.#priced({ inputTokens: promptTokens, outputTokens }, model), 0);
     const releases: ((cost?: Cost) => void)[] = [];
     const settle: Settle = (usage) => {
       for (const release of releases.splice(0)) release(usage && spendIn(usage, 0));
@@ -165,6 +188,7 @@ export class Accounts {
   }
 
   onFeed(feed: Feed): void {
+    if (feed.type === "input") this.#unpriced.clear();
     if (feed.type === "reply" || feed.type === "spend") this.#charge(feed);
     if (feed.type === "reply") this.#settleTurn?.(feed.usage);
     else if (feed.type === "finalize") this.#settleTurn?.();
