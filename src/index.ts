@@ -41,6 +41,7 @@ export {
 } from "./core/errors.js";
 export type { EventType, LoopEvent, Observer, WarningCode } from "./core/events.js";
 export type { Channel, Inbox, Letter, LetterMarks } from "./core/inbox.js";
+export type { ByName, CallsOf, CallsTo, DeepPartial, NamedTool } from "./core/inferred.js";
 export type { JsonObject, JsonValue } from "./core/json.js";
 export type { Memory, MemoryEntry } from "./core/memory.js";
 export type {
@@ -95,7 +96,7 @@ export { type AgentToolOptions, agentTool } from "./loop/agent-tool.js";
 export { BareLoop } from "./loop/bare-loop.js";
 export type { CompactionResult } from "./loop/compaction/compact.js";
 export type { CompactOptions } from "./loop/compaction/manual.js";
-export type { RunStream } from "./loop/event-stream.js";
+export type { AnswerStream, RunStream } from "./loop/event-stream.js";
 export type { Loop } from "./loop/loop.js";
 export type { Steering } from "./loop/steering.js";
 export { runSubAgent, type SubAgentConfig } from "./loop/sub-agent.js";

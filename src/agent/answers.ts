@@ -1,5 +1,6 @@
 // What the host may say about a call that waits.
 
+import type { ByName } from "../core/inferred.js";
 import { isObject, type JsonValue, toJson } from "../core/json.js";
 import type { Waiting } from "../core/run.js";
 import * as s from "../core/shape.js";
@@ -11,8 +12,8 @@ export type Approval = boolean | { readonly deny: string } | { readonly input: o
 export type HostResult = { readonly output: unknown } | { readonly error: string };
 
 /** Return nothing to leave the call unanswered, so that the run pauses. If it throws, the run fails. */
-export type ApprovalHandler<Context = unknown> = (
-  call: Waiting & { readonly context: Context; readonly signal: AbortSignal },
+export type ApprovalHandler<Context = unknown, Tools = unknown> = (
+  call: ByName<Waiting, Tools> & { readonly context: Context; readonly signal: AbortSignal },
 ) => Approval | undefined | PromiseLike<Approval | undefined>;
 
 /** What the host says about the calls of a paused run. */

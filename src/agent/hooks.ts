@@ -1,5 +1,6 @@
 import type { CompactionReason } from "../context/compactor.js";
 import { clientShape, settingsShape } from "../core/data-shapes.js";
+import type { ByName } from "../core/inferred.js";
 import type { JsonValue } from "../core/json.js";
 import type { Message, MessageInput } from "../core/messages.js";
 import type { ModelClient, ModelRequest, ModelSettings, ToolSpec } from "../core/model.js";
@@ -108,7 +109,7 @@ export const modelDecisionShape = s.options(
 export const replyDecisionShape = s.options({}, { reply: words, retry: words, block: s.string });
 
 /** Hooks may be async. They run in order, and one that returns nothing has no objection. */
-export interface Hooks<Context = unknown> {
+export interface Hooks<Context = unknown, Tools = unknown> {
   /** If it throws, the messages are blocked. */
   beforeInput?(input: BeforeInput<Context>): Decides<InputDecision>;
   /** If it throws, the request is blocked. */
@@ -118,7 +119,7 @@ export interface Hooks<Context = unknown> {
   /** Shows deltas without waiting for this object's `afterModel`. What it rejects is taken back with `attempt_reset`. */
   readonly streamUnchecked?: boolean | undefined;
   /** If it throws, the call is blocked. */
-  beforeTool?(call: BeforeTool<Context>): Decides<ToolDecision>;
+  beforeTool?(call: ByName<BeforeTool<Context>, Tools>): Decides<ToolDecision>;
   /** After a veto the turn is served if it fits the window, and otherwise the run ends with `context_exceeded`. */
   beforeCompact?(compaction: BeforeCompact): Decides<{ readonly veto?: boolean; readonly instructions?: string }>;
 }

@@ -17,17 +17,17 @@ import type { Profile } from "./profiles.js";
 import { type RetryOptions, retryPolicy, retryShape } from "./retry.js";
 
 /** The parts that a loop consults. Each is optional. */
-export interface ManagerOptions<Context = unknown> {
+export interface ManagerOptions<Context = unknown, Tools = unknown> {
   readonly observers?: readonly Observer[] | undefined;
-  readonly hooks?: Hooks<Context> | readonly Hooks<Context>[] | undefined;
+  readonly hooks?: Hooks<Context, Tools> | readonly Hooks<Context, Tools>[] | undefined;
   readonly context?: ContextManager | ContextOptions | undefined;
   readonly contributors?: readonly Contributor<Context>[] | undefined;
   /** Outermost first. It replaces the profile's verified pipeline, and `[]` means none. */
-  readonly pipeline?: readonly Middleware[] | undefined;
+  readonly pipeline?: readonly Middleware<Context>[] | undefined;
   /** Rests a tool that keeps failing. Default off. */
   readonly health?: boolean | BreakerOptions | undefined;
   readonly recovery?: RecoveryOptions | false | undefined;
-  readonly toolSelector?: ToolSelector | undefined;
+  readonly toolSelector?: ToolSelector<Context> | undefined;
   readonly memory?: Memory | undefined;
   readonly detection?: DetectionOptions | false | undefined;
   /** Limits for each run, or one `createBudget()` for all. */
@@ -35,6 +35,16 @@ export interface ManagerOptions<Context = unknown> {
   readonly retry?: RetryOptions | undefined;
   /** Clients that take over, in order, when the one before has failed for good. Each run begins with the loop's own. */
   readonly fallback?: readonly ModelClient[] | undefined;
+}
+
+/**
+ * A `LoopManagers`, with its functions typed as in `ManagerOptions`. Where an option takes either, the compiler gives
+ * types to a function that is written in place only if the two agree.
+ */
+export interface Bundle<Context, Tools> extends Omit<LoopManagers<Context>, "hooks" | "pipeline" | "toolSelector"> {
+  readonly hooks: readonly Hooks<Context, Tools>[];
+  readonly pipeline: readonly Middleware<Context>[] | undefined;
+  readonly toolSelector: ToolSelector<Context> | undefined;
 }
 
 function orFalse(shape: s.Shape): s.Shape {
@@ -84,10 +94,10 @@ export class LoopManagers<Context = unknown> {
     this.hooks = [options.hooks ?? []].flat();
     this.context = options.context instanceof ContextManager ? options.context : new ContextManager(options.context);
     this.#contributors = [...(options.contributors ?? [])];
-    this.#pipeline = options.pipeline && [...options.pipeline];
+    this.#pipeline = options.pipeline && ([...options.pipeline] as Middleware[]);
     this.breaker = options.health ? breaker(options.health === true ? {} : options.health) : undefined;
     this.recovery = options.recovery ?? {};
-    this.toolSelector = options.toolSelector;
+    this.toolSelector = options.toolSelector as ToolSelector | undefined;
     this.memory = options.memory;
     this.detection = options.detection ?? {};
     this.budget = options.budget;

@@ -1,6 +1,7 @@
 import type { Clock } from "../core/clock.js";
 import { clientShape, settingsShape } from "../core/data-shapes.js";
 import type { IdSource } from "../core/ids.js";
+import type { ByName, DeepPartial, ListOf, Written } from "../core/inferred.js";
 import type { JsonObject } from "../core/json.js";
 import type { ContentInput, MessageInput, ToolCallPart, ToolResultPart } from "../core/messages.js";
 import type { JsonSchema, ModelClient, ModelSettings } from "../core/model.js";
@@ -11,7 +12,7 @@ import type { Usage } from "../core/usage.js";
 import { ToolRegistry } from "../tools/registry.js";
 import type { AnyTool } from "../tools/tool.js";
 import { type Answers, type ApprovalHandler, answerFields } from "./answers.js";
-import type { LoopManagers, ManagerOptions } from "./managers.js";
+import type { Bundle, ManagerOptions } from "./managers.js";
 import type { ProfileOption } from "./profiles.js";
 
 /** `nonStreaming` is the same run without deltas. */
@@ -23,11 +24,14 @@ export type SystemPrompt<Context = unknown> = (run: {
   readonly metadata: JsonObject;
 }) => string | PromiseLike<string>;
 
-/** An unknown or malformed option is an `invalid_input` error that names it. */
-export interface LoopOptions<Context = unknown> {
+/**
+ * An unknown or malformed option is an `invalid_input` error that names it. `Tools` is the union of the tools' types, by
+ * which a call's name narrows its input.
+ */
+export interface LoopOptions<Context = unknown, Tools = unknown> {
   readonly client: ModelClient;
   readonly system?: string | SystemPrompt<Context> | undefined;
-  readonly tools?: readonly AnyTool<Context>[] | ToolRegistry<Context> | undefined;
+  readonly tools?: readonly AnyTool<Context>[] | ToolRegistry<Context> | ListOf<Tools> | undefined;
   /** An earlier conversation. A call without a result, or a result without a call, is mended with a warning. */
   readonly messages?: readonly MessageInput[] | undefined;
   readonly settings?: ModelSettings | undefined;
@@ -38,8 +42,8 @@ export interface LoopOptions<Context = unknown> {
   /** Default `ConstrainedProfile`. */
   readonly profile?: ProfileOption | undefined;
   /** Answers for calls that need approval. Without it, they pause the run. */
-  readonly onApproval?: ApprovalHandler<Context> | undefined;
-  readonly managers?: LoopManagers<Context> | ManagerOptions<Context> | undefined;
+  readonly onApproval?: ApprovalHandler<Context, NoInfer<Tools>> | undefined;
+  readonly managers?: Bundle<Context, NoInfer<Tools>> | ManagerOptions<Context, NoInfer<Tools>> | undefined;
   readonly clock?: Clock | undefined;
   readonly ids?: IdSource | undefined;
   /** From 0 up to 1, for jitter. Default `Math.random`. */
@@ -47,7 +51,7 @@ export interface LoopOptions<Context = unknown> {
 }
 
 /** For `BareLoop.open`. Only the conversation and the state of the run are stored, so pass the rest each time. */
-export interface OpenOptions<Context = unknown> extends LoopOptions<Context> {
+export interface OpenOptions<Context = unknown, Tools = unknown> extends LoopOptions<Context, Tools> {
   readonly store: SessionStore;
   /** Default: a new, random one, which `loop.session.id` gives. `messages` only count if the session is new. */
   readonly sessionId?: string | undefined;
@@ -115,10 +119,11 @@ export const openOptionsShape = s.options(
 export type RunInput = string | readonly ContentInput[] | MessageInput | readonly MessageInput[];
 
 /** Asked after each turn that had calls. `true` completes the run. */
-export type StopCondition = (turn: {
+export type StopCondition<Tools = unknown> = (turn: {
   readonly turn: number;
   readonly text: string;
-  readonly calls: readonly ToolCallPart[];
+  /** As the model made them, so also those that were not valid. */
+  readonly calls: readonly ByName<ToolCallPart, Tools, "unchecked">[];
   readonly results: readonly ToolResultPart[];
   /** Of the run so far. */
   readonly usage: Usage;
@@ -127,8 +132,15 @@ export type StopCondition = (turn: {
 /** The type of a completed run's `output`. */
 export type OutputOf<S> = [S] extends [undefined] ? undefined : Infer<S>;
 
+/** The type of `partialOutput`. Its last value has passed the schema's transforms, and the others have not. */
+export type PartialOutputOf<S> = [S] extends [undefined]
+  ? never
+  : [Infer<S>] extends [DeepPartial<Written<S>>]
+    ? DeepPartial<Written<S>>
+    : DeepPartial<Written<S>> | Infer<S>;
+
 /** For one `run` or `stream`. */
-export interface RunConfig<Context = unknown, S extends Schema | undefined = Schema | undefined> {
+export interface RunConfig<Context = unknown, S extends Schema | undefined = Schema | undefined, Tools = unknown> {
   /** The host's name for the run. A second run with it adds no input: it gives the first one's result, or goes on with it. */
   readonly key?: string | undefined;
   /** Cancels this run, and no other. */
@@ -137,9 +149,9 @@ export interface RunConfig<Context = unknown, S extends Schema | undefined = Sch
   readonly maxTurns?: number | undefined;
   /** Spends the last allowed turn on an answer, with tools off. */
   readonly answerOnLastTurn?: boolean | undefined;
-  readonly stopWhen?: StopCondition | readonly StopCondition[] | undefined;
+  readonly stopWhen?: StopCondition<Tools> | readonly StopCondition<Tools>[] | undefined;
   /** Asked like `stopWhen`, but `true` leaves the run open, as paused with nothing waiting, for a later `resume`. */
-  readonly pauseWhen?: StopCondition | readonly StopCondition[] | undefined;
+  readonly pauseWhen?: StopCondition<Tools> | readonly StopCondition<Tools>[] | undefined;
   /** The schema of the final answer, which a completed run has as `output`. */
   readonly output?: S | undefined;
   /** Needed if `output` is a Standard Schema that gives no JSON Schema. */
@@ -153,8 +165,8 @@ export interface RunConfig<Context = unknown, S extends Schema | undefined = Sch
 }
 
 /** A resumed run keeps its turn limit, and whatever else is left out here but for `signal`, `pauseWhen` and `output`. */
-export type ResumeConfig<Context = unknown, S extends Schema | undefined = Schema | undefined> = Omit<
-  RunConfig<Context, S>,
+export type ResumeConfig<Context = unknown, S extends Schema | undefined = Schema | undefined, Tools = unknown> = Omit<
+  RunConfig<Context, S, Tools>,
   "maxTurns" | "key"
 > &
   Answers;

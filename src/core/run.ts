@@ -1,3 +1,4 @@
+import type { ByName } from "./inferred.js";
 import type { JsonValue } from "./json-value.js";
 import type { Message, SourcePart } from "./messages.js";
 import type { FinishReason } from "./model.js";
@@ -36,13 +37,13 @@ export interface CompletedRun<Output = undefined> extends RunBase {
 }
 
 /** It stays open until `resume` continues it. `waiting` is empty if `pauseWhen` paused it. */
-export interface PausedRun extends RunBase {
+export interface PausedRun<Tools = unknown> extends RunBase {
   readonly status: "paused";
-  readonly waiting: readonly Waiting[];
+  readonly waiting: readonly ByName<Waiting, Tools>[];
 }
 
 /** What `run` and `resume` resolve to. Every other ending is a `LoopError`. */
-export type Run<Output = undefined> = CompletedRun<Output> | PausedRun;
+export type Run<Output = undefined, Tools = unknown> = CompletedRun<Output> | PausedRun<Tools>;
 
 /** The run that a `LoopError` carries. */
 export interface StoppedRun extends RunBase {

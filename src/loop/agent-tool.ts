@@ -1,17 +1,18 @@
 import { type LoopOptions, optionsShape } from "../agent/options.js";
 import { LoopError } from "../core/errors.js";
+import type { CallsOf, CallsTo, NamedTool } from "../core/inferred.js";
 import type { Schema } from "../core/schema.js";
 import * as s from "../core/shape.js";
 import { type Tool, tool } from "../tools/tool.js";
 import { runSubAgent, type SubAgentConfig } from "./sub-agent.js";
 
 /** What `agentTool` takes. */
-export interface AgentToolOptions<Context = unknown> {
-  readonly name: string;
+export interface AgentToolOptions<Context = unknown, Tools = unknown, Name extends string = string> {
+  readonly name: Name;
   /** Tells the parent's model what to hand over. */
   readonly description: string;
   /** The sub-agent's own loop. It gets none of the parent's conversation, tools or hooks. */
-  readonly options: LoopOptions<Context>;
+  readonly options: LoopOptions<Context, Tools>;
   /** Such as `maxTurns`, or an `output` schema, whose value is then the result. */
   readonly config?: SubAgentConfig<Schema | undefined> | undefined;
   /** Default `true`. Turn it off if two of its runs could get in each other's way. */
@@ -29,6 +30,8 @@ const shape = s.options(
   { config: s.anyObject, parallel: s.boolean, readOnly: s.boolean, needsApproval: s.boolean, timeoutMs: s.limit },
 );
 
+type Task = { task: string };
+
 const INPUT = {
   type: "object",
   properties: { task: { type: "string", minLength: 1, description: "The whole task. The agent sees nothing else." } },
@@ -36,12 +39,13 @@ const INPUT = {
 };
 
 /** A tool that hands `{ task }` to a sub-agent with its own context, and returns its answer. */
-export function agentTool<Context = unknown>(
-  definition: AgentToolOptions<Context>,
-): Tool<{ task: string }, unknown, Context> {
+export function agentTool<Context = unknown, Tools = never, Name extends string = string>(
+  definition: AgentToolOptions<Context, Tools, Name>,
+): Tool<Task, unknown, Context> & NoInfer<NamedTool<Name, CallsTo<Name, Task, Task> | CallsOf<Tools>>>;
+export function agentTool(definition: AgentToolOptions): Tool<Task> {
   s.check(definition, shape, "agentTool() options");
   const { options, config, parallel = true, timeoutMs = Infinity, ...declarations } = definition;
-  return tool<typeof INPUT, unknown, Context, { task: string }>({
+  return tool<typeof INPUT, unknown, unknown, Task>({
     ...declarations,
     parallel,
     timeoutMs,

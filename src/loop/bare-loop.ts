@@ -6,6 +6,7 @@ import {
   type OutputOf,
   openOptionsShape,
   optionsShape,
+  type PartialOutputOf,
   type ResumeConfig,
   type RunConfig,
   type RunInput,
@@ -15,6 +16,7 @@ import { clientShape } from "../core/data-shapes.js";
 import { LoopError } from "../core/errors.js";
 import { EVENT_TYPES, type EventType, type LoopEvent, type Observer } from "../core/events.js";
 import { randomId } from "../core/ids.js";
+import type { ByName } from "../core/inferred.js";
 import type { JsonObject, JsonValue } from "../core/json.js";
 import type { Message, MessageInput } from "../core/messages.js";
 import type { ModelClient } from "../core/model.js";
@@ -33,7 +35,7 @@ import type { CompactionResult } from "./compaction/compact.js";
 import { type CompactOptions, compactNow } from "./compaction/manual.js";
 import { Driver, type Origin } from "./driver.js";
 import { resume, retry, run } from "./entry.js";
-import { EventStream, type RunStream } from "./event-stream.js";
+import { type AnswerStream, EventStream, type RunStream } from "./event-stream.js";
 import { giveUp } from "./finalize.js";
 import type { Loop } from "./loop.js";
 import { type Steering, steeringOf } from "./steering.js";
@@ -45,28 +47,33 @@ const machineShape = s.is(
 const eventTypeShape = s.oneOf("*", ...EVENT_TYPES);
 
 /** Drives a `LoopMachine` with a model and tools. `Loop` describes each member. */
-export class BareLoop<Context = unknown> implements Loop<Context> {
+export class BareLoop<Context = unknown, Tools = unknown> implements Loop<Context, Tools> {
   readonly #driver: Driver;
   readonly #steering: Steering;
 
   /** Throws `invalid_input` for a bad option. */
-  constructor(options: LoopOptions<Context>);
+  constructor(options: LoopOptions<Context, Tools>);
   /** @internal */
-  constructor(options: LoopOptions<Context>, origin: Origin);
-  constructor(options: LoopOptions<Context>, origin: Origin = {}) {
+  constructor(options: LoopOptions<Context, Tools>, origin: Origin);
+  constructor(options: LoopOptions<Context, Tools>, origin: Origin = {}) {
     s.check(options, optionsShape, "options");
     this.#driver = new Driver(options as LoopOptions, origin);
     this.#steering = steeringOf(this.#driver);
   }
 
   /** Goes on with a machine. The observers of its last loop are gone unless `options.managers` is that loop's bundle. */
-  static fromMachine<Context = unknown>(machine: LoopMachine, options: LoopOptions<Context>): BareLoop<Context> {
+  static fromMachine<Context = unknown, Tools = unknown>(
+    machine: LoopMachine,
+    options: LoopOptions<Context, Tools>,
+  ): BareLoop<Context, Tools> {
     s.check(machine, machineShape, "machine");
     return new BareLoop(options, { machine });
   }
 
   /** Opens or creates a stored session, and holds its lock until `close`. Rejects with `session_locked` or `corrupt_session`. */
-  static async open<Context = unknown>(options: OpenOptions<Context>): Promise<BareLoop<Context>> {
+  static async open<Context = unknown, Tools = unknown>(
+    options: OpenOptions<Context, Tools>,
+  ): Promise<BareLoop<Context, Tools>> {
     s.check(options, openOptionsShape, "options");
     const {
       store,
@@ -94,34 +101,40 @@ export class BareLoop<Context = unknown> implements Loop<Context> {
 
   run<S extends Schema | undefined = undefined>(
     input: RunInput,
-    ...[config]: ConfigArgument<RunConfig<Context, S>, Context>
-  ): Promise<Run<OutputOf<S>>> {
-    return run(this.#driver, input, config) as Promise<Run<OutputOf<S>>>;
+    ...[config]: ConfigArgument<RunConfig<Context, S, Tools>, Context>
+  ): Promise<Run<OutputOf<S>, Tools>> {
+    return run(this.#driver, input, config) as Promise<Run<OutputOf<S>, Tools>>;
   }
 
   resume<S extends Schema | undefined = undefined>(
-    ...[config]: ConfigArgument<ResumeConfig<Context, S>, Context>
-  ): Promise<Run<OutputOf<S>>> {
-    return resume(this.#driver, config) as Promise<Run<OutputOf<S>>>;
+    ...[config]: ConfigArgument<ResumeConfig<Context, S, Tools>, Context>
+  ): Promise<Run<OutputOf<S>, Tools>> {
+    return resume(this.#driver, config) as Promise<Run<OutputOf<S>, Tools>>;
   }
 
   retry<S extends Schema | undefined = undefined>(
-    ...[config]: ConfigArgument<RunConfig<Context, S>, Context>
-  ): Promise<Run<OutputOf<S>>> {
-    return retry(this.#driver, config) as Promise<Run<OutputOf<S>>>;
+    ...[config]: ConfigArgument<RunConfig<Context, S, Tools>, Context>
+  ): Promise<Run<OutputOf<S>, Tools>> {
+    return retry(this.#driver, config) as Promise<Run<OutputOf<S>, Tools>>;
   }
 
   stream<S extends Schema | undefined = undefined>(
     input: RunInput,
-    ...[config]: ConfigArgument<RunConfig<Context, S>, Context>
-  ): RunStream<Run<OutputOf<S>>> {
-    return this.#asStream((sink) => run(this.#driver, input, config, sink)) as RunStream<Run<OutputOf<S>>>;
+    ...[config]: ConfigArgument<RunConfig<Context, S, Tools>, Context>
+  ): AnswerStream<Run<OutputOf<S>, Tools>, PartialOutputOf<S>> {
+    return this.#asStream((sink) => run(this.#driver, input, config, sink)) as AnswerStream<
+      Run<OutputOf<S>, Tools>,
+      PartialOutputOf<S>
+    >;
   }
 
   resumeStream<S extends Schema | undefined = undefined>(
-    ...[config]: ConfigArgument<ResumeConfig<Context, S>, Context>
-  ): RunStream<Run<OutputOf<S>>> {
-    return this.#asStream((sink) => resume(this.#driver, config, sink)) as RunStream<Run<OutputOf<S>>>;
+    ...[config]: ConfigArgument<ResumeConfig<Context, S, Tools>, Context>
+  ): AnswerStream<Run<OutputOf<S>, Tools>, PartialOutputOf<S>> {
+    return this.#asStream((sink) => resume(this.#driver, config, sink)) as AnswerStream<
+      Run<OutputOf<S>, Tools>,
+      PartialOutputOf<S>
+    >;
   }
 
   /** @internal */
@@ -136,14 +149,15 @@ export class BareLoop<Context = unknown> implements Loop<Context> {
     this.#driver.session.tempDir.remove();
   }
 
-  #asStream(start: (sink: Observer) => Promise<Run<unknown>>): RunStream<Run<unknown>> {
+  #asStream(start: (sink: Observer) => Promise<Run<unknown>>): AnswerStream<Run<unknown>> {
     let own: Observer;
     const begin = (sink: Observer): Promise<Run<unknown>> => {
       own = sink;
       return start(sink);
     };
     // A stream that was refused as busy has no run, and must not cancel the one that is in flight.
-    return new EventStream(begin, () => this.#driver.session.events.sink === own && this.cancel());
+    const cancel = (): unknown => this.#driver.session.events.sink === own && this.cancel();
+    return new EventStream(begin, cancel, () => this.#driver.flight);
   }
 
   cancel(): void {
@@ -243,8 +257,8 @@ export class BareLoop<Context = unknown> implements Loop<Context> {
     return team.find(session.state.agent) && session.state.agent;
   }
 
-  get waiting(): readonly Waiting[] {
-    return this.machine.waiting;
+  get waiting(): readonly ByName<Waiting, Tools>[] {
+    return this.machine.waiting as readonly ByName<Waiting, Tools>[];
   }
 
   get contextUsage(): { readonly tokens: number; readonly window: number } {

@@ -1,4 +1,7 @@
 import type { LoopEvent } from "../core/events.js";
+import type { Run } from "../core/run.js";
+import { PartialOutput } from "./answer/partial-output.js";
+import type { Flight } from "./flight.js";
 
 /** A run as events. A failure is thrown after `run_end`, and leaving the iteration early cancels the run. */
 export interface RunStream<Result> extends AsyncIterable<LoopEvent> {
@@ -6,13 +9,24 @@ export interface RunStream<Result> extends AsyncIterable<LoopEvent> {
   readonly result: Promise<Result>;
 }
 
+/** What `stream` and `resumeStream` return. */
+export interface AnswerStream<Result, Partial = unknown> extends RunStream<Result> {
+  /**
+   * The typed answer as it grows, and at last the run's `output`. Each value replaces the one before, and an empty one
+   * takes it back. A failure is thrown. Leaving this iteration does not cancel the run.
+   */
+  readonly partialOutput: AsyncIterable<Partial>;
+}
+
 /** Past this many unread events, deltas are merged and only a call's latest progress is kept. */
 const BACKLOG = 1_024;
 const DONE: IteratorReturnResult<undefined> = { done: true, value: undefined };
 
-export class EventStream<Result> implements RunStream<Result>, AsyncIterator<LoopEvent> {
-  readonly result: Promise<Result>;
+export class EventStream implements AnswerStream<Run<unknown>>, AsyncIterator<LoopEvent> {
+  readonly result: Promise<Run<unknown>>;
   readonly #cancel: () => void;
+  readonly #flight: () => Flight;
+  #partialOutput: PartialOutput | undefined;
   #events: LoopEvent[] = [];
   #read = 0;
   /** Held back until the loop is free, so that its reader can start the next run. */
@@ -23,8 +37,13 @@ export class EventStream<Result> implements RunStream<Result>, AsyncIterator<Loo
   #state: "running" | "ended" | "closed" = "running";
 
   /** `cancel` is only called while the run that `start` began is still going. */
-  constructor(start: (sink: (event: LoopEvent) => void) => Promise<Result>, cancel: () => void) {
+  constructor(
+    start: (sink: (event: LoopEvent) => void) => Promise<Run<unknown>>,
+    cancel: () => void,
+    flight: () => Flight,
+  ) {
     this.#cancel = cancel;
+    this.#flight = flight;
     this.result = start((event) => this.#push(event));
     const end = (): void => {
       if (this.#state === "running") {
@@ -34,6 +53,15 @@ export class EventStream<Result> implements RunStream<Result>, AsyncIterator<Loo
       for (const reader of this.#readers.splice(0)) reader(this.next());
     };
     this.result.then(end, end);
+  }
+
+  /** Made when it is first asked for, and caught up from the events that are still unread. */
+  get partialOutput(): AsyncIterable<unknown> {
+    if (this.#partialOutput) return this.#partialOutput;
+    this.#partialOutput = new PartialOutput(this.result, this.#flight);
+    if (this.#state === "running")
+      for (const event of this.#events.slice(this.#read)) this.#partialOutput.follow(event);
+    return this.#partialOutput;
   }
 
   [Symbol.asyncIterator](): AsyncIterator<LoopEvent> {
@@ -71,6 +99,7 @@ export class EventStream<Result> implements RunStream<Result>, AsyncIterator<Loo
   }
 
   #push(event: LoopEvent): void {
+    this.#partialOutput?.follow(event);
     if (this.#state !== "running") return;
     if (event.type === "run_end" && event.parentCallId === undefined) {
       this.#runEnd = event;

@@ -1,7 +1,16 @@
 import type { LoopManagers } from "../agent/managers.js";
-import type { ConfigArgument, OutputOf, ResumeConfig, RunConfig, RunInput, TurnMode } from "../agent/options.js";
+import type {
+  ConfigArgument,
+  OutputOf,
+  PartialOutputOf,
+  ResumeConfig,
+  RunConfig,
+  RunInput,
+  TurnMode,
+} from "../agent/options.js";
 import type { LoopError } from "../core/errors.js";
 import type { EventType, LoopEvent } from "../core/events.js";
+import type { ByName } from "../core/inferred.js";
 import type { JsonObject, JsonValue } from "../core/json.js";
 import type { Message, MessageInput } from "../core/messages.js";
 import type { ModelClient } from "../core/model.js";
@@ -13,34 +22,34 @@ import type { ToolRegistry } from "../tools/registry.js";
 import type { AnyTool } from "../tools/tool.js";
 import type { CompactionResult } from "./compaction/compact.js";
 import type { CompactOptions } from "./compaction/manual.js";
-import type { RunStream } from "./event-stream.js";
+import type { AnswerStream } from "./event-stream.js";
 import type { Steering } from "./steering.js";
 
 /**
  * One conversation with a model and its tools. It does one run at a time. Later releases may add members, so use it as a
- * type, and do not implement it.
+ * type, and do not implement it. `Tools` is the union of its tools' types, by which a call's name narrows its input.
  */
-export interface Loop<Context = unknown> extends AsyncDisposable {
+export interface Loop<Context = unknown, Tools = unknown> extends AsyncDisposable {
   /** Resolves when the run completes or pauses, and otherwise rejects with a `LoopError`. It cancels an open run. */
   run<S extends Schema | undefined = undefined>(
     input: RunInput,
-    ...config: ConfigArgument<RunConfig<Context, S>, Context>
-  ): Promise<Run<OutputOf<S>>>;
+    ...config: ConfigArgument<RunConfig<Context, S, Tools>, Context>
+  ): Promise<Run<OutputOf<S>, Tools>>;
   /** Continues an open run. With none open, it gives the last run's ending again. */
   resume<S extends Schema | undefined = undefined>(
-    ...config: ConfigArgument<ResumeConfig<Context, S>, Context>
-  ): Promise<Run<OutputOf<S>>>;
+    ...config: ConfigArgument<ResumeConfig<Context, S, Tools>, Context>
+  ): Promise<Run<OutputOf<S>, Tools>>;
   /** A new run with no new input, from where the last one stopped. The conversation must not end in a reply. */
   retry<S extends Schema | undefined = undefined>(
-    ...config: ConfigArgument<RunConfig<Context, S>, Context>
-  ): Promise<Run<OutputOf<S>>>;
+    ...config: ConfigArgument<RunConfig<Context, S, Tools>, Context>
+  ): Promise<Run<OutputOf<S>, Tools>>;
   stream<S extends Schema | undefined = undefined>(
     input: RunInput,
-    ...config: ConfigArgument<RunConfig<Context, S>, Context>
-  ): RunStream<Run<OutputOf<S>>>;
+    ...config: ConfigArgument<RunConfig<Context, S, Tools>, Context>
+  ): AnswerStream<Run<OutputOf<S>, Tools>, PartialOutputOf<S>>;
   resumeStream<S extends Schema | undefined = undefined>(
-    ...config: ConfigArgument<ResumeConfig<Context, S>, Context>
-  ): RunStream<Run<OutputOf<S>>>;
+    ...config: ConfigArgument<ResumeConfig<Context, S, Tools>, Context>
+  ): AnswerStream<Run<OutputOf<S>, Tools>, PartialOutputOf<S>>;
 
   /** Ends the run that is in flight or open. With none, it does nothing. */
   cancel(): void;
@@ -71,7 +80,7 @@ export interface Loop<Context = unknown> extends AsyncDisposable {
   /** The name of the agent that a handoff has made the active one. The loop's first has none. */
   readonly agent: string | undefined;
   /** The calls that a paused run waits on, also after `open`. Answer them with `resume`. */
-  readonly waiting: readonly Waiting[];
+  readonly waiting: readonly ByName<Waiting, Tools>[];
   /** The size of the next request without its transients, and the window as last resolved. */
   readonly contextUsage: { readonly tokens: number; readonly window: number };
   /** The config of the current or last run. */

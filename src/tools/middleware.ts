@@ -17,7 +17,7 @@ export interface ToolSession {
 }
 
 /** A call that has passed validation, hooks and approval. */
-export interface ToolCall {
+export interface ToolCall<Context = unknown> {
   readonly callId: string;
   readonly tool: Tool<unknown>;
   /** As JSON, before the schema's defaults and transforms. */
@@ -26,7 +26,7 @@ export interface ToolCall {
   readonly value: unknown;
   /** Aborts at a cancel or the deadline. */
   readonly signal: AbortSignal;
-  readonly context: unknown;
+  readonly context: Context;
   readonly session: ToolSession;
 }
 
@@ -44,8 +44,8 @@ export interface ToolOutcome extends Omit<ToolResult, "denied"> {
  * Wraps each call. `next` never rejects, and resolves when the tool really ends, which can be long after the call was
  * given up. What a middleware throws becomes an error result.
  */
-export interface Middleware {
-  (call: ToolCall, next: () => Promise<ToolOutcome>): ToolOutcome | Promise<ToolOutcome>;
+export interface Middleware<Context = unknown> {
+  (call: ToolCall<Context>, next: () => Promise<ToolOutcome>): ToolOutcome | Promise<ToolOutcome>;
   /** Tools of its own, offered in every request that has other tools. Called once for each loop. */
   readonly tools?: (session: ToolSession) => readonly AnyTool[];
 }

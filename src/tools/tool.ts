@@ -1,4 +1,5 @@
 import { LoopError } from "../core/errors.js";
+import type { CallsTo, NamedTool, Written } from "../core/inferred.js";
 import { type ContentInput, type ContentPart, textOf } from "../core/messages.js";
 import type { JsonSchema, ToolSpec } from "../core/model.js";
 import { type CompiledSchema, compileSchema, type Infer, type Schema, schemaShape } from "../core/schema.js";
@@ -97,9 +98,11 @@ export function tool<
   Output = unknown,
   Context = unknown,
   Input = Record<string, unknown>,
+  Name extends string = string,
 >(
-  definition: Tool<Infer<S, Input>, Output, Context> & { readonly input?: S },
-): Tool<NoInfer<Infer<S, Input>>, Output, Context>;
+  definition: Tool<Infer<S, Input>, Output, Context> & { readonly name: Name; readonly input?: S },
+): Tool<NoInfer<Infer<S, Input>>, Output, Context> &
+  NoInfer<NamedTool<Name, CallsTo<Name, Written<S, Input>, Infer<S, Input>>>>;
 export function tool(definition: AnyTool): AnyTool {
   s.check(definition, s.anyObject, "tool");
   const made = Object.freeze({ ...definition });

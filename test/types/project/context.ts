@@ -1,4 +1,14 @@
-import { BareLoop, type BeforeTool, type Loop, LoopManagers, type ToolContext, ToolRegistry, tool } from "steadyloop";
+import {
+  BareLoop,
+  type BeforeTool,
+  type Loop,
+  LoopManagers,
+  type Middleware,
+  type ToolContext,
+  ToolRegistry,
+  tool,
+  verifiedPipeline,
+} from "steadyloop";
 import { callTool, scriptedClient } from "steadyloop/testing";
 import { expectTypeOf } from "vitest";
 import { z } from "zod";
@@ -87,3 +97,25 @@ const hooked = new BareLoop({
 hooked.run("Hi");
 new BareLoop<Account>({ client, managers: new LoopManagers({ retry: { maxRetries: 1 } }) });
 new BareLoop({ client, managers: { hooks: [{ beforeTool: ({ name }) => ({ ask: name === "pay" }) }] } }).run("Hi");
+
+new BareLoop({
+  client,
+  tools: [orders],
+  managers: {
+    toolSelector: ({ tools, context }) => (context.userId === "ada" ? [...tools, orders] : []),
+    pipeline: [
+      ...verifiedPipeline(),
+      (call, next) => {
+        expectTypeOf(call.context).toEqualTypeOf<Account>();
+        return next();
+      },
+    ],
+  },
+});
+declare const audit: Middleware<Account>;
+// @ts-expect-error: the middleware needs an account, so a run needs one too
+new BareLoop({ client, managers: { pipeline: [...verifiedPipeline(), audit] } }).run("Hi");
+// @ts-expect-error: the middleware needs another context
+new BareLoop<{ tenant: number }>({ client, managers: { pipeline: [audit] } });
+// @ts-expect-error: the selector adds a tool that needs another context
+new BareLoop<{ tenant: number }>({ client, managers: { toolSelector: () => [orders] } });

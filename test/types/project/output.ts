@@ -48,3 +48,27 @@ expectTypeOf(await withContext.run("Hi.", { output, context: { userId: "ada" } }
 await withContext.run("Hi.", { output });
 // @ts-expect-error: the context has no such field
 new BareLoop<{ userId: string }>({ client, onApproval: ({ context }) => context.isAdmin });
+
+const report = z.object({ level: z.enum(["low", "high"]), rows: z.array(z.object({ n: z.number() })).default([]) });
+for await (const partial of loop.stream("Hi.", { output: report }).partialOutput) {
+  expectTypeOf(partial).toEqualTypeOf<{
+    readonly level?: "low" | "high";
+    readonly rows?: readonly { readonly n?: number }[];
+  }>();
+}
+for await (const partial of loop.resumeStream({ output }).partialOutput) {
+  // Only the last value has passed the transform.
+  expectTypeOf(partial.tags).toEqualTypeOf<string | string[] | undefined>();
+}
+const tree = z.object({
+  label: z.string(),
+  get children() {
+    return z.array(tree);
+  },
+});
+for await (const partial of loop.stream("Hi.", { output: tree }).partialOutput) {
+  expectTypeOf(partial.children?.[0]?.children?.[0]?.label).toEqualTypeOf<string | undefined>();
+}
+expectTypeOf(loop.stream("Hi.", { output: z.string() }).partialOutput).toEqualTypeOf<AsyncIterable<string>>();
+expectTypeOf(loop.stream("Hi.", { output: { type: "object" } }).partialOutput).toEqualTypeOf<AsyncIterable<unknown>>();
+expectTypeOf(loop.stream("Hi.").partialOutput).toEqualTypeOf<AsyncIterable<never>>();
