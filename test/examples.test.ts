@@ -75,6 +75,20 @@ test("the orchestrator runs its researchers together, and then its reviewer", ()
   ]);
 });
 
+test("the support desk hands off, stores no card number, and pays what the person entered", () => {
+  expect(node(built("support-desk"))).toEqual([
+    "user: Order 7 broke. Refund it to [card].",
+    "[billing takes over]",
+    'A person sees refund {"order":7,"euros":250}, and enters 50 euros.',
+    "  paying 50 euros to ann",
+    "billing: I have refunded 50 euros.",
+    "user: And where is order 8?",
+    "[shipping takes over]",
+    "shipping: Order 8 arrives on Friday.",
+    "The store has the card number: false",
+  ]);
+});
+
 test("the unit tests pass under node:test", () => {
   expect(node("--test-reporter=tap", built("unit-test"))).toEqual(expect.arrayContaining(["# pass 3", "# fail 0"]));
 });
