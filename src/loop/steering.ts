@@ -50,6 +50,8 @@ async function screenAll(driver: Driver, flight: Flight): Promise<void> {
   const { session } = driver;
   const { unscreened, config, cancellation } = flight;
   const newId = (): string => session.ids.next("message");
+  // No hook runs inside `push`, or one that steers would start a second round of this.
+  await undefined;
   while (unscreened.length > 0) {
     const { hooks } = driver.agent.managers;
     const verdict = await screen(hooks, unscreened.slice(0, 1), config.context, cancellation, newId).catch(

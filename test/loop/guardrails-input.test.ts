@@ -2,6 +2,7 @@ import {
   type BeforeInput,
   type Hooks,
   type InputDecision,
+  LoopError,
   memoryStore,
   ProviderError,
   readRequest,
@@ -111,6 +112,22 @@ describe("a block", () => {
     expect((await failureOf(loop.run(`x ${CARD}`))).code).toBe("blocked");
     expect(traces()).not.toContain(CARD);
   });
+
+  async function expectCause(thrown: Error): Promise<void> {
+    const { loop } = await guarded(
+      [named("pay")],
+      ifCard(() => {
+        throw thrown;
+      }),
+    );
+    expect((await failureOf(loop.run(CARD))).cause).toBe(thrown);
+    await loop.run("Pay");
+    expect((await failureOf(loop.run(CARD))).cause).toBe(thrown);
+  }
+
+  test("has what the hook threw as its cause, beside an open run too", () => expectCause(new Error("Offline")));
+  test.fails("has the error of a loop that the hook ran as its cause", () =>
+    expectCause(new LoopError("provider", "Down.")));
 });
 
 describe("a rewrite", () => {

@@ -23,6 +23,7 @@ export class App {
     this.loop = loop;
     this.stored = stored;
     this.window = window;
+    life.hasTool = (name) => loop.tools.some((tool) => tool.name === name);
     loop.on("*", (event) => this.#observe(event));
   }
 
@@ -63,6 +64,7 @@ export async function attempt<T>(life: Life, action: Action, work: () => Promise
 function countedAs(event: LoopEvent): Counted | undefined {
   if (event.type === "run_end") return `ending: ${event.error?.code ?? event.status}` as Counted;
   if (event.type === "compacted") return `compacted: ${event.reason}`;
+  if (event.type === "handoff") return event.to ? "handoff" : "agent is missing";
   if (event.type === "pruned") return "pruned";
   if (event.type === "model_switched" && event.reason === "fallback") return "fallback";
   return event.type === "warning" && event.code === "late_result" ? "late result" : undefined;

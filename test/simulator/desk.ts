@@ -1,5 +1,5 @@
-import type { Approval, ApprovalHandler, HostResult, Waiting } from "steadyloop";
-import { ON_PURPOSE } from "./facts.js";
+import type { Approval, ApprovalHandler, HostResult, JsonObject, Waiting } from "steadyloop";
+import { AGENTS, ON_PURPOSE } from "./facts.js";
 import type { Life } from "./life.js";
 
 /** The person who answers pauses. They outlive crashes, never change their mind, and often click twice. */
@@ -47,13 +47,21 @@ export class Desk {
     return this.waiting.every((call) => call.callId !== callId);
   }
 
-  #decide(life: Life, { callId, input }: Waiting, way: "resume" | "onApproval"): Approval {
+  #decide(life: Life, { callId, name, input }: Waiting, way: "resume" | "onApproval"): Approval {
     const known = this.#approvals.get(callId);
     if (known !== undefined) return known;
-    const approval = life.random.pick<Approval>([true, true, true, true, false, { deny: "Not today." }]);
+    const isEditable = life.hasTool(name) && !AGENTS.includes(name);
+    if (isEditable && life.fault("edit is not valid", 0.04)) {
+      life.record({ type: "bad_edit", callId });
+      return { input: { ticket: "none" } };
+    }
+    const edit = { input: { ...(input as JsonObject), version: life.world.serial() } };
+    const approval = life.random.pick<Approval>([true, true, true, edit, false, { deny: "Not today." }]);
+    const edited = approval === edit;
     this.#approvals.set(callId, approval);
-    life.count(approval === true ? `approved by ${way}` : "denied");
-    life.world.record({ type: "verdict", callId, input, approved: approval === true });
+    life.count(edited ? "approved with an edit" : approval === true ? `approved by ${way}` : "denied");
+    const approved = edited || approval === true;
+    life.world.record({ type: "verdict", callId, input: edited ? edit.input : input, approved, edited });
     return approval;
   }
 

@@ -3,14 +3,32 @@ import type { ErrorCode, Feed, JsonValue, LoopEvent, Message, Run } from "steady
 
 export type Action = "open" | "run" | "resume" | "compact" | "finalize" | "close" | "run while busy";
 
+/** What the requests of one agent have. */
+export interface Role {
+  readonly system: string;
+  readonly tools: readonly string[];
+}
+
 export type FactBody =
   /** A new loop. Without `stored`, it lives on snapshots alone. */
-  | { readonly type: "boot"; readonly stored: boolean }
+  | {
+      readonly type: "boot";
+      readonly stored: boolean;
+      readonly guarded: boolean;
+      readonly roles: Readonly<Record<string, Role>>;
+    }
   | { readonly type: "crash" }
   | { readonly type: "durable"; readonly feed: Feed }
   /** For good, or until the loop tries again. */
   | { readonly type: "write_failed" | "write_delayed" }
-  | { readonly type: "request"; readonly messages: readonly Message[]; readonly forSummary: boolean }
+  | {
+      readonly type: "request";
+      readonly messages: readonly Message[];
+      readonly forSummary: boolean;
+      readonly system?: string | undefined;
+      readonly tools?: readonly string[];
+    }
+  | { readonly type: "request_hook"; readonly decision: "allow" | "change" | "block" }
   | {
       readonly type: "execute";
       readonly callId: string;
@@ -34,7 +52,15 @@ export type FactBody =
       readonly decision: "allow" | "ask" | "block";
     }
   | { readonly type: "asked"; readonly callId: string }
-  | { readonly type: "verdict"; readonly callId: string; readonly input: JsonValue; readonly approved: boolean }
+  | {
+      readonly type: "verdict";
+      readonly callId: string;
+      readonly input: JsonValue;
+      readonly approved: boolean;
+      readonly edited: boolean;
+    }
+  /** An edit that does not fit the tool's schema. */
+  | { readonly type: "bad_edit"; readonly callId: string }
   | { readonly type: "event"; readonly event: LoopEvent }
   | { readonly type: "steer"; readonly text: string }
   /** A cancel of any kind, while a run is in flight. */
@@ -66,6 +92,15 @@ export type Fact = FactBody & { readonly atMs: number };
 
 /** Marks an error that the simulator threw on purpose. */
 export const ON_PURPOSE = "simulated fault";
+
+/** Said only in a process with guardrails, which refuse it wherever it stands. */
+export const TABOO = "taboo";
+/** Begins guidance that has the taboo word, and so may be dropped. */
+export const ASIDE = "Aside";
+/** What `beforeModel` adds to a prompt. It then leaves out the tool `read`. */
+export const HURRY = " Hurry.";
+/** Each is also the name of the tool that hands off to it. */
+export const AGENTS: readonly string[] = ["billing", "sales", "front"];
 
 /** The call that an error says was cancelled. */
 export function cancelledCallIn(message: string): string | undefined {

@@ -8,6 +8,7 @@ import { meddleWith } from "./meddling.js";
 import { faultyModel } from "./model.js";
 import { answerJsonSchema, answerSchema } from "./schemas.js";
 import { faultyStore } from "./store.js";
+import { drawTeam } from "./team.js";
 import { TOOLS } from "./tools.js";
 import type { World } from "./world.js";
 
@@ -20,8 +21,9 @@ export class Host {
   readonly #world: World;
   readonly #desk = new Desk();
   readonly #window: number;
-  /** Whether each run has an output schema, by id. */
-  readonly #typed = new Map<string, boolean>();
+  readonly #handsOff: boolean;
+  /** Whether each run has an output schema, by its place in the session. */
+  readonly #typed = new Map<number, boolean>();
   /** The session lives here, and not in the store, once this is set. */
   #snapshot: string | undefined;
   #app: App | undefined;
@@ -30,6 +32,7 @@ export class Host {
   constructor(world: World) {
     this.#world = world;
     this.#window = world.random.pick([1_800, 2_500, 4_000, 100_000]);
+    this.#handsOff = world.random.chance(0.4);
     if (world.random.chance(0.1)) this.#snapshot = JSON.stringify(new LoopMachine(SESSION_ID));
   }
 
@@ -66,8 +69,14 @@ export class Host {
 
   async #boot(life: Life): Promise<App | undefined> {
     const stored = this.#snapshot === undefined;
-    life.record({ type: "boot", stored });
-    const options = this.#options(life, stored);
+    life.guarded = life.random.chance(0.35);
+    const isRestart = this.#typed.size > 0;
+    const { first, roles } = drawTeam(life, this.#window, {
+      handsOff: this.#handsOff && !(isRestart && life.fault("agents are gone after a restart", 0.25)),
+      gone: isRestart && life.fault("tool is gone after a restart", 0.1) && life.random.pick(TOOLS),
+    });
+    life.record({ type: "boot", stored, guarded: life.guarded, roles });
+    const options = { ...first, ...this.#options(life, stored) };
     const loop = stored
       ? await attempt(life, "open", () =>
           BareLoop.open({ ...options, store: faultyStore(life), sessionId: SESSION_ID, storeClock: life.storeClock }),
@@ -84,13 +93,10 @@ export class Host {
 
   #options(life: Life, stored: boolean): LoopOptions<Life> {
     const { random } = life;
-    const gone = this.#typed.size > 0 && life.fault("tool is gone after a restart", 0.1) && random.pick(TOOLS);
     // Ids start again in every process, as a careless host's would.
     let ids = 0;
     return {
       client: faultyModel(life, "main", this.#window),
-      system: "Do as asked.",
-      tools: TOOLS.filter((tool) => tool !== gone),
       turnMode: random.chance(0.7) ? "streaming" : "nonStreaming",
       onApproval: random.chance(0.4) ? this.#desk.handler(life) : undefined,
       managers: drawManagers(life, this.#window, stored),
@@ -130,8 +136,8 @@ export class Host {
   async #fly(app: App, action: "run" | "resume"): Promise<Run<unknown> | undefined> {
     const { life, loop } = app;
     const { random, world } = life;
-    const lastRunId = (): string => loop.session.runs.at(-1)?.id ?? "";
-    const typed = action === "run" ? random.chance(0.25) : this.#typed.get(lastRunId()) === true;
+    const runs = loop.session.runs.length;
+    const typed = action === "run" ? random.chance(0.25) : this.#typed.get(runs - 1) === true;
     this.#crashed = false;
     app.controller = random.chance(0.5) ? new AbortController() : undefined;
     const config = {
@@ -147,11 +153,10 @@ export class Host {
         const resuming = { ...config, ...this.#desk.answers(life) };
         return asStream ? read(app, loop.resumeStream(resuming)) : loop.resume(resuming);
       }
-      const input = `Task ${world.serial()}${life.fault("lone surrogate", 0.05) ? "\ud800" : ""}`;
+      const input = `Task ${world.serial()}${life.taboo("input is taboo", 0.15)}${life.fault("lone surrogate", 0.05) ? "\ud800" : ""}`;
       const running = { ...config, maxTurns: random.pick([2, 4, 8, 12]), answerOnLastTurn: random.chance(0.2) };
-      const result = asStream ? read(app, loop.stream(input, running)) : loop.run(input, running);
-      if (!life.broken) this.#typed.set(lastRunId(), typed);
-      return result;
+      this.#typed.set(runs, typed);
+      return asStream ? read(app, loop.stream(input, running)) : loop.run(input, running);
     };
     const run = await attempt(life, action, () => start().catch((error) => this.#heed(life, error)));
     if (run) life.record({ type: "resolved", run, typed });

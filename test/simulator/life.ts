@@ -1,5 +1,5 @@
 import type { Clock } from "steadyloop";
-import type { FactBody } from "./facts.js";
+import { type FactBody, TABOO } from "./facts.js";
 import type { Counted, Injected } from "./faults.js";
 import type { Random } from "./random.js";
 import type { World } from "./world.js";
@@ -23,6 +23,10 @@ export class Life {
   alive = true;
   /** A write has failed, so the loop is of no more use. */
   broken = false;
+  /** Whether its loop has guardrails. */
+  guarded = false;
+  /** Whether the active agent has this tool. */
+  hasTool: (name: string) => boolean = () => false;
   /** Calls that fail on every attempt. */
   readonly doomed = new Set<string>();
   /** Called wherever the loop hands control to the outside. */
@@ -63,6 +67,11 @@ export class Life {
     const happens = this.alive && this.world.wants(kind, probability);
     if (happens) this.count(kind);
     return happens;
+  }
+
+  /** Now and then the taboo word, if there is a guardrail to refuse it. */
+  taboo(kind: "input is taboo" | "reply is taboo", probability: number): string {
+    return this.guarded && this.fault(kind, probability) ? ` ${TABOO}` : "";
   }
 
   moment(): void {

@@ -11,6 +11,7 @@ import {
   verify,
 } from "steadyloop";
 import { ON_PURPOSE } from "./facts.js";
+import { guardrailsOf } from "./guardrails.js";
 import type { Life } from "./life.js";
 import { faultyModel, faultySummariser } from "./model.js";
 
@@ -20,7 +21,7 @@ export function drawManagers(life: Life, window: number, stored: boolean): Manag
   const sometimes = <T>(probability: number, make: () => T): T | undefined =>
     random.chance(probability) ? make() : undefined;
   return {
-    hooks: sometimes(0.5, () => hooksOf(life)),
+    hooks: [...(random.chance(0.5) ? [hooksOf(life)] : []), ...(life.guarded ? [guardrailsOf(life)] : [])],
     context: contextOf(life),
     // Without a store, the cap would save to real files.
     pipeline: !stored || random.chance(0.5) ? pipelineOf(life, stored) : undefined,

@@ -1,6 +1,6 @@
 // What a host may do to a run in flight, at any moment: from inside a callback, a few promise jobs on, or later.
 import { type App, attempt } from "./app.js";
-import { ON_PURPOSE } from "./facts.js";
+import { ASIDE, ON_PURPOSE } from "./facts.js";
 import type { Injected } from "./faults.js";
 import { faultyModel } from "./model.js";
 
@@ -42,8 +42,9 @@ const MEDDLINGS: readonly Meddling[] = [
     kind: "steering",
     share: 0.8,
     act({ life, loop }) {
-      const text = `Guidance ${life.world.serial()}`;
-      if (loop.steering.push(text)) life.record({ type: "steer", text });
+      const taboo = life.taboo("input is taboo", 0.3);
+      const text = `${taboo ? ASIDE : "Guidance"} ${life.world.serial()}${taboo}`;
+      if (loop.steering.push(text) && !taboo) life.record({ type: "steer", text });
     },
   },
   {

@@ -6,7 +6,7 @@ import {
   ProviderError,
   type ReplyPart,
 } from "steadyloop";
-import { ON_PURPOSE } from "./facts.js";
+import { AGENTS, ON_PURPOSE } from "./facts.js";
 import { type Life, never } from "./life.js";
 import { TOOLS } from "./tools.js";
 
@@ -24,7 +24,8 @@ export function faultyModel(life: Life, model: string, window: number): ModelCli
       return window;
     },
     async generate(request, options = {}) {
-      life.record({ type: "request", messages: request.messages, forSummary: false });
+      const { messages, system, tools } = request;
+      life.record({ type: "request", messages, system, tools: tools.map(({ name }) => name), forSummary: false });
       const signal = await connect(life, options);
       if (life.fault("model overflows", 0.03)) refusals = life.random.int(1, 2);
       if (!life.world.calm && refusals-- > 0) throw new ProviderError("overflow", ON_PURPOSE);
@@ -43,7 +44,7 @@ export function faultySummariser(life: Life): ModelClient {
       life.record({ type: "request", messages, forSummary: true });
       await connect(life, options);
       life.count("summary");
-      return { parts: [{ type: "text", text: say(life) }], finishReason: "stop" };
+      return { parts: [{ type: "text", text: say(life, "") }], finishReason: "stop" };
     },
   };
 }
@@ -78,7 +79,7 @@ async function stream(
 
 function replyTo(life: Life, request: ModelRequest): ModelReply {
   if (life.fault("model says nothing", 0.015)) return { parts: [], finishReason: "stop" };
-  const parts = life.world.calm || life.random.chance(0.25) ? answer(life, request) : work(life);
+  const parts = life.world.calm || life.random.chance(0.25) ? answer(life, request) : work(life, request);
   const finishReason = parts.at(-1)?.type === "tool_call" ? "tool_calls" : "stop";
   if (life.fault("model reports no usage", 0.1)) return { parts, finishReason };
   const inputTokens = Math.ceil(charsIn(request) / CHARS_PER_TOKEN);
@@ -94,8 +95,15 @@ function answer(life: Life, { tools, outputSchema }: ModelRequest): ReplyPart[] 
   return [{ type: "tool_call", name: "final_answer", inputText: text }, ...others];
 }
 
-function work(life: Life): ReplyPart[] {
-  const calls = Array.from({ length: life.random.pick([1, 1, 2, 3, 5]) }, () => call(life));
+function work(life: Life, { tools }: ModelRequest): ReplyPart[] {
+  const next = tools.filter(({ name }) => AGENTS.includes(name));
+  const calls = Array.from(
+    { length: life.random.pick([1, 1, 2, 3, 5]) },
+    (): ReplyPart =>
+      next.length > 0 && life.fault("model hands off", 0.15)
+        ? { type: "tool_call", name: life.random.pick(next).name, inputText: '{"ticket":0}' }
+        : call(life),
+  );
   return life.random.chance(0.3) ? [{ type: "text", text: say(life) }, ...calls] : calls;
 }
 
@@ -105,15 +113,15 @@ function call(life: Life): ReplyPart {
   const serial = world.serial();
   // Few different look-ups, so that some are served from the cache.
   const input = name === "lookup" ? { ticket: -random.int(1, 2) } : { ticket: serial, risky: random.chance(0.3) };
-  let inputText = JSON.stringify(input);
+  let inputText = JSON.stringify({ ...input, note: life.taboo("reply is taboo", 0.08) || undefined });
   if (life.fault("call is not valid", 0.02)) inputText = random.pick(['{"ticket":"\\ud800"}', "[]", "{}"]);
   else if (life.fault("call is cut off", 0.02)) inputText = inputText.slice(0, -2);
   const callId = life.fault("call id is reused", 0.1) ? random.pick(["call_0", "message_1", ""]) : `c${serial}`;
   return { type: "tool_call", callId, name, inputText };
 }
 
-function say(life: Life): string {
-  return `Reply ${life.world.serial()}${life.fault("lone surrogate", 0.03) ? "\ud83d" : ""}`;
+function say(life: Life, taboo = life.taboo("reply is taboo", 0.2)): string {
+  return `Reply ${life.world.serial()}${taboo}${life.fault("lone surrogate", 0.03) ? "\ud83d" : ""}`;
 }
 
 function charsIn({ messages, tools }: ModelRequest): number {

@@ -1,5 +1,15 @@
 // Each of these is a bug that the simulator found, or one of the same kind, cut down to its cause.
-import { BareLoop, LoopMachine, type Middleware, memoryStore, type Run, tool } from "steadyloop";
+import {
+  BareLoop,
+  type BeforeInput,
+  handoff,
+  LoopError,
+  LoopMachine,
+  type Middleware,
+  memoryStore,
+  type Run,
+  tool,
+} from "steadyloop";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { openLoop, watchedStore } from "../durability/stored.js";
@@ -12,6 +22,7 @@ import {
   makeTool,
   never,
   once,
+  outline,
   resultsIn,
   snapshotOf,
   textIn,
@@ -140,4 +151,40 @@ test("a repeated ending has its run_end before it settles, though a listener rec
   once(loop, "run_start", () => loop.switchModel(client));
   await loop.resume();
   expect(events.slice(-3).map(({ type }) => type)).toEqual(["run_start", "model_switched", "run_end"]);
+});
+
+test("guidance that a hook gives while it checks other guidance doubles nothing", async () => {
+  const beforeInput = ({ messages }: BeforeInput): void => {
+    if (textIn(messages[0]?.parts ?? []) === "First") loop.steering.push("Second");
+  };
+  const { loop } = makeLoop([calls("read"), "Done"], {
+    tools: [makeTool("read")],
+    managers: { hooks: { beforeInput } },
+  });
+  once(loop, "tool_start", () => loop.steering.push("First"));
+  await loop.run("Go");
+  expect(outline(loop.conversation).slice(3, -1)).toEqual(["user: First", "user: Second"]);
+});
+
+test("a hook's ready reply is not shown if the run's first write fails", async () => {
+  const { store } = watchedStore((records) => {
+    if (records.some((record) => record.includes("Closed"))) throw new LoopError("session_locked", "Lost.");
+  });
+  const managers = { hooks: { beforeInput: () => ({ reply: "Closed" }) } };
+  const loop = await BareLoop.open({ client: makeClient([]), store, managers });
+  const types: string[] = [];
+  loop.on("*", ({ type }) => types.push(type));
+  await failureOf(loop.run("Go"));
+  await loop.close().catch(() => undefined);
+  expect(types).toEqual(["run_start", "run_end"]);
+});
+
+test("a handoff in an open batch, to an agent that the next loop lacks, brings the warning", async () => {
+  const pay = makeTool("pay", undefined, { needsApproval: true });
+  const reply = { calls: [{ name: "billing" }, { name: "pay", callId: "pay" }] };
+  const first = makeLoop([reply], { tools: [handoff({ name: "billing", description: "", options: {} }), pay] });
+  await first.loop.run("Go");
+  const { loop, events } = makeLoop(["Done"], { tools: [pay], machine: snapshotOf(first.loop) });
+  await loop.resume({ approvals: { pay: true } });
+  expect(events.filter(({ type }) => type === "warning")).toMatchObject([{ code: "agent_missing" }]);
 });

@@ -137,6 +137,7 @@ function hookReply(id: string, text: string): ReplyFeed {
 /** Records what `beforeInput` answered, as a turn with no request. */
 export function giveReadyReply({ session, agent }: Driver, text: string): void {
   void session.record({ type: "gate", gate: "input", decision: "reply" });
-  if (agent.turnMode === "streaming") session.events.emit({ type: "text_delta", text });
+  // Like the start of its turn, it waits for that record, and is dropped if the write fails.
+  if (agent.turnMode === "streaming") session.events.publish([{ type: "text_delta", text }], session.state.position);
   void session.record(hookReply(session.ids.next("message"), text));
 }

@@ -6,6 +6,8 @@ const PROBE_TIMEOUT_MS = 5_000;
 
 /** Settles the price and the window of the run's model. A run asks each model once, so what it has learnt since holds. */
 export async function resolveModel(driver: Driver): Promise<void> {
+  // A batch that another loop began may just have handed off to an agent that this one lacks.
+  driver.leaveMissingAgent();
   const { session, agent, run, flight, accounts } = driver;
   const before = session.state.model;
   if (run.resolved && before && before.name !== driver.client.model) {

@@ -19,8 +19,10 @@ export function rewrites(what: Feed | LoopEvent): boolean {
 }
 
 export function discards(what: Feed | LoopEvent): boolean {
-  if (what.type === "run_end") return what.error?.code === "context_exceeded";
-  return what.type === "finalize" && what.outcome.type === "failed" && what.outcome.code === "context_exceeded";
+  const failure = what.type === "finalize" && what.outcome.type === "failed" ? what.outcome : undefined;
+  const error = what.type === "run_end" ? what.error : failure;
+  // A discard also undoes a compaction that no reply has followed.
+  return error?.code === "context_exceeded" || error?.message.startsWith("A hook blocked the request") === true;
 }
 
 export function prunes(what: Feed | LoopEvent): boolean {

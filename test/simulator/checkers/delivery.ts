@@ -1,3 +1,4 @@
+import { ASIDE } from "../facts.js";
 import type { Checker } from "./checker.js";
 import { textIn } from "./conversation.js";
 
@@ -8,10 +9,11 @@ export function delivery(): Checker {
   const receipts = new Map<string, { receipt: string; atMs: number; fromHost: boolean }>();
   let guidance = new Set<string>();
   let stoppedAtMs: number | undefined;
+  const takes = (text: string): boolean => text.startsWith(ASIDE) || guidance.delete(text);
   return (fact, ledger) => {
     switch (fact.type) {
       case "boot":
-        if (fact.stored) guidance = new Set(ledger.guidance.values());
+        if (fact.stored) guidance = new Set([...ledger.guidance.values()].filter((text) => !text.startsWith(ASIDE)));
         for (const [callId, { fromHost }] of receipts) if (!fromHost) receipts.delete(callId);
         return undefined;
       case "stop":
@@ -26,14 +28,14 @@ export function delivery(): Checker {
         return undefined;
       case "rest":
         if (ledger.broken) return undefined;
-        for (const { parts } of fact.leftovers) if (!guidance.delete(textIn(parts))) return "a leftover was delivered";
+        for (const { parts } of fact.leftovers) if (!takes(textIn(parts))) return "a leftover was delivered";
         return guidance.size > 0 && fact.conversation
           ? `${[...guidance]} was neither delivered nor left over`
           : undefined;
       case "event": {
         const { event } = fact;
         if (event.type === "run_start") stoppedAtMs = undefined;
-        if (event.type === "steered" && !guidance.delete(textIn(event.message.parts))) return "guidance came twice";
+        if (event.type === "steered" && !takes(textIn(event.message.parts))) return "guidance came twice";
         if (event.type !== "tool_end" || ledger.broken) return undefined;
         const owed = receipts.get(event.callId);
         if (!owed || textIn(event.content).includes(owed.receipt)) return undefined;

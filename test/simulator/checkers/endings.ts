@@ -11,6 +11,7 @@ const BAD_STORE_MS = 2_000;
 const ORDINARY: readonly (ErrorCode | undefined)[] = [
   "cancelled",
   "max_turns",
+  "blocked",
   "context_exceeded",
   "budget_exhausted",
   "loop_detected",
@@ -45,6 +46,7 @@ export function soundEndings(): Checker {
 
 function isExpected({ action, code, message }: Extract<Fact, { type: "rejected" }>): boolean {
   if (action === "run while busy") return code === "busy";
+  if (code === "invalid_input" && /still waits. The new input is not valid/.test(message)) return true;
   if (code === "provider") return /simulated fault|No reply began|no answer and no call/.test(message);
   if (code === "store" && /did not write .* within/.test(message)) return true;
   return ORDINARY.includes(code) || (code !== undefined && message.includes(ON_PURPOSE));

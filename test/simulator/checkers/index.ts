@@ -1,8 +1,10 @@
 import type { Fact } from "../facts.js";
+import { activeAgent } from "./agents.js";
 import { approvals } from "./approvals.js";
 import { delivery } from "./delivery.js";
 import { effectsKnown } from "./effects-known.js";
 import { soundEndings } from "./endings.js";
+import { guardrails } from "./guardrails.js";
 import { noLeaks } from "./leaks.js";
 import { Ledger } from "./ledger.js";
 import { nothingLost } from "./nothing-lost.js";
@@ -17,6 +19,8 @@ const CHECKERS = {
   repeats: noRepeats,
   "write-ahead": writeAhead,
   approvals,
+  guardrails,
+  agents: activeAgent,
   "nothing-lost": nothingLost,
   "effects-known": effectsKnown,
   delivery,

@@ -17,6 +17,7 @@ export class Ledger {
   readonly settled = new Set<string>();
   /** The text of guidance that waits, by id. */
   readonly guidance = new Map<string, string>();
+  runId: string | undefined;
   runIsOpen = false;
   /** Whether the open run has a final reply that nothing has followed. */
   runIsAnswered = false;
@@ -35,7 +36,7 @@ export class Ledger {
         this.guidance.set(feed.message.id, textIn(feed.message.parts));
         break;
       case "input":
-        [this.runIsOpen, this.runIsAnswered] = [true, false];
+        [this.runId, this.runIsOpen, this.runIsAnswered] = [feed.runId, true, false];
         for (const { id } of feed.messages) this.messageIds.add(id);
         break;
       case "compact":
@@ -61,6 +62,7 @@ export class Ledger {
         break;
       case "approve":
         this.approved.add(feed.callId);
+        if (feed.input !== undefined) this.inputs.set(feed.callId, feed.input);
         break;
       case "tool_settled":
         this.settled.add(feed.callId);

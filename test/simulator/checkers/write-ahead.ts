@@ -43,6 +43,8 @@ function isBacked(event: LoopEvent, ledger: Ledger): boolean {
     case "approval_required":
       return ledger.held.has(event.callId);
     case "run_end":
+      // An input that is blocked beside an open run is in no record.
+      if (event.runId !== ledger.runId && event.error?.message.startsWith("A hook blocked the input")) return true;
       if (ledger.broken) return event.error?.code === "store" || event.error?.code === "session_locked";
       return event.waiting ? event.waiting.every(({ callId }) => ledger.held.has(callId)) : !ledger.runIsOpen;
     default:

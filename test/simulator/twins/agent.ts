@@ -1,10 +1,15 @@
 import {
+  type AgentOptions,
   type AnyTool,
   type Approval,
   type BareLoop,
+  type BeforeTool,
   type Clock,
   ConstrainedProfile,
+  type Hooks,
+  handoff,
   type LoopOptions,
+  type ModelClient,
   memoize,
   runSubAgent,
   summarizingCompactor,
@@ -14,6 +19,7 @@ import {
   type Waiting,
 } from "steadyloop";
 import { ON_PURPOSE } from "../facts.js";
+import { Random } from "../random.js";
 import { type CallInput, callJsonSchema, callSchema } from "../schemas.js";
 import { hashOf, pureModel } from "./model.js";
 import type { Plan } from "./plan.js";
@@ -38,7 +44,8 @@ export const stillClock: Clock = {
 };
 
 export function approvalOf({ input }: Waiting): Approval {
-  return (input as CallInput).ticket % 3 === 0 ? { deny: "Not that one." } : true;
+  const { ticket } = input as CallInput;
+  return ticket % 3 === 0 ? { deny: "Not that one." } : ticket % 3 === 1 ? { input: { ticket: ticket + 7 } } : true;
 }
 
 /** Made anew for each loop, as a new process would. */
@@ -47,10 +54,23 @@ export function agentOf(twin: Surroundings, lane = "main"): LoopOptions {
   const { has } = plan;
   const model = (name: string, own = lane) => pureModel(plan, name, (text) => twin.heard(own, text));
   const summariser = has.summariser && summarizingCompactor({ client: model("summariser", `${lane} summary`) });
+  const roleOf = (name: string, next: string): AgentOptions => ({
+    // Another answer at each turn, so that asking at any other moment would show.
+    system: has.prompt
+      ? () => `Be brief, ${name}. It is ${lane === "main" && turnsOf(twin.loop)}.`
+      : `Be brief, ${name}.`,
+    tools: [
+      ...toolsOf(twin, lane).slice(name === "billing" ? 1 : 0),
+      ...(has.handoffs ? [handoff({ name: next, description: next, options: () => others[next]?.() ?? {} })] : []),
+    ],
+  });
+  const others: Record<string, () => AgentOptions> = {
+    billing: () => ({ ...roleOf("billing", "front"), client: model("second"), settings: { seed: 2 } }),
+    front: () => roleOf("front", "billing"),
+  };
   return {
+    ...roleOf("first", "billing"),
     client: model("first"),
-    system: "Be brief.",
-    tools: toolsOf(twin, lane),
     contextWindow: plan.declaredWindow,
     profile: ConstrainedProfile,
     clock: stillClock,
@@ -74,7 +94,47 @@ export function agentOf(twin: Surroundings, lane = "main"): LoopOptions {
           }
         : undefined,
       toolSelector: has.selector ? ({ tools, turn, calls }) => tools.slice((turn + calls.length) % 3) : undefined,
-      hooks: has.hook ? { beforeTool: ({ input }) => decide(input as CallInput) } : undefined,
+      hooks: [
+        has.hook ? { beforeTool: ({ input }: BeforeTool) => decide(input as CallInput) } : [],
+        has.guardrails ? guardrailsOf(plan, model("strong")) : [],
+      ].flat(),
+    },
+  };
+}
+
+export function turnsOf(loop: BareLoop): number {
+  return loop.session.runs.reduce((sum, run) => sum + run.turns.length, 0);
+}
+
+const extra = tool({
+  name: "extra",
+  input: callSchema,
+  jsonSchema: callJsonSchema,
+  idempotent: true,
+  needsApproval: true,
+  execute: () => "From the hook's tool.",
+});
+
+/** Like the model's replies, their decisions follow from what they are shown. */
+function guardrailsOf({ seed }: Plan, strong: ModelClient): Hooks {
+  const roll = (what: unknown, sides: number): number =>
+    new Random(hashOf(JSON.stringify(what)) ^ seed).int(0, sides - 1);
+  const reply = '{"total":0}';
+  return {
+    beforeInput({ messages }) {
+      const texts = messages.map(({ parts }) => textOf(parts));
+      const masked = texts.map((text) => ({ role: "user", content: text.replace(/\d/, "#") }) as const);
+      return [{ block: "No." }, { reply }, { messages: masked }, { messages: masked }][roll(texts, 10)];
+    },
+    beforeModel({ request: { system, tools, messages }, turn }) {
+      const way = roll([messages, turn], 30);
+      if (way < 6) return { tools: [...tools.filter((_, place) => place > 4), extra] };
+      if (way < 10) return { client: strong, system: `${system} Think.`, settings: { temperature: 1 } };
+      return way === 10 ? { block: "No." } : undefined;
+    },
+    afterModel({ message: { parts }, turn }) {
+      const way = roll([parts, turn], 30);
+      return way < 5 ? { retry: "Try again." } : [{ reply }, { block: "No." }][way - 5];
     },
   };
 }
@@ -98,10 +158,12 @@ function toolsOf(twin: Surroundings, lane: string): AnyTool[] {
     const run = await runSubAgent(call, agentOf(twin, `${lane}/${call.callId}`), `Task ${ticket}`, { maxTurns: 3 });
     return run.text;
   };
-  const steer = ({ ticket }: CallInput, { callId }: ToolContext): string => {
+  const steer = async ({ ticket }: CallInput, { callId }: ToolContext): Promise<string> => {
     const id = `guidance_${callId}`;
     const parts = [{ type: "text", text: `Mind ticket ${ticket}.` }] as const;
     if (!twin.loop.machine.hasId(id)) twin.loop.steering.push({ id, role: "user", parts });
+    // Guidance is stored only once the hooks have passed it.
+    if (plan.has.guardrails) await new Promise(setImmediate);
     return textOf(parts);
   };
   const declared = {

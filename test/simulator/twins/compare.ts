@@ -29,9 +29,21 @@ export async function compareTwins(seed: number, counts: Counts): Promise<string
   }
 }
 
-function reachedBy({ lanes, plan }: Twin): ("sub-agent" | "fileStore")[] {
+/** What a request shows to have happened. */
+const TRACES = [
+  ["handoff", "Be brief, billing"],
+  ["edit", "changed the arguments"],
+  ["rejected reply", "Try again."],
+  ["tool of a hook", "From the hook's tool."],
+] as const;
+
+function reachedBy({ lanes, plan }: Twin): ("sub-agent" | "fileStore" | (typeof TRACES)[number][0])[] {
   const hadSubAgent = [...lanes.keys()].some((lane) => lane.includes("/"));
-  return [...(hadSubAgent ? ["sub-agent" as const] : []), ...(plan.home === "fileStore" ? [plan.home] : [])];
+  return [
+    ...(hadSubAgent ? ["sub-agent" as const] : []),
+    ...(plan.home === "fileStore" ? [plan.home] : []),
+    ...TRACES.flatMap(([kind, words]) => (lanes.get("main")?.some((text) => text.includes(words)) ? kind : [])),
+  ];
 }
 
 function requestsDiffer({ stops }: Plan, steady: Twin, stopped: Twin): string | undefined {

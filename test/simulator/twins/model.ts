@@ -1,5 +1,12 @@
-import { type ModelClient, type ModelReply, type ModelRequest, ProviderError, type ReplyPart } from "steadyloop";
-import { ON_PURPOSE } from "../facts.js";
+import {
+  type JsonObject,
+  type ModelClient,
+  type ModelReply,
+  type ModelRequest,
+  ProviderError,
+  type ReplyPart,
+} from "steadyloop";
+import { AGENTS, ON_PURPOSE } from "../facts.js";
 import { Random } from "../random.js";
 import type { Plan } from "./plan.js";
 
@@ -42,12 +49,13 @@ function replyTo({ tools, settings: { toolChoice } }: ModelRequest, random: Rand
   if (!mayCall || (toolChoice === undefined && random.chance(0.22))) {
     return { parts: [{ type: "text", text: `Answer ${random.int(1, 3)}.` }], finishReason: "stop" };
   }
-  const call = (): ReplyPart => ({
-    type: "tool_call",
-    name: typeof toolChoice === "object" ? toolChoice.name : random.pick(tools).name,
+  const call = (): ReplyPart => {
+    const name = typeof toolChoice === "object" ? toolChoice.name : random.pick(tools).name;
     // Few tickets, so that calls repeat and loop detection has a say.
-    input: random.chance(0.05) ? {} : { ticket: random.int(1, 6), total: 7 },
-  });
+    const input: JsonObject =
+      AGENTS.includes(name) || random.chance(0.05) ? {} : { ticket: random.int(1, 6), total: 7 };
+    return { type: "tool_call", name, input };
+  };
   return { parts: Array.from({ length: random.pick([1, 1, 2, 3]) }, call), finishReason: "tool_calls" };
 }
 

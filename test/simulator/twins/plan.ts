@@ -49,6 +49,9 @@ const FEATURES = [
   "budget",
   "subAgents",
   "refusals",
+  "guardrails",
+  "handoffs",
+  "prompt",
 ] as const;
 
 const FILE_SEEDS = 0.02;

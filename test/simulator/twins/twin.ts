@@ -11,12 +11,12 @@ import {
 import { ON_PURPOSE } from "../facts.js";
 import { Random } from "../random.js";
 import { answerJsonSchema, answerSchema } from "../schemas.js";
-import { agentOf, approvalOf, type Surroundings, stillClock } from "./agent.js";
+import { agentOf, approvalOf, type Surroundings, stillClock, turnsOf } from "./agent.js";
 import type { Action, Plan, RunAction, Stop } from "./plan.js";
 
 /** How a run may rightly end, in both twins alike. */
 const ENDINGS =
-  /^(max_turns|context_exceeded|budget_exhausted|invalid_output|provider|loop_detected|recovery_exhausted)$/;
+  /^(max_turns|context_exceeded|budget_exhausted|invalid_output|provider|loop_detected|recovery_exhausted|blocked)$/;
 const MAX_FAULTS = 12;
 
 /** Plays a plan. The steady twin keeps one loop throughout, and the other is stopped in the plan's ways. */
@@ -46,11 +46,7 @@ export class Twin implements Surroundings {
   heard(lane: string, request: string): void {
     if (this.#crashed) return;
     this.lanes.set(lane, [...(this.lanes.get(lane) ?? []), request]);
-    if (lane === "main")
-      this.turns.set(
-        this.loop.session.runs.reduce((sum, run) => sum + run.turns.length, 1),
-        request,
-      );
+    if (lane === "main") this.turns.set(turnsOf(this.loop) + 1, request);
   }
 
   async live(): Promise<this> {
