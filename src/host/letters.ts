@@ -122,12 +122,19 @@ export function queueIn(state: Readonly<State>, live: readonly Mail[]): Mail<Mes
 /** The message to run when no run is open. Last come those whose runs have left background calls. */
 export function nextIn(state: Readonly<State>, live: readonly Mail[]): Mail<MessageOrder> | undefined {
   const queue = queueIn(state, live);
-  return queue.find(({ mode }) => mode === "interrupt") ?? queue[0] ?? messagesIn(live)[0];
+  return queue.find(({ mode }) => mode === "interrupt") ?? queue[0] ?? owedIn(state, live) ?? messagesIn(live)[0];
+}
+
+/** A message, other than the open run's, with a background result that no model has had. */
+function owedIn(state: Readonly<State>, live: readonly Mail[]): Mail<MessageOrder> | undefined {
+  const isOwed = (key: string): unknown => state.jobs?.some((job) => job.key === key && job.result);
+  return messagesIn(live).find(({ key }) => key !== openRun(state)?.record.key && isOwed(key));
 }
 
 /** Whether the open run only waits for background calls, and is to complete so that a message can go on. */
 export function mustMakeWay(state: Readonly<State>, live: readonly Mail[]): boolean {
-  return awaitedJobs(state).length > 0 && queueIn(state, live).length > 0 && endersIn(state, live).length === 0;
+  if (awaitedJobs(state).length === 0 || endersIn(state, live).length > 0) return false;
+  return queueIn(state, live).length > 0 || owedIn(state, live) !== undefined;
 }
 
 /** Whether one of these live letters answers the open run, or ends it. */

@@ -87,6 +87,22 @@ test("a background call goes on while a later run waits for an approval", async 
   expect((await host.result("s", "job")).status).toBe("completed");
 });
 
+test("one message's result gets through while another's call waits for the host", async () => {
+  const slow = heldTool("slow", { background: true });
+  const { host, say, hasSaid } = world({ tools: [slow.tool, tool({ name: "ask", background: true })] });
+  await say("call ask", { key: "ask" });
+  await host.send("s", "call slow", { key: "job" });
+  await slow.started;
+  await say("one");
+  await host.result("s", "ask");
+  slow.result.resolve("42");
+  await hasSaid("Result: 42");
+  expect([(await host.result("s", "job")).status, (await host.result("s", "ask")).status]).toEqual([
+    "completed",
+    "paused",
+  ]);
+});
+
 test("an edit that does not fit leaves the call waiting, and one that does runs exactly", async () => {
   const execute = vi.fn(() => "Paid");
   const { host, say } = world({
