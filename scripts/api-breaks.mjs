@@ -31,7 +31,7 @@ const libraryFiles = new Map();
 
 /** One line for each loss, given the texts of two reports. */
 export function breaksBetween(releasedReport, currentReport) {
-  const { checker, files } = compile([releasedReport, currentReport]);
+  const { checker, files } = compile([releasedReport, withDefaults(currentReport, releasedReport)]);
   const walk = new Walk(checker, files);
   const [released, current] = files.map((file) => exportsOf(checker, file));
   const lost = [...released.keys()].filter((name) => !current.has(name));
@@ -45,6 +45,33 @@ export function breaksBetween(releasedReport, currentReport) {
     ...lost.map((name) => `${name} is no longer exported`),
     ...changed.map(({ path, text }) => `${path} ${text}`),
   ];
+}
+
+/** A program of the release names no type parameter that came later, so each of those is read as its default. */
+function withDefaults(current, released) {
+  const genericsIn = (report) => {
+    const [, head, code] = /^(.*?^```ts\n)(.*)^```/ms.exec(report);
+    const file = ts.createSourceFile("report.d.ts", " ".repeat(head.length) + code, ts.ScriptTarget.Latest, true);
+    const named = file.statements.flatMap((node) => [
+      [node.name?.text, node],
+      ...(node.members ?? []).map((member) => [`${node.name.text}.${member.name?.text}`, member]),
+    ]);
+    return named.map(([name, node]) => ({ name, node, parameters: node.typeParameters ?? [] }));
+  };
+  const counts = new Map(genericsIn(released).map(({ name, parameters }) => [name, parameters.length]));
+  const edits = new Map();
+  for (const { name, node, parameters } of genericsIn(current)) {
+    const added = parameters.slice(counts.get(name) ?? Infinity);
+    const visit = (child) => {
+      const parameter = ts.isTypeReferenceNode(child) && added.find((each) => each.name.text === child.typeName.text);
+      if (parameter?.default) edits.set(child.getStart(), [child.end, `(${parameter.default.getText()})`]);
+      else ts.forEachChild(child, visit);
+    };
+    if (added.length > 0) visit(node);
+  }
+  return [...edits]
+    .sort(([a], [b]) => b - a)
+    .reduce((text, [start, [end, now]]) => text.slice(0, start) + now + text.slice(end), current);
 }
 
 function compile(reports) {

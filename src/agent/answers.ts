@@ -6,7 +6,7 @@ import type { Waiting } from "../core/run.js";
 import * as s from "../core/shape.js";
 
 /** `false` and `{ deny }` refuse the call, and the model is told the reason. `{ input }` approves it with other arguments. */
-export type Approval = boolean | { readonly deny: string } | { readonly input: object };
+export type Approval = boolean | { readonly deny: string } | { readonly input: object; readonly deny?: undefined };
 
 /** The result of a call to a tool with no `execute`. `output` is what `execute` would have returned. */
 export type HostResult = { readonly output: unknown } | { readonly error: string };

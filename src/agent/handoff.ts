@@ -1,4 +1,6 @@
 import { LoopError } from "../core/errors.js";
+import type { CallsOf, CallsTo, NamedTool } from "../core/inferred.js";
+import type { JsonObject } from "../core/json.js";
 import * as s from "../core/shape.js";
 import { ToolRegistry } from "../tools/registry.js";
 import { type AnyTool, type Tool, tool } from "../tools/tool.js";
@@ -7,17 +9,17 @@ import { LoopManagers, type ManagerOptions } from "./managers.js";
 import { type LoopOptions, optionsShape } from "./options.js";
 
 /** An agent that can be handed a conversation. Without a `client`, it has the loop's. */
-export type AgentOptions<Context = unknown> = Omit<LoopOptions<Context>, "client"> &
-  Partial<Pick<LoopOptions<Context>, "client">>;
+export type AgentOptions<Context = unknown, Tools = unknown> = Omit<LoopOptions<Context, Tools>, "client"> &
+  Partial<Pick<LoopOptions, "client">>;
 
 /** What `handoff` takes. */
-export interface HandoffOptions<Context = unknown> {
+export interface HandoffOptions<Context = unknown, Tools = unknown, Name extends string = string> {
   /** Of the tool and of the agent. It is stored, so it must mean one agent. */
-  readonly name: string;
+  readonly name: Name;
   /** Tells the model when to pass the conversation on. */
   readonly description: string;
   /** A function lets agents name each other. */
-  readonly options: AgentOptions<Context> | (() => AgentOptions<Context>);
+  readonly options: AgentOptions<Context, Tools> | (() => AgentOptions<Context, Tools>);
 }
 
 /** A field and not a `WeakMap`, so that a copy such as `{ ...tool, needsApproval: true }` still hands off. */
@@ -31,7 +33,10 @@ const shape = s.options({
 });
 
 /** A tool that passes the conversation to another agent, which goes on with the run and serves the later ones. */
-export function handoff<Context = unknown>(definition: HandoffOptions<Context>): Tool<never, string, Context> {
+export function handoff<Context = unknown, Tools = never, Name extends string = string>(
+  definition: HandoffOptions<Context, Tools, Name>,
+): Tool<never, string, Context> & NoInfer<NamedTool<Name, CallsTo<Name, JsonObject, unknown> | CallsOf<Tools>>>;
+export function handoff(definition: HandoffOptions): Tool<never, string> {
   s.check(definition, shape, "handoff() options");
   const { name, description } = definition;
   const execute = (): string =>

@@ -16,7 +16,9 @@ export type Schema = StandardSchemaV1 | JsonSchema;
 /** What a value is after it has passed the schema. Plain JSON Schema gives the fallback. */
 export type Infer<S, Fallback = unknown> = S extends StandardSchemaV1 ? StandardSchemaV1.InferOutput<S> : Fallback;
 
-export type Parsed = { readonly ok: true; readonly value: unknown } | { readonly ok: false; readonly problems: string };
+export type Parsed =
+  | { readonly ok: true; readonly value: unknown; readonly coerced?: JsonValue }
+  | { readonly ok: false; readonly problems: string };
 
 export interface CompiledSchema {
   readonly json: JsonSchema;
@@ -54,7 +56,9 @@ export function compileSchema(
   const retry = (raw: JsonValue, first: Parsed): Parsed | Promise<Parsed> => {
     // From the raw value again: a transform must never see its own result.
     const coerced = first.ok ? raw : coerce(raw, json);
-    return coerced === raw ? first : validate(coerced);
+    return coerced === raw
+      ? first
+      : andThen(validate(coerced), (second) => (second.ok ? { ...second, coerced } : second));
   };
   return {
     json: Object.freeze(json),

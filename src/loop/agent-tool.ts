@@ -21,13 +21,22 @@ export interface AgentToolOptions<Context = unknown, Tools = unknown, Name exten
   readonly readOnly?: boolean | undefined;
   /** Asks before the sub-agent starts. Its own tools ask in any case. */
   readonly needsApproval?: boolean | undefined;
+  /** The parent's model goes on, and gets the answer later. */
+  readonly background?: boolean | undefined;
   /** Default: none. */
   readonly timeoutMs?: number | undefined;
 }
 
 const shape = s.options(
   { name: s.name, description: s.string, options: optionsShape },
-  { config: s.anyObject, parallel: s.boolean, readOnly: s.boolean, needsApproval: s.boolean, timeoutMs: s.limit },
+  {
+    config: s.anyObject,
+    parallel: s.boolean,
+    readOnly: s.boolean,
+    needsApproval: s.boolean,
+    background: s.boolean,
+    timeoutMs: s.limit,
+  },
 );
 
 type Task = { task: string };

@@ -146,7 +146,8 @@ export class BareLoop<Context = unknown, Tools = unknown> implements Loop<Contex
   release(): void {
     this.#driver.closedBy = "close()";
     this.#driver.session.detach();
-    this.#driver.session.tempDir.remove();
+    const { jobs, session } = this.#driver;
+    void jobs.ended().then(() => session.tempDir.remove());
   }
 
   #asStream(start: (sink: Observer) => Promise<Run<unknown>>): AnswerStream<Run<unknown>> {
@@ -222,6 +223,11 @@ export class BareLoop<Context = unknown, Tools = unknown> implements Loop<Contex
   intoMachine(): LoopMachine {
     const driver = this.#driver;
     driver.assertIdle("hand over its machine");
+    if (driver.jobs.size > 0)
+      throw new LoopError(
+        "busy",
+        "The loop cannot hand over its machine while a background call runs. Resume the run, or cancel it.",
+      );
     driver.closedBy = "intoMachine()";
     // A failed write is for `close()` to report, to a host that asks.
     driver.session.close().catch(() => undefined);

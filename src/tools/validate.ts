@@ -10,6 +10,8 @@ export interface ValidCall {
   readonly tool: Tool<unknown>;
   readonly input: JsonValue;
   readonly value: unknown;
+  /** The JSON that passed, if `input` did not as it is. */
+  readonly coerced?: JsonValue | undefined;
 }
 
 const DEFAULT_TIMEOUT_MS = 120_000;
@@ -37,7 +39,7 @@ export async function validateCall(
     const parsing = schema.parse(input);
     const parsed =
       parsing instanceof Promise ? await cancellation.within(deadlineOf(tool, clock), () => parsing) : parsing;
-    if (parsed.ok) return { tool, input, value: parsed.value };
+    if (parsed.ok) return { tool, input, value: parsed.value, coerced: parsed.coerced };
     return errorResult(
       `The input for "${tool.name}" is not valid, so it did not run:\n${parsed.problems}\nCorrect this and call it again.`,
     );

@@ -213,6 +213,17 @@ describe("emitOutput", () => {
   });
 });
 
+test("a waiting call shows its input as it will be coerced", async () => {
+  const pay = tool({
+    name: "pay",
+    input: z.object({ amount: z.number() }),
+    needsApproval: true,
+    execute: () => "Paid",
+  });
+  const { loop } = makeLoop([{ calls: [{ name: "pay", input: { amount: "250" } }] }], { tools: [pay] });
+  expect(await loop.run("Pay")).toMatchObject({ waiting: [{ input: { amount: 250 } }] });
+});
+
 test("a recovery strategy cannot correct what the person entered", async () => {
   const tried: unknown[] = [];
   const fail = ({ euros }: Record<string, unknown>) =>

@@ -52,12 +52,14 @@ export async function admit(driver: Driver, slot: Slot, announce = true): Promis
   }
   if (!("tool" in call)) return answer(slot.started ? interruptedResult(slot.readOnly === true) : call);
   const readOnly = call.tool.readOnly === true;
+  // The host is shown what its types say.
+  const input = call.coerced ?? call.input;
   if (!asks && call.tool.background && !slot.started && !openJob(driver.session.state, slot.callId))
-    return { type: "detach", detached: { input: call.input, readOnly, waits: !call.tool.execute || undefined } };
+    return { type: "detach", detached: { input, readOnly, waits: !call.tool.execute || undefined } };
   if (!asks && call.tool.execute) return { type: "run", call };
   return {
     type: "hold",
-    hold: { kind: asks ? "approval" : "result", callId: slot.callId, input: call.input, readOnly },
+    hold: { kind: asks ? "approval" : "result", callId: slot.callId, input, readOnly },
   };
 }
 
