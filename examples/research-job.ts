@@ -1,5 +1,5 @@
 // Two researchers work together, a third digs in the background, and the typed report is shown as it grows.
-// The models are scripted. For real ones, give `rateLimit` a client such as openai({ model }).
+// The models are scripted. For a real model, give `rateLimit` a client such as openai({ model }).
 import { agentTool, BareLoop, type ModelClient, rateLimit, runSubAgent, textOf, tool } from "steadyloop";
 import { scriptedClient } from "steadyloop/testing";
 import { z } from "zod";
@@ -62,7 +62,7 @@ const lead = scriptedClient(({ messages }) => {
   return { calls: [{ name: "final_answer", input: { title: "Heat pumps", findings } }] };
 });
 
-const loop = new BareLoop({ client: lead, tools: [survey, dig], managers: { budget: { tokens: 100_000 } } });
+await using loop = new BareLoop({ client: lead, tools: [survey, dig], managers: { budget: { tokens: 100_000 } } });
 const sources = new Set<string | undefined>();
 loop.on("source", ({ url }) => sources.add(url));
 loop.on("background_end", ({ name }) => console.log(`${name} has finished, so the report is written again.`));
@@ -76,4 +76,3 @@ for await (const { findings = [] } of stream.partialOutput) {
 const run = await stream.result;
 if (run.status === "completed") console.log([run.output.title, ...run.output.findings].join("\n- "));
 console.log(`Sources: ${[...sources].sort().join(", ")}`);
-await loop.close();

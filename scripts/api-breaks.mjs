@@ -11,6 +11,7 @@ const ts = createRequire(createRequire(import.meta.url).resolve("@microsoft/api-
 
 /** The unions that docs/api.md lets grow. So may the unions inside their members. */
 const OPEN_UNIONS = [
+  "Approval",
   ...["ErrorCode", "ProviderErrorKind", "WarningCode"],
   ...["EventBody", "EventType", "ModelDelta", "Feed", "Part", "ReplyPart", "UIMessagePart"],
 ];

@@ -41,7 +41,7 @@ export {
 } from "./core/errors.js";
 export type { EventType, LoopEvent, Observer, WarningCode } from "./core/events.js";
 export type { Channel, Inbox, Letter, LetterMarks } from "./core/inbox.js";
-export type { ByName, CallsOf, CallsTo, DeepPartial, NamedTool } from "./core/inferred.js";
+export type { ByName, CallList, CallsOf, CallsTo, DeepPartial, Known, NamedTool } from "./core/inferred.js";
 export type { JsonObject, JsonValue } from "./core/json.js";
 export type { Memory, MemoryEntry } from "./core/memory.js";
 export type {

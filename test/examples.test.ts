@@ -89,6 +89,19 @@ test("the support desk hands off, stores no card number, and pays what the perso
   ]);
 });
 
+test("the research job writes its report again when the background researcher is done", () => {
+  const lines = node(built("research-job"));
+  expect(lines).toContain("dig has finished, so the report is written again.");
+  expect(lines.slice(-6)).toEqual([
+    "Findings so far: 3",
+    "Heat pumps",
+    expect.stringContaining("twice as much"),
+    expect.stringContaining("three units"),
+    expect.stringContaining("below zero"),
+    "Sources: https://example.com/cost, https://example.com/efficiency, https://example.com/winter",
+  ]);
+});
+
 test("the unit tests pass under node:test", () => {
   expect(node("--test-reporter=tap", built("unit-test"))).toEqual(expect.arrayContaining(["# pass 3", "# fail 0"]));
 });

@@ -1,7 +1,7 @@
 import type { Clock } from "../core/clock.js";
 import { clientShape, settingsShape } from "../core/data-shapes.js";
 import type { IdSource } from "../core/ids.js";
-import type { ByName, DeepPartial, ListOf, Written } from "../core/inferred.js";
+import type { CallList, DeepPartial, Known, ListOf, Written } from "../core/inferred.js";
 import type { JsonObject } from "../core/json.js";
 import type { ContentInput, MessageInput, ToolCallPart, ToolResultPart } from "../core/messages.js";
 import type { JsonSchema, ModelClient, ModelSettings } from "../core/model.js";
@@ -123,7 +123,7 @@ export type StopCondition<Tools = unknown> = (turn: {
   readonly turn: number;
   readonly text: string;
   /** As the model made them, so also those that were not valid. */
-  readonly calls: readonly ByName<ToolCallPart, Tools, "unchecked">[];
+  readonly calls: CallList<ToolCallPart, Known<Tools>, "unchecked">;
   readonly results: readonly ToolResultPart[];
   /** Of the run so far. */
   readonly usage: Usage;

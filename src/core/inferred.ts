@@ -75,6 +75,17 @@ export type ByName<Call, Tools, Kind extends "valid" | "unchecked" = "valid"> = 
           | Member<Call, string, never, never>
   : never;
 
+/**
+ * A list of such calls. The compiler compares two of these only by their `Known`, and any two of those are equal. So a loop
+ * or a run still fits where one with other tools is expected.
+ */
+export interface CallList<Call, out Tools, Kind extends "valid" | "unchecked" = "valid">
+  extends ReadonlyArray<ByName<Call, Tools extends Known<infer Listed> ? Listed : unknown, Kind>> {}
+
+/** Carries the tools of a `CallList`. */
+// biome-ignore lint/suspicious/noEmptyInterface: an alias would not keep its argument
+export interface Known<_Tools> {}
+
 type Each<Call, Calls, Kind> = Calls extends unknown
   ? {
       [Name in keyof Calls]-?: Calls[Name] extends { input: infer Input; value: infer Value } | undefined

@@ -1,4 +1,4 @@
-import type { ByName } from "./inferred.js";
+import type { CallList, Known } from "./inferred.js";
 import type { JsonValue } from "./json-value.js";
 import type { Message, SourcePart } from "./messages.js";
 import type { FinishReason } from "./model.js";
@@ -39,7 +39,7 @@ export interface CompletedRun<Output = undefined> extends RunBase {
 /** It stays open until `resume` continues it. `waiting` is empty if `pauseWhen` paused it. */
 export interface PausedRun<Tools = unknown> extends RunBase {
   readonly status: "paused";
-  readonly waiting: readonly ByName<Waiting, Tools>[];
+  readonly waiting: CallList<Waiting, Known<Tools>>;
 }
 
 /** What `run` and `resume` resolve to. Every other ending is a `LoopError`. */

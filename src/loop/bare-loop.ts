@@ -16,7 +16,7 @@ import { clientShape } from "../core/data-shapes.js";
 import { LoopError } from "../core/errors.js";
 import { EVENT_TYPES, type EventType, type LoopEvent, type Observer } from "../core/events.js";
 import { randomId } from "../core/ids.js";
-import type { ByName } from "../core/inferred.js";
+import type { CallList, Known } from "../core/inferred.js";
 import type { JsonObject, JsonValue } from "../core/json.js";
 import type { Message, MessageInput } from "../core/messages.js";
 import type { ModelClient } from "../core/model.js";
@@ -263,8 +263,8 @@ export class BareLoop<Context = unknown, Tools = unknown> implements Loop<Contex
     return team.find(session.state.agent) && session.state.agent;
   }
 
-  get waiting(): readonly ByName<Waiting, Tools>[] {
-    return this.machine.waiting as readonly ByName<Waiting, Tools>[];
+  get waiting(): CallList<Waiting, Known<Tools>> {
+    return this.machine.waiting as CallList<Waiting, Known<Tools>>;
   }
 
   get contextUsage(): { readonly tokens: number; readonly window: number } {

@@ -81,6 +81,6 @@ async function secure(driver: Driver): Promise<void> {
 }
 
 /** The run's error repeats a `LoopError`'s code and message, so the cause worth keeping is the one beneath it. */
-function causeOf(error: unknown): unknown {
+export function causeOf(error: unknown): unknown {
   return error instanceof LoopError && error.name === "LoopError" ? error.cause : error;
 }

@@ -10,7 +10,7 @@ import type {
 } from "../agent/options.js";
 import type { LoopError } from "../core/errors.js";
 import type { EventType, LoopEvent } from "../core/events.js";
-import type { ByName } from "../core/inferred.js";
+import type { CallList, Known } from "../core/inferred.js";
 import type { JsonObject, JsonValue } from "../core/json.js";
 import type { Message, MessageInput } from "../core/messages.js";
 import type { ModelClient } from "../core/model.js";
@@ -80,7 +80,7 @@ export interface Loop<Context = unknown, Tools = unknown> extends AsyncDisposabl
   /** The name of the agent that a handoff has made the active one. The loop's first has none. */
   readonly agent: string | undefined;
   /** The calls that a paused run waits on, also after `open`. Answer them with `resume`. */
-  readonly waiting: readonly ByName<Waiting, Tools>[];
+  readonly waiting: CallList<Waiting, Known<Tools>>;
   /** The size of the next request without its transients, and the window as last resolved. */
   readonly contextUsage: { readonly tokens: number; readonly window: number };
   /** The config of the current or last run. */

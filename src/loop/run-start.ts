@@ -14,7 +14,7 @@ import { recallMessages } from "../session/past-runs.js";
 import { resultOf } from "../views/run-result.js";
 import { checkAnswers } from "./check-answers.js";
 import type { Driver } from "./driver.js";
-import { giveUp } from "./finalize.js";
+import { causeOf, giveUp } from "./finalize.js";
 import { Flight } from "./flight.js";
 import { hopelessError } from "./model/fit.js";
 import { probe } from "./model/window.js";
@@ -44,7 +44,7 @@ export function beginRun(
       verdict = await screen(hooks, given, config.context, flight.cancellation, newId).catch(cancelledEarly);
     }
     const { block, reply } = verdict;
-    flight.failure ??= verdict.error;
+    if (verdict.error !== undefined) flight.failure ??= new LoopError("blocked", "", { cause: verdict.error });
     // What never enters the conversation must not cancel an approval that waits.
     if (block !== undefined && session.machine.hasOpenRun) await refuse(driver, [], blocked("input", block), sink);
     if (session.isStored && driver.agent.meter.rawOf(verdict.messages) > LARGE_INPUT_TOKENS)
@@ -148,7 +148,7 @@ async function refuse(
     ...newRun({ id: session.ids.next("run"), position: 0, usage: NO_USAGE }, 0, false),
     added: [...messages],
   };
-  driver.lastError = resultOf(run, outcome, driver.flight.failure) as LoopError;
+  driver.lastError = resultOf(run, outcome, causeOf(driver.flight.failure)) as LoopError;
   await announce(session, run, outcome, false, sink);
   throw driver.lastError;
 }

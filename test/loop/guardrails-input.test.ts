@@ -126,8 +126,7 @@ describe("a block", () => {
   }
 
   test("has what the hook threw as its cause, beside an open run too", () => expectCause(new Error("Offline")));
-  test.fails("has the error of a loop that the hook ran as its cause", () =>
-    expectCause(new LoopError("provider", "Down.")));
+  test("has the error of a loop that the hook ran as its cause", () => expectCause(new LoopError("provider", "Down.")));
 });
 
 describe("a rewrite", () => {

@@ -12,6 +12,10 @@ export const plain: [BareLoop, Loop, Run, readonly Waiting[]] = [loop, loop, awa
 loop = new BareLoop({ client, tools: [look] });
 loop = BareLoop.fromMachine(loop.intoMachine(), { client });
 loop = plain[0];
+const other = new BareLoop({ client, tools: [look] });
+export let run = await loop.run("Go");
+run = await other.run("Go");
+export const all = [loop, other].map((each) => each.run("Go"));
 
 const tools = [pay];
 tools.push(
