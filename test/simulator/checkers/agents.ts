@@ -17,9 +17,11 @@ export function activeAgent(): Checker {
     if (fact.type === "request_hook") isChanged = fact.decision === "change";
     const what = fact.type === "durable" ? fact.feed : fact.type === "event" && !ledger.stored ? fact.event : undefined;
     if (what?.type === "tool_settled" && what.handoff) active = what.handoff.to;
-    if (what?.type === "handoff" || what?.type === "agent_missing") {
-      active = ("to" in what && what.to) || "";
-      isTelling &&= active !== "";
+    if (what?.type === "handoff" && what.to) active = what.to;
+    else if (what?.type === "handoff" || what?.type === "agent_missing") {
+      // If the missing agent's open batch has handed off, that still holds.
+      if ((active ?? what.from) === what.from) active = "";
+      isTelling = false;
     }
     if (what?.type === "compacted" || (what?.type === "compact" && what.messages)) isTelling = false;
     if (fact.type === "rewind" || (what && discards(what))) active = undefined;
