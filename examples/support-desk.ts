@@ -1,5 +1,6 @@
 // A support desk: triage hands off to two specialists, card numbers are masked, and a person edits a refund.
-import { BareLoop, type Hooks, handoff, memoryStore, type ToolContext, textOf, tool } from "steadyloop";
+import type { AgentOptions, Hooks, ToolContext } from "steadyloop";
+import { BareLoop, handoff, memoryStore, textOf, tool } from "steadyloop";
 import { scriptedClient } from "steadyloop/testing";
 import { z } from "zod";
 
@@ -35,15 +36,18 @@ const track = tool({
 });
 
 // The specialists name each other, so their options are functions.
-const billing: ReturnType<typeof handoff<Customer>> = handoff({
+const billing = handoff({
   name: "billing",
   description: "For refunds and invoices",
-  options: () => ({ system: ({ context }) => `You handle ${context.name}'s payments.`, tools: [refund, shipping] }),
+  options: (): AgentOptions<Customer> => ({
+    system: ({ context }) => `You handle ${context.name}'s payments.`,
+    tools: [refund, shipping],
+  }),
 });
-const shipping = handoff<Customer>({
+const shipping = handoff({
   name: "shipping",
   description: "For parcels and delivery dates",
-  options: () => ({ system: "You track parcels.", tools: [track, billing] }),
+  options: (): AgentOptions<Customer> => ({ system: "You track parcels.", tools: [track, billing] }),
 });
 
 // The loop's hooks hold for every agent.
