@@ -8,13 +8,16 @@ export const system =
 
 export const refund = tool({
   name: "refund",
-  description: "Refund an order in full",
-  input: z.object({ order: z.number().int().describe("The order's number") }),
+  description: "Refund an order",
+  input: z.object({
+    order: z.number().int().describe("The order's number"),
+    amount: z.number().positive().max(500).describe("In euros"),
+  }),
   needsApproval: true,
-  execute: ({ order }) => {
+  execute: ({ order, amount }) => {
     // A real shop would call its payment service here, with the context's `idempotencyKey`.
-    console.log(`Refunded order ${order}.`);
-    return { order, refunded: true };
+    console.log(`Refunded ${amount} euros for order ${order}.`);
+    return { order, amount, refunded: true };
   },
 });
 
@@ -22,7 +25,7 @@ const WORD_MS = 70;
 const HELP = `I am a **script**, not a model, so I only understand requests like \`Refund order 7\`. Here is what to try:
 
 - Reload the page, or press **Stop**, while I write.
-- Ask for a refund, and approve it in another tab.
+- Ask for a refund, change its amount, and approve it in another tab.
 - Restart the server before you approve it.`;
 
 const script: ScriptedReplier = ({ messages }) => {
@@ -31,7 +34,10 @@ const script: ScriptedReplier = ({ messages }) => {
   if (result) return result.isError ? "The order was not refunded." : "The refund is on its way.";
   const order = /refund\D*(\d+)/i.exec(textOf(parts))?.[1];
   if (!order) return HELP;
-  return { text: "That needs your approval.", calls: [{ name: "refund", input: { order: Number(order) } }] };
+  return {
+    text: "That needs your approval.",
+    calls: [{ name: "refund", input: { order: Number(order), amount: 250 } }],
+  };
 };
 
 /** Stands in for a model, at about its pace, so that the example runs with no key and no download. */

@@ -3,7 +3,7 @@ import { createRoot } from "react-dom/client";
 import { Markdown } from "./markdown.js";
 import { type Message, useSession } from "./session.js";
 
-type Answer = (answer: { id: string; approved: boolean }) => unknown;
+type Answer = (answer: { id: string; approved: boolean; input?: object }) => unknown;
 type Call = Extract<Message["parts"][number], { toolCallId: string }>;
 
 const STATES = {
@@ -18,6 +18,10 @@ const STATES = {
 
 /** With no `answer`, its buttons are off. */
 function Card({ call, unsent, answer }: { call: Call; unsent?: boolean; answer?: Answer }) {
+  const [amount, setAmount] = useState<string>();
+  const isAsking = call.state === "approval-requested";
+  const input = amount === undefined ? undefined : { ...(call.input as object), amount: Number(amount) };
+  const { problem } = (call.approval?.descriptor ?? {}) as { problem?: string };
   return (
     <section className={`call ${call.state}`}>
       <strong>{call.type.replace("tool-", "")}</strong>
@@ -26,14 +30,33 @@ function Card({ call, unsent, answer }: { call: Call; unsent?: boolean; answer?:
         {Object.entries(call.input ?? {}).map(([name, value]) => (
           <div key={name}>
             <dt>{name}</dt>
-            <dd>{typeof value === "string" ? value : JSON.stringify(value)}</dd>
+            <dd>
+              {isAsking && name === "amount" ? (
+                <input
+                  type="number"
+                  step="any"
+                  aria-label="Amount"
+                  value={amount ?? String(value)}
+                  onChange={({ target }) => setAmount(target.value)}
+                />
+              ) : typeof value === "string" ? (
+                value
+              ) : (
+                JSON.stringify(value)
+              )}
+            </dd>
           </div>
         ))}
       </dl>
+      {isAsking && problem && <small role="alert">{problem}</small>}
       {call.errorText && <small>{call.errorText}</small>}
       {call.state === "approval-requested" && (
         <div>
-          <button type="button" disabled={!answer} onClick={() => answer?.({ id: call.approval.id, approved: true })}>
+          <button
+            type="button"
+            disabled={!answer}
+            onClick={() => answer?.({ id: call.approval.id, approved: true, input })}
+          >
             Approve
           </button>
           <button
@@ -166,6 +189,7 @@ function Page({ id }: { id: string }) {
               ),
           )}
           {busy && !isWriting && <p role="status">Working…</p>}
+          {!busy && history?.status === "background" && <p role="status">Working in the background…</p>}
           {session.unsent.map(({ message, reason }) => (
             <Said key={message.id} message={message}>
               <small>Not sent. {reason}</small>

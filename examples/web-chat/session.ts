@@ -140,6 +140,14 @@ export function useSession(id: string) {
     if (!hadError) chat.clearError();
   }
 
+  /** An approval is of the call as the page has it, so an edit goes into the call first. */
+  function answer({ input, ...response }: { id: string; approved: boolean; input?: object | undefined }) {
+    const edit = (part: Message["parts"][number]) =>
+      input && "toolCallId" in part && part.approval?.id === response.id ? { ...part, input } : part;
+    chat.messages = chat.messages.map((one) => ({ ...one, parts: one.parts.map(edit) }));
+    return chat.addToolApprovalResponse(response);
+  }
+
   const answerIsUnsent = hasUnsentAnswer({ error, messages }, history);
   const failed = messages.at(-1)?.metadata?.ending === "failed";
   return {
@@ -151,8 +159,8 @@ export function useSession(id: string) {
     answerIsUnsent,
     send,
     discard,
-    answer: chat.addToolApprovalResponse,
-    problem: busy ? undefined : error ? textOf(error) : failed ? history?.error : undefined,
+    answer,
+    problem: busy ? undefined : error ? textOf(error) : history?.error,
     /** `sendMessage()` sends the answer again, or goes on from a failure. Unlike `regenerate()`, it repeats no tool. */
     retry: !busy && (answerIsUnsent || failed) ? () => chat.sendMessage() : undefined,
     /** `chat.stop()` would only stop listening. The stream ends by itself once the run has. */

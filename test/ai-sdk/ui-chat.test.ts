@@ -19,6 +19,8 @@ import {
 import { type ScriptedReply, scriptedClient } from "steadyloop/testing";
 import { describe, expect, it, vi } from "vitest";
 import { z } from "zod";
+import { deferred } from "../support/harness.js";
+import { approveWith, BLOCKED, cardOf, payments } from "./edits.js";
 
 const input = z.object({});
 const call = (name: string, callId = name) => ({ name, callId, input: {} });
@@ -49,7 +51,8 @@ function site(
   const store = memoryStore();
   const client = scriptedClient(replies);
   const route = vi.fn(async (_: unknown, request?: RequestInit) => {
-    const { input, ...answers } = fromUIMessages(JSON.parse(String(request?.body)).messages);
+    const { messages } = JSON.parse(String(request?.body));
+    const { input, ...answers } = fromUIMessages(messages, await readSession(store, "chat"));
     const loop = await BareLoop.open({ client, tools, store, sessionId: "chat", random: () => 0, ...more });
     const stream = input ? loop.stream(input) : loop.resumeStream(answers);
     return toUIMessageStreamResponse(stream, { onEnd: () => loop.close(), onError() {}, ...options });
@@ -285,4 +288,73 @@ it("takes a failed attempt off the page with resetStep", async () => {
   const { chat } = await open();
   await chat.sendMessage({ text: "Hi" });
   expect(chat.messages).toMatchObject(await stored());
+});
+
+describe.each([
+  ["7", v7],
+  ["6", v6 as unknown as typeof v7],
+])("edits, guardrails and background calls without a host, with AI SDK %s", (_, sdk) => {
+  it("asks again after an edit that does not fit, and runs and shows one that does", async () => {
+    const { pay, paid, asked } = payments();
+    const { open, stored } = site(sdk, [asked, "Done."], { tools: [pay] });
+    const { chat, shows } = await open();
+    await chat.sendMessage({ text: "Pay" });
+    await approveWith(chat, "c", { amount: 900 });
+    await expect
+      .poll(() => [chat.status, cardOf(chat.messages)])
+      .toMatchObject([
+        "ready",
+        { state: "approval-requested", approval: { descriptor: { problem: expect.stringContaining("amount") } } },
+      ]);
+    await approveWith(chat, "c", { amount: 50 });
+    await shows("Pay", "c: output-available", "Done.");
+    expect(paid).toEqual([50]);
+    for (const messages of [chat.messages, await stored()])
+      expect(cardOf(messages)).toMatchObject({ input: { amount: 50 }, output: { paid: 50 } });
+  });
+
+  it("reads the page's input only if it is given the session, and never to undo a rewrite", async () => {
+    const { pay, asked } = payments();
+    const hooks = { beforeTool: () => ({ input: { amount: 100 } }) };
+    const loop = new BareLoop({ client: scriptedClient([asked]), tools: [pay], managers: { hooks } });
+    await loop.run("Pay");
+    const part = {
+      type: "tool-pay",
+      toolCallId: "c",
+      state: "approval-responded",
+      approval: { id: "c", approved: true },
+    };
+    const sent = (amount: number) => [{ role: "assistant", parts: [{ ...part, input: { amount } }] }];
+    expect(fromUIMessages(sent(50))).toEqual({ approvals: { c: true }, results: {} });
+    expect([100, 50].map((amount) => fromUIMessages(sent(amount), loop).approvals.c)).toEqual([
+      true,
+      { input: { amount: 50 } },
+    ]);
+    expect(() => fromUIMessages(sent(250), loop)).toThrow("were replaced");
+  });
+
+  it("shows a block and a hook's own reply, and goes on", async () => {
+    const beforeInput = vi
+      .fn()
+      .mockReturnValueOnce({ block: "SECRET" })
+      .mockReturnValueOnce({ reply: "Nine to five." });
+    const { chat, shows } = await site(sdk, ["Hello."], { managers: { hooks: { beforeInput } } }).open();
+    await chat.sendMessage({ text: "Bomb" });
+    expect(chat.error?.message).toBe(BLOCKED);
+    for (const text of ["Hours?", "Hi"]) await chat.sendMessage({ text });
+    await shows("Bomb", "Hours?", "Nine to five.", "Hi", "Hello.");
+  });
+
+  it("shows a background call's real result, and the reply to it", async () => {
+    const result = deferred<object>();
+    const build = tool({ name: "build", background: true, execute: () => result.promise });
+    const { open, stored } = site(sdk, [{ calls: [call("build", "c")] }, "Building.", "Built."], { tools: [build] });
+    const { chat, shows } = await open();
+    void chat.sendMessage({ text: "Build" });
+    await expect.poll(() => outline(chat.messages)).toContain("Building.");
+    expect(cardOf(chat.messages)?.output).toEqual({ background: true });
+    result.resolve({ errors: 0 });
+    await shows("Build", "c: output-available", "Building.", "Built.");
+    for (const messages of [chat.messages, await stored()]) expect(cardOf(messages)?.output).toEqual({ errors: 0 });
+  });
 });

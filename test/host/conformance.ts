@@ -1,7 +1,8 @@
 // What every host must do, whatever its store. Each test makes hosts on one empty store, as instances of a server would.
-import { type ModelClient, ProviderError, readTranscript, type SessionStore, textOf } from "steadyloop";
+import { type ModelClient, ProviderError, readTranscript, type SessionStore, textOf, tool } from "steadyloop";
 import { createHost, type Host, type HostEvent, type HostOptions } from "steadyloop/host";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { z } from "zod";
 import { deferred, expectBalanced, failureOf, makeTool, never, outline } from "../support/harness.js";
 
 const ID = "chat";
@@ -83,6 +84,41 @@ export function hostConformance(makeStore: MakeStore, makeHost?: MakeHost): void
     await expect.poll(async () => (await store).inbox?.list(ID)).toEqual([]);
     expect([asked, errors]).toEqual([["one", "two"], []]);
     expect((await failureOf(hosts[0].result(ID, "unknown"))).code).toBe("invalid_input");
+  });
+
+  test("an edit that does not fit asks again, and one that does runs exactly, whichever host takes it", async () => {
+    const { host, client, errors } = world(makeStore, makeHost);
+    const ran: unknown[] = [];
+    const input = z.object({ amount: z.number().max(100).optional() });
+    const pay = tool({ name: "pay", input, needsApproval: true, execute: (given) => ran.push(given) });
+    const setup = () => ({ client, tools: [pay] });
+    const [first, second] = [await host({ setup }), await host({ setup })];
+    await first.result(ID, (await first.send(ID, "pay", { key: "pay" })).key);
+    await second.answer(ID, { approvals: { c1: { input: { amount: 900 } } } });
+    expect(await first.result(ID, "pay")).toMatchObject({
+      waiting: [{ callId: "c1", problem: expect.stringContaining("amount") }],
+    });
+    await first.answer(ID, { approvals: { c1: { input: { amount: 50 } } } });
+    expect((await second.result(ID, "pay")).status).toBe("completed");
+    expect([ran, errors]).toEqual([[{ amount: 50 }], []]);
+  });
+
+  test("a background call holds no message up, runs once, and its result earns a later reply", async () => {
+    const { host, client, errors, store } = world(makeStore, makeHost);
+    const result = deferred<string>();
+    const execute = vi.fn(() => result.promise);
+    const setup = () => ({ client, tools: [tool({ name: "pay", background: true, execute })] });
+    const [first, second] = [await host({ setup }), await host({ setup })];
+    onTestFinished(() => result.resolve("Too late"));
+    await first.send(ID, "pay", { key: "pay" });
+    await readUntil(second, (event) => event.type === "turn_end" && event.turn === 2);
+    expect((await second.result(ID, (await second.send(ID, "one")).key)).text).toBe("Re: one");
+    result.resolve("Receipt 42");
+    expect((await second.result(ID, "pay")).text).toContain("Receipt 42");
+    const events = await readUntil(first, (event) => event.type === "run_end" && event.text.includes("Receipt 42"));
+    expect(events.filter(({ type }) => type === "background_end")).toMatchObject([{ callId: "c1" }]);
+    await expect.poll(async () => (await store).inbox?.list(ID)).toEqual([]);
+    expect([execute.mock.calls.length, errors]).toEqual([1, []]);
   });
 
   test("messages wait in order during a run, and one that waits can be withdrawn", async () => {

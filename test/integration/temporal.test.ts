@@ -219,6 +219,29 @@ describe("a paused run", () => {
     expect((await stored(store, id)).results).toEqual([expect.stringContaining("Too late.")]);
   });
 
+  it("asks again after an edit that does not fit, and runs one that does", async () => {
+    const execute = vi.fn((_: unknown) => "Paid.");
+    const pay = tool({ name: "pay", input: z.object({ euros: z.number().max(500) }), needsApproval: true, execute });
+    const { handle } = await startAgent({
+      client: scriptedClient([call("pay", { euros: 250 }), "Done."]),
+      tools: [pay],
+    });
+    const [{ callId }] = (await untilPaused(handle)).waiting;
+    const edit = (input: object) =>
+      handle.executeUpdate(answerUpdate, { args: [{ approvals: { [callId]: { input } } }] });
+    await expect(edit([50])).rejects.toMatchObject(refusal("invalid_input", "{ input }"));
+    await expect(edit(JSON.parse(`${'{"a":'.repeat(200)}1${"}".repeat(200)}`))).rejects.toMatchObject(
+      refusal("invalid_input", "deep"),
+    );
+    await edit({ euros: 900 });
+    expect((await untilPaused(handle)).waiting).toMatchObject([
+      { input: { euros: 250 }, problem: expect.stringContaining("euros") },
+    ]);
+    await edit({ euros: 50 });
+    expect((await handle.result()).text).toBe("Done.");
+    expect(execute.mock.calls.map(([input]) => input)).toEqual([{ euros: 50 }]);
+  });
+
   it("keeps its steering, in order and once each, when it continues as new", async () => {
     const client = scriptedClient([call("refund"), "Done."]);
     const { id, handle } = await startAgent({ client, tools: [refundTool().refund] });

@@ -146,7 +146,7 @@ describe.each(["files", "Postgres"])("the chat example on %s", (kind) => {
     await button(page, "Deny").click();
     await shown(other, "The order was not refunded.");
     await second.kill();
-    expect([...first.refunds(), ...second.refunds()]).toEqual(["Refunded order 7."]);
+    expect([...first.refunds(), ...second.refunds()]).toEqual(["Refunded 250 euros for order 7."]);
   });
 
   it("goes on streaming after a reload, stops, and retries a failure", async () => {
@@ -206,7 +206,10 @@ describe("the chat example", () => {
     await page.goBack();
     await shown(page, "The refund is on its way.");
     await button(page, "Send").waitFor();
-    expect([await button(page, "Approve").count(), server.refunds()]).toEqual([0, ["Refunded order 72."]]);
+    expect([await button(page, "Approve").count(), server.refunds()]).toEqual([
+      0,
+      ["Refunded 250 euros for order 72."],
+    ]);
 
     await server.kill();
     await page.getByLabel("Message").fill("Two");
@@ -242,7 +245,12 @@ describe("the chat example", () => {
   });
 
   it("shows an approval as cancelled while the reply to the next message streams", async () => {
-    const call = { index: 0, id: "c1", type: "function", function: { name: "refund", arguments: '{"order":71}' } };
+    const call = {
+      index: 0,
+      id: "c1",
+      type: "function",
+      function: { name: "refund", arguments: '{"order":71,"amount":20}' },
+    };
     const page = await visitWith(
       streamed([{ tool_calls: [call] }], "tool_calls"),
       sse([chunk({ content: "Well" })], "hang"),

@@ -2,10 +2,12 @@ import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
 import { BasicTracerProvider } from "@opentelemetry/sdk-trace-base";
-import { agentTool, BareLoop, type LoopOptions, ProviderError, tool } from "steadyloop";
+import { agentTool, BareLoop, handoff, type LoopOptions, memoryStore, ProviderError, tool } from "steadyloop";
+import { createHost } from "steadyloop/host";
 import { type OtelObserverOptions, otelObserver } from "steadyloop/otel";
 import { type ScriptedReply, scriptedClient } from "steadyloop/testing";
 import { describe, expect, it, vi } from "vitest";
+import { deferred } from "../support/harness.js";
 import { startSdk } from "./sdk.js";
 
 const input = { type: "object" } as const;
@@ -257,5 +259,80 @@ describe("otelObserver", () => {
 
   it("refuses an unknown option", () => {
     expect(() => otelObserver({ capture: true } as OtelObserverOptions)).toThrow(/capture/);
+  });
+});
+
+describe("guardrails, handoffs and background calls", () => {
+  it.each([
+    [{ beforeInput: () => ({ reply: "Nine to five." }) }, ["invoke_agent"]],
+    [{ beforeInput: () => ({ block: "SECRET" }) }, ["invoke_agent ! blocked"]],
+    [{ beforeModel: () => ({ block: "SECRET" }) }, ["invoke_agent ! blocked"]],
+    [{ afterModel: () => ({ block: "SECRET" }) }, ["invoke_agent > chat m ! blocked", "invoke_agent ! blocked"]],
+  ])("have a chat span only if a model was asked (%#)", async (hooks, outline) => {
+    const sdk = startSdk();
+    await loopOf(["Hi."], { managers: { hooks } })
+      .run("Go.")
+      .catch(() => undefined);
+    expect(sdk.outline()).toEqual(outline);
+    expect(JSON.stringify(sdk.spans().map(({ events, status }) => [events, status]))).not.toContain("SECRET");
+  });
+
+  it("note a handoff on the run's span", async () => {
+    const sdk = startSdk();
+    const billing = handoff({
+      name: "billing",
+      description: "Bills",
+      options: { client: scriptedClient(["Hi."], { model: "b" }) },
+    });
+    await loopOf([call(billing.name)], { tools: [billing] }).run("Go.");
+    expect(sdk.outline()).toContain("invoke_agent > chat b");
+    expect(sdk.named("invoke_agent")[0].events).toContainEqual(
+      expect.objectContaining({ name: "steadyloop.handoff", attributes: { "steadyloop.to": "billing" } }),
+    );
+  });
+
+  function helperOf(reply: Promise<string>) {
+    const options = { client: scriptedClient([() => reply], { model: "h" }) };
+    return agentTool({ name: "helper", description: "Helps", background: true, options });
+  }
+
+  it("keep a background call's span open for its result, with its sub-agent beneath it", async () => {
+    const sdk = startSdk();
+    const reply = deferred<string>();
+    const loop = loopOf([call("helper", { task: "Look" }), "Started.", "Done."], { tools: [helperOf(reply.promise)] });
+    loop.on("turn_end", ({ turn }) => turn === 2 && reply.resolve("Found."));
+    await loop.run("Go.");
+    expect(sdk.outline().slice(2, 5)).toEqual([
+      "invoke_agent > execute_tool helper > invoke_agent helper > chat h",
+      "invoke_agent > execute_tool helper > invoke_agent helper",
+      "invoke_agent > execute_tool helper",
+    ]);
+  });
+
+  it("leave no span open when a background sub-agent outlasts a pause", async () => {
+    const sdk = startSdk();
+    const reply = deferred<string>();
+    const loop = loopOf([call("helper", { task: "Look" }), call("refund"), "Done."], {
+      tools: [helperOf(reply.promise), refund],
+    });
+    await loop.run("Go.");
+    expect(sdk.named("execute_tool helper")[0].attributes).toMatchObject({ "steadyloop.unfinished": true });
+    reply.resolve("Found.");
+    await loop.close();
+    expect(sdk.named("invoke_agent helper")).toHaveLength(1);
+  });
+
+  it("leave no span open when a background sub-agent outlasts its run under a host", async () => {
+    const sdk = startSdk();
+    const reply = deferred<string>();
+    const client = scriptedClient([call("helper", { task: "Look" }), "Started.", "Hello.", "Done."]);
+    const options = { client, tools: [helperOf(reply.promise)], managers: { observers: [otelObserver()] } };
+    const host = createHost({ store: memoryStore(), setup: () => options });
+    await host.send("s", "Go.", { key: "job" });
+    await host.result("s", (await host.send("s", "Hi.")).key);
+    reply.resolve("Found.");
+    await host.result("s", "job");
+    await host.close();
+    expect(sdk.named("invoke_agent helper").map(({ status }) => status.code)).toEqual([SpanStatusCode.UNSET]);
   });
 });

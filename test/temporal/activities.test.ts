@@ -1,6 +1,15 @@
 // The activity alone, with no server: these tests play Temporal's part, which is to repeat a request until it succeeds.
 import { asyncLocalStorage, type Context } from "@temporalio/activity";
-import { agentTool, BareLoop, LoopError, type ModelRequest, memoryStore, type SessionStore, tool } from "steadyloop";
+import {
+  agentTool,
+  BareLoop,
+  handoff,
+  LoopError,
+  type ModelRequest,
+  memoryStore,
+  type SessionStore,
+  tool,
+} from "steadyloop";
 import { type AgentActivitiesOptions, type AgentSetup, agentActivities } from "steadyloop/temporal";
 import { scriptedClient } from "steadyloop/testing";
 import { describe, expect, it } from "vitest";
@@ -88,6 +97,86 @@ describe("a slice", () => {
       expect(results[0]).toMatch(/^1$|unknown/);
       if (!hasFailed()) return expect(failAt).toBeGreaterThan(8);
     }
+  });
+
+  it("leaves a call waiting after an edit that does not fit", async () => {
+    const pay = tool({
+      name: "pay",
+      input: z.object({ euros: z.number() }),
+      needsApproval: true,
+      execute: ({ euros }) => euros,
+    });
+    const { slice, store } = worker({ client: scriptedClient([call("pay", { euros: 250 }), "Done."]), tools: [pay] });
+    const [{ callId }] = (await slice(START)).progress.waiting;
+    const edit = async (euros: unknown) => (await slice({ approvals: { [callId]: { input: { euros } } } })).progress;
+    expect(await edit("all")).toMatchObject({
+      status: "paused",
+      waiting: [{ problem: expect.stringContaining("euros") }],
+    });
+    expect((await edit(50)).status).toBe("completed");
+    expect((await stored(store, "s")).results[0]).toBe("50");
+  });
+
+  it("that is repeated after its input was blocked tells the same ending, and the next input runs", async () => {
+    const beforeInput = ({ messages }) => (textsOf(messages, "user")[0] === "Go." ? { block: "No." } : undefined);
+    const { slice, store } = worker({ client: scriptedClient(["Hello."]), managers: { hooks: { beforeInput } } });
+    const first = await slice(START);
+    expect(first.progress).toMatchObject({ status: "failed", error: { code: "blocked" } });
+    expect(await slice(START)).toEqual(first);
+    await slice({ start: { id: "next", input: "Hi." } });
+    expect(await stored(store, "s")).toMatchObject({ said: ["Hi."], endings: ["failed", "completed"] });
+  });
+
+  it("waits for a hook that holds steering, and is done with what the hook drops", async () => {
+    const beforeInput = async ({ messages }) => {
+      await new Promise(setImmediate);
+      return textsOf(messages, "user")[0] === "Bad." ? { block: "No." } : undefined;
+    };
+    const client = scriptedClient([call("note"), call("note"), "Done."]);
+    const { slice, store } = worker({ client, tools: [note], managers: { hooks: { beforeInput } } }, { sliceTurns: 1 });
+    await slice(START);
+    const { delivered } = await slice({ steering: ["Bad.", "Good."].map((text) => ({ id: text, text })) });
+    expect([delivered, (await stored(store, "s")).said]).toEqual([
+      ["Bad.", "Good."],
+      ["Go.", "Good."],
+    ]);
+  });
+
+  it("goes on under the agent that the one before it handed over to", async () => {
+    const billing = handoff({
+      name: "billing",
+      description: "Bills",
+      options: { client: scriptedClient(["Billing here."]) },
+    });
+    const { slice } = worker({ client: scriptedClient([call(billing.name)]), tools: [billing] }, { sliceTurns: 1 });
+    await slice(START);
+    expect((await slice({})).progress.text).toBe("Billing here.");
+  });
+
+  it.each(["result", "cancel"])("outlasts its background call, up to its %s", async (how) => {
+    const held = heldTool();
+    const client = scriptedClient([call("hold"), "Done."]);
+    const { slice, store, interrupt } = worker(
+      { client, tools: [{ ...held.hold, background: true }] },
+      { sliceTurns: 1 },
+    );
+    const first = slice(START);
+    await held.started;
+    await expect.poll(async () => (await store.read("s"))?.records.join()).toContain('"suspends"');
+    if (how === "result") held.release();
+    else interrupt({ cancelRequested: true });
+    await first;
+    const { progress } = await slice({ cancel: how === "cancel" });
+    expect([progress.status, held.runs]).toEqual([how === "result" ? "completed" : "cancelled", 1]);
+  });
+
+  it("lets the model go on while a background call waits for its result", async () => {
+    const client = scriptedClient([call("ask"), "Asked.", "Thanks."]);
+    const { slice } = worker({ client, tools: [{ ...ask, background: true }] }, { sliceTurns: 1 });
+    expect((await slice(START)).progress.status).toBe("running");
+    const { status, waiting } = (await slice({})).progress;
+    expect(status).toBe("paused");
+    expect((await slice({ results: { [waiting[0].callId]: { output: "Yes." } } })).progress.text).toBe("Thanks.");
   });
 
   it("passes an answer down to a sub-agent", async () => {

@@ -1,10 +1,11 @@
 // What a request asks of the host. Each may be asked any number of times, and happens once.
 
-import type { HostResult } from "../../agent/answers.js";
-import type { JsonValue } from "../../core/json.js";
+import { type Approval, editIn, type HostResult } from "../../agent/answers.js";
+import { canonicalJson, type JsonValue } from "../../core/json.js";
 import type { Message } from "../../core/messages.js";
 import type { Waiting } from "../../core/run.js";
 import type { Host } from "../../host/host.js";
+import { awaitsReply } from "../../machine/runs.js";
 import { statusOf } from "../../views/run-result.js";
 import { accepted } from "../http/refusal.js";
 import type { RunRequest } from "./input.js";
@@ -81,9 +82,10 @@ function isAbandoned({ waiting, queued, openCalls }: Thread, { results }: RunReq
   return waiting.length > 0 && waiting.every(isUnanswered) && queued.length === 0;
 }
 
-function hasFailed({ runs }: Thread): boolean {
+/** A blocked message fails its run, and leaves nothing to try again. */
+function hasFailed({ runs, messages }: Thread): boolean {
   const ending = runs.at(-1)?.ending;
-  return ending !== undefined && statusOf(ending) === "failed";
+  return ending !== undefined && statusOf(ending) === "failed" && awaitsReply(messages);
 }
 
 /** A client that is behind, as one with a late answer is, cannot be asking to try again from where the run stopped. */
@@ -108,10 +110,23 @@ async function answer(
         return asked === kind && chosen !== undefined ? [[callId, chosen] as const] : [];
       }),
     );
-  const [approvals, results] = [pick("approval", request.approvals), pick("result", request.results, fallback)];
+  const [approvals, results] = [
+    pick("approval", withoutIdleEdits(request.approvals, waiting)),
+    pick("result", request.results, fallback),
+  ];
   const answered = waiting.filter(({ callId }) => Object.hasOwn(approvals, callId) || Object.hasOwn(results, callId));
   if (answered.length > 0) await accepted(host.answer(request.threadId, { approvals, results }));
   return answered;
+}
+
+/** A form may send its fields back untouched, and the model must not be told that the user changed them. */
+function withoutIdleEdits(given: ReadonlyMap<string, Approval>, waiting: readonly Waiting[]): Map<string, Approval> {
+  const approvals = new Map(given);
+  for (const { callId, input } of waiting) {
+    const edit = editIn(given.get(callId));
+    if (edit !== undefined && canonicalJson(edit) === canonicalJson(input)) approvals.set(callId, true);
+  }
+  return approvals;
 }
 
 /** Waits for the ending, so that the client's next request does not find the run still open. */

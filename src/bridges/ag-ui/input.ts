@@ -48,7 +48,7 @@ interface SentMessage {
 interface SentAnswer {
   readonly interruptId: string;
   readonly status: "resolved" | "cancelled";
-  readonly payload: { readonly approved: boolean; readonly reason?: string };
+  readonly payload: { readonly approved: boolean; readonly reason?: string; readonly editedArgs?: JsonObject };
 }
 
 type SentInput = Partial<AgUiInput> & {
@@ -61,7 +61,7 @@ type SentInput = Partial<AgUiInput> & {
 /** What `approvalShape` takes, for a client that builds a form from it. */
 export const APPROVAL_SCHEMA: JsonObject = {
   type: "object",
-  properties: { approved: { type: "boolean" }, reason: { type: "string" } },
+  properties: { approved: { type: "boolean" }, reason: { type: "string" }, editedArgs: { type: "object" } },
   required: ["approved"],
   additionalProperties: false,
 };
@@ -70,8 +70,8 @@ const idShape = s.is(
   "1 to 200 printable ASCII characters",
   (value) => typeof value === "string" && /^[ -~]{1,200}$/.test(value),
 );
-// Strict, so that a call whose arguments the user has edited does not run with the old ones.
-const approvalShape = s.options({ approved: s.boolean }, { reason: s.string });
+// Strict, so that a call whose arguments the user has edited under another name does not run with the old ones.
+const approvalShape = s.options({ approved: s.boolean }, { reason: s.string, editedArgs: s.anyObject });
 const answerShape = s.tagged("status", {
   resolved: s.object({ interruptId: s.name, payload: approvalShape }),
   cancelled: s.object({ interruptId: s.name }),
@@ -118,8 +118,13 @@ export function readRunRequest(body: unknown): RunRequest {
     said: unanswered.filter((message) => message.role === "user" && !wasReceived(message)).map(userMessage),
     replaces: replaces as string | undefined,
     approvals: new Map(resume.map((answer) => [answer.interruptId, approvalOf(answer)])),
-    results: new Map(unanswered.filter(({ role }) => role === "tool").map(resultOf)),
+    results: new Map(unanswered.filter(isOwnResult).map(resultOf)),
   };
+}
+
+/** A call that waits in the background has a result of the server's already, which says only that it has started. */
+function isOwnResult({ role, metadata }: SentMessage): boolean {
+  return role === "tool" && !(isObject(metadata) && metadata.status === "background");
 }
 
 /** A copy under a new id, as for an edit, is a new message. */
@@ -136,7 +141,8 @@ function userMessage(message: SentMessage): Message {
 
 function approvalOf({ status, payload }: SentAnswer): Approval {
   if (status === "cancelled") return false;
-  return !payload.approved && payload.reason ? { deny: payload.reason } : payload.approved;
+  if (payload.approved) return payload.editedArgs ? { input: payload.editedArgs } : true;
+  return payload.reason ? { deny: payload.reason } : false;
 }
 
 function resultOf(message: SentMessage): [string, HostResult] {

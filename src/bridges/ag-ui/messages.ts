@@ -11,6 +11,7 @@ import {
   textOf,
 } from "../../core/messages.js";
 import { proseOf } from "../ai-sdk/ui/content.js";
+import { backgroundResults, isInBackground, withoutEdit } from "../ai-sdk/ui/told.js";
 import type { AgCall, AgContent, AgMessage, AgPart, AgReply, AgResult } from "./protocol.js";
 
 type Call = { readonly callId: string; readonly name: string };
@@ -23,6 +24,8 @@ export type Prose = "text" | "reasoning";
 export class Conversation {
   readonly messages: AgMessage[] = [];
   readonly #toolErrorText: ToolErrorText | undefined;
+  /** Each background call, with the place of its result. */
+  readonly #background = new Map<string, readonly [Call, number]>();
   /** The stored id of the last thing that the user or the model said. */
   #lastSaid = "";
 
@@ -39,24 +42,41 @@ export class Conversation {
     if (message.role === "tool") for (const result of resultsOf(message)) this.addResult(result, result);
     else if (message.role === "assistant") this.messages.push(...this.#reply(message));
     else if (isTask(message)) this.messages.push(userMessage(message));
+    for (const [callId, result] of backgroundResults([message])) this.endBackground(callId, result);
     if (message.role === "assistant" || isTask(message)) this.#lastSaid = message.id;
   }
 
-  addResult({ callId, name }: Call, { content, isError, denied }: ToolResult): AgResult {
-    const base = { id: `${callId}:result`, role: "tool", toolCallId: callId } as const;
-    const failure = () => this.#toolErrorText?.(textOf(content), { callId, name }) ?? "The call failed.";
-    const result: AgResult = !isError
-      ? { ...base, content: contentOf(content) }
-      : denied
-        ? { ...base, content: textOf(content), metadata: { status: "denied" } }
-        : { ...base, content: failure(), metadata: { status: "failed" } };
+  addResult(call: Call, given: ToolResult): AgResult {
+    const { edit } = withoutEdit(given);
+    if (edit !== undefined) this.setCall(callOf({ ...call, input: edit }));
+    const result = this.#result(call, given);
+    if (result.metadata?.status === "background") this.#background.set(call.callId, [call, this.messages.length]);
     this.messages.push(result);
     return result;
   }
 
-  /** Puts a call in the last reply, in place of one with its id. Gives that reply as it was. */
+  /** Puts a background call's real result in place of the first. */
+  endBackground(callId: string, result: ToolResult): void {
+    const [call, index] = this.#background.get(callId) ?? [];
+    if (call && index !== undefined) this.messages[index] = this.#result(call, result);
+  }
+
+  #result({ callId, name }: Call, given: ToolResult): AgResult {
+    const { content, isError, denied } = withoutEdit(given).result;
+    const base = { id: `${callId}:result`, role: "tool", toolCallId: callId } as const;
+    const failure = () => this.#toolErrorText?.(textOf(content), { callId, name }) ?? "The call failed.";
+    if (denied) return { ...base, content: textOf(content), metadata: { status: "denied" } };
+    if (isError) return { ...base, content: failure(), metadata: { status: "failed" } };
+    if (!isInBackground(callId, given)) return { ...base, content: contentOf(content) };
+    return { ...base, content: "The call is running in the background.", metadata: { status: "background" } };
+  }
+
+  /** Puts a call in place of the one with its id, or else in the last reply. Gives that reply as it was. */
   setCall(call: AgCall): AgReply {
-    const index = this.messages.findLastIndex(({ role }) => role === "assistant");
+    const isInPlace = (message: AgMessage) =>
+      message.role === "assistant" &&
+      (!this.#background.has(call.id) || message.toolCalls?.some(({ id }) => id === call.id));
+    const index = this.messages.findLastIndex(isInPlace);
     const reply = this.messages[index] as AgReply;
     const calls = new Map(reply.toolCalls?.map((other) => [other.id, other])).set(call.id, call);
     this.messages[index] = { ...reply, toolCalls: [...calls.values()] };

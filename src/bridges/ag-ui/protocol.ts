@@ -32,7 +32,7 @@ export interface AgResult {
   readonly role: "tool";
   readonly toolCallId: string;
   readonly content: AgContent;
-  readonly metadata?: { readonly status: "failed" | "denied" };
+  readonly metadata?: { readonly status: "failed" | "denied" | "background" };
 }
 
 export type AgMessage =
@@ -52,6 +52,7 @@ export interface AgInterrupt {
   readonly message: string;
   readonly toolCallId: string;
   readonly responseSchema: JsonObject;
+  readonly metadata?: { readonly problem: string };
 }
 
 export type AgOutcome =
@@ -66,7 +67,11 @@ export interface RunIds {
 
 export type AgEvent =
   | (RunIds & { readonly type: "RUN_STARTED"; readonly protocolVersion: string })
-  | (RunIds & { readonly type: "RUN_FINISHED"; readonly outcome: AgOutcome })
+  | (RunIds & {
+      readonly type: "RUN_FINISHED";
+      readonly outcome: AgOutcome;
+      readonly result?: { readonly background: true };
+    })
   | { readonly type: "RUN_ERROR"; readonly message: string; readonly code: string }
   | { readonly type: "MESSAGES_SNAPSHOT"; readonly messages: readonly AgMessage[] }
   | { readonly type: "TEXT_MESSAGE_START"; readonly messageId: string; readonly role: "assistant" }

@@ -6,6 +6,7 @@ import type { Waiting } from "../../core/run.js";
 import type { Host } from "../../host/host.js";
 import type { Outcome } from "../../machine/feeds.js";
 import { errorTextOf } from "../ai-sdk/ui/error-text.js";
+import { beginsRest } from "../http/background.js";
 import type { OnError } from "../http/refusal.js";
 import type { Submitted } from "./commands.js";
 import { APPROVAL_SCHEMA, type RunRequest } from "./input.js";
@@ -24,7 +25,7 @@ export interface Watch {
   readonly toolErrorText: ToolErrorText | undefined;
 }
 
-type Ending = Pick<LoopEvent<"run_end">, "status" | "waiting" | "error">;
+type Ending = Pick<LoopEvent<"run_end">, "status" | "waiting" | "error"> & { readonly mayGoOn?: boolean };
 
 export async function* runEvents(watch: Watch, left: AbortSignal): AsyncGenerator<AgEvent> {
   const { threadId, runId } = watch.request;
@@ -34,7 +35,14 @@ export async function* runEvents(watch: Watch, left: AbortSignal): AsyncGenerato
   void isWithdrawn(watch, signal).then((withdrawn) => withdrawn && over.abort());
   try {
     const ending = yield* follow(watch, signal, left);
-    if (!left.aborted) yield { type: "RUN_FINISHED", threadId, runId, outcome: outcomeOf(ending) };
+    if (!left.aborted)
+      yield {
+        type: "RUN_FINISHED",
+        threadId,
+        runId,
+        outcome: outcomeOf(ending),
+        ...(ending.mayGoOn && { result: { background: true } }),
+      };
   } catch (error) {
     const code = error instanceof LoopError ? error.code : "failed";
     yield { type: "RUN_ERROR", message: errorTextOf(error, watch.onError), code };
@@ -57,20 +65,31 @@ async function isWithdrawn({ host, request, submitted: { key } }: Watch, signal:
 async function* follow(watch: Watch, signal: AbortSignal, left: AbortSignal): AsyncGenerator<AgEvent, Ending> {
   const { host, request, submitted } = watch;
   const translator = new Translator(request.held, watch.toolErrorText);
+  const isRefused = (call: Waiting) => call.problem !== undefined && isAnswered(call);
   const isAnswered = ({ callId, kind }: Waiting) =>
     submitted.answered.some((call) => call.callId === callId && call.kind === kind);
   let { key: awaited, interrupting } = submitted;
   // Any other pause ends by itself: an answer or an interrupt is on its way, or the next host goes on.
-  const asksClient = (waiting: readonly Waiting[] = []) =>
-    interrupting === undefined && waiting.length > 0 && !waiting.some(isAnswered);
+  const asksClient = (waiting: readonly Waiting[] = [], isNew = false) =>
+    interrupting === undefined &&
+    waiting.length > 0 &&
+    (!waiting.some(isAnswered) || (isNew && waiting.some(isRefused)));
+  // A client that has asked for nothing stays for what background calls bring. Any other must be free to send again.
+  const stays = submitted.key === undefined && submitted.answered.length === 0;
 
   reload: for (let { thread } = watch; ; thread = await readThread(host, request.threadId)) {
     if (awaited !== undefined && hasRun(thread, awaited)) awaited = undefined;
     if (interrupting !== undefined && hasRun(thread, interrupting)) interrupting = undefined;
-    const waiting = asksClient(thread.waiting) ? thread.waiting : [];
+    // A run that waits only for background calls makes way for the client's message.
+    const makesWay = awaited !== undefined && thread.openCalls.length === 0;
+    const waiting = !makesWay && asksClient(thread.waiting) ? thread.waiting : [];
+    let mayGoOn = thread.hasBackground;
     yield* translator.load(thread, awaited === undefined ? [] : submitted.messages, waiting);
     if (waiting.length > 0) return { status: "paused", waiting };
-    if (awaited === undefined && !hasOpenRun(thread)) return endingOf(thread.runs.at(-1)?.ending);
+    if (awaited === undefined && !(stays && mayGoOn)) {
+      if (!hasOpenRun(thread)) return { ...endingOf(thread.runs.at(-1)?.ending), mayGoOn };
+      if (thread.isResting) return { status: "completed", mayGoOn };
+    }
 
     for await (const event of host.events(request.threadId, { after: thread.cursor, signal })) {
       // It does not say which messages have gone.
@@ -78,13 +97,18 @@ async function* follow(watch: Watch, signal: AbortSignal, left: AbortSignal): As
       if (event.key === awaited) awaited = undefined;
       if (event.key === interrupting) interrupting = undefined;
       yield* translator.follow(event);
+      mayGoOn ||= event.type === "tool_end" && event.background === true;
+      if (mayGoOn && !stays && awaited === undefined && (await beginsRest(host, request.threadId, event)))
+        return { status: "completed", mayGoOn };
       if (event.type !== "run_end") continue;
+      if (stays && mayGoOn && event.status === "completed") continue reload;
       // No event tells what became of the calls that were waiting when their run ended.
       if (event.status !== "paused" && translator.hasOpenCall) {
         if (awaited !== undefined) continue reload;
         yield* translator.load(await readThread(host, request.threadId), [], []);
       }
-      if (event.status === "paused" ? asksClient(event.waiting) : awaited === undefined) return event;
+      if (event.status === "paused" ? asksClient(event.waiting, true) : awaited === undefined)
+        return { ...event, mayGoOn: mayGoOn && event.status === "completed" };
     }
     if (!signal.aborted) throw new LoopError("closed", "The host was closed while a client followed a run.");
     if (!left.aborted) yield* translator.load(await readThread(host, request.threadId), [], []);
@@ -107,7 +131,14 @@ function outcomeOf({ status, waiting = [], error }: Ending): AgOutcome {
   return { type: "success", ...(waiting.length > 0 && { pendingToolCallIds: waiting.map(({ callId }) => callId) }) };
 }
 
-function interruptOf({ callId, name }: Waiting): AgInterrupt {
-  const message = `Allow the call to ${name}?`;
-  return { id: callId, reason: "tool_call", message, toolCallId: callId, responseSchema: APPROVAL_SCHEMA };
+function interruptOf({ callId, name, problem }: Waiting): AgInterrupt {
+  const message = `${problem ? `${problem}\n` : ""}Allow the call to ${name}?`;
+  return {
+    id: callId,
+    reason: "tool_call",
+    message,
+    toolCallId: callId,
+    responseSchema: APPROVAL_SCHEMA,
+    ...(problem && { metadata: { problem } }),
+  };
 }

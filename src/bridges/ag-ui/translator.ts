@@ -21,6 +21,8 @@ export class Translator {
   /** What has been streamed of the reply that is under way. */
   #draft = { reasoning: "", text: "" };
   #isDraftVoid = false;
+  /** A result has changed since the last snapshot. */
+  #isStale = false;
   #open: { readonly prose: Prose; readonly messageId: string } | undefined;
 
   constructor(held: readonly string[], toolErrorText: ToolErrorText | undefined) {
@@ -41,6 +43,8 @@ export class Translator {
     const conversation = new Conversation(this.#toolErrorText);
     for (const message of thread.messages) conversation.add(message);
     for (const call of thread.openCalls) if (call.result) conversation.addResult(call, call.result);
+    for (const { callId, result } of thread.jobs) if (result) conversation.endBackground(callId, result);
+    for (const call of thread.openCalls) if (call.edited) conversation.setCall(callOf(call));
     for (const call of waiting) conversation.setCall(callOf(call));
     const queued = [...thread.queued.flatMap(({ messages }) => messages), ...sent];
     this.#conversation = conversation;
@@ -67,6 +71,19 @@ export class Translator {
         return yield* this.close();
       case "response":
         return yield* this.#reply(event.message);
+      case "gate":
+        if (event.gate === "input" && event.decision === "block") return yield* this.#drop(event.key);
+        if (event.input === undefined || !event.callId || !event.name) return;
+        return yield* this.#ask(callOf({ callId: event.callId, name: event.name, input: event.input }));
+      case "background_end":
+        this.#conversation.endBackground(event.callId, event);
+        this.#isStale = true;
+        // A snapshot would discard the reply that is being streamed.
+        if (this.#draft.text === "" && this.#draft.reasoning === "") yield* this.#snapshot();
+        return;
+      case "turn_end":
+        if (this.#isStale && !this.#isDraftVoid) yield* this.#snapshot();
+        return;
       case "tool_end": {
         if (event.paused) return;
         const { id, ...result } = this.#conversation.addResult(event, event);
@@ -81,9 +98,19 @@ export class Translator {
   *#add(messages: readonly Message[]): Events {
     const ids = new Set(messages.map(({ id }) => id));
     for (const message of messages) this.#conversation.add(message);
-    const wasQueued = this.#queued.filter(({ id }) => ids.has(id)).length === ids.size;
+    // A hook may have rewritten a message since the client sent it.
+    const asShown = (message: Message) => JSON.stringify(userMessage(message));
+    const shown = new Set(this.#queued.filter(({ id }) => ids.has(id)).map(asShown));
+    const wasQueued = messages.every((message) => shown.has(asShown(message)));
     this.#queued = this.#queued.filter(({ id }) => !ids.has(id));
     if (!wasQueued || this.#firstMisplaced(this.#messages()) >= 0) yield* this.#snapshot();
+  }
+
+  /** Takes a blocked message off the client. The key of its run is its id. */
+  *#drop(key: string | undefined): Events {
+    if (!this.#queued.some(({ id }) => id === key)) return;
+    this.#queued = this.#queued.filter(({ id }) => id !== key);
+    yield* this.#snapshot();
   }
 
   *#write(prose: Prose, delta: string): Events {
@@ -154,6 +181,7 @@ export class Translator {
     this.#held = new Set(messages.map((message) => message.id));
     this.#draft = { reasoning: "", text: "" };
     this.#isDraftVoid = false;
+    this.#isStale = false;
   }
 
   #messages(): AgMessage[] {

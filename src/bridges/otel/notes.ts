@@ -30,7 +30,13 @@ function fieldsOf(event: LoopEvent): Attributes | undefined {
     case "pruned":
       return { tokens_before: event.tokensBefore, tokens_after: event.tokensAfter };
     case "gate":
-      return { gate: event.gate, decision: event.decision, call_id: event.callId, text: event.reason };
+      return {
+        gate: event.gate,
+        decision: event.decision,
+        call_id: event.callId,
+        edited: event.input === undefined ? undefined : true,
+        text: event.reason,
+      };
     case "approval_required":
       return { call_id: event.callId, tool: event.name };
     case "budget_warning":
@@ -40,6 +46,10 @@ function fieldsOf(event: LoopEvent): Attributes | undefined {
     case "warning":
       return { code: event.code, text: event.message };
     case "provider_tool":
+      return { call_id: event.callId, tool: event.name, is_error: event.isError };
+    case "handoff":
+      return { from: event.from, to: event.to };
+    case "background_end":
       return { call_id: event.callId, tool: event.name, is_error: event.isError };
     case "steered":
       return {};

@@ -49,7 +49,8 @@ export class RunTrace {
   observe(event: LoopEvent): void {
     switch (event.type) {
       case "turn_start":
-        this.#startInference(event.model, event.turn);
+        // A hook's own reply is a turn with no model.
+        if (event.model !== "") this.#startInference(event.model, event.turn);
         break;
       case "text_delta":
       case "reasoning_delta":
@@ -71,8 +72,12 @@ export class RunTrace {
         this.calls.set(event.callId, new ToolSpan(this.#telemetry, this.#context, event));
         break;
       case "tool_end":
-        this.calls.get(event.callId)?.settle(event);
-        this.calls.delete(event.callId);
+        if (event.background) this.calls.get(event.callId)?.detach();
+        else this.#settle(event);
+        break;
+      case "background_end":
+        if (this.calls.has(event.callId)) this.#settle(event);
+        else this.#note(event);
         break;
       case "turn_end":
         // A request that got no reply stays open until `run_end`, which says why.
@@ -98,13 +103,18 @@ export class RunTrace {
   /** Also ends whatever is open beneath it. */
   end(failure: Failure | undefined): void {
     this.#endInference(failure ?? { type: "interrupted" });
-    for (const call of this.calls.values()) call.end(failure);
+    for (const call of this.calls.values()) call.leave(failure);
     const error = this.#telemetry.markFailure(this.#span, failure);
     this.#span.end();
     const { agentDuration, agentInferenceCalls, agentToolCalls } = this.#telemetry.instruments;
     agentDuration.record(secondsSince(this.#startedAt), { ...this.#shared, ...error });
     agentInferenceCalls.record(this.#inferenceCount, this.#shared);
     agentToolCalls.record(this.#callCount, this.#shared);
+  }
+
+  #settle(event: LoopEvent<"tool_end" | "background_end">): void {
+    this.calls.get(event.callId)?.settle(event);
+    this.calls.delete(event.callId);
   }
 
   #startInference(model: string, turn: number): void {

@@ -12,6 +12,7 @@ export class ToolSpan {
   readonly #telemetry: Telemetry;
   readonly #shared: Attributes;
   readonly #startedAt = performance.now();
+  #isInBackground = false;
 
   constructor(telemetry: Telemetry, parent: Context, { name, callId, input }: LoopEvent<"tool_start">) {
     this.name = name;
@@ -27,7 +28,24 @@ export class ToolSpan {
     this.context = telemetry.api.trace.setSpan(parent, this.span);
   }
 
-  settle({ content, isError, denied, paused }: LoopEvent<"tool_end">): void {
+  /** It stays open for the real result. */
+  detach(): void {
+    this.#isInBackground = true;
+    this.span.setAttribute("steadyloop.background", true);
+  }
+
+  /** For a run that ends first. A background call may go on, so nothing is known of its duration. */
+  leave(failure: Failure | undefined): void {
+    if (this.#isInBackground && !failure) this.span.setAttribute("steadyloop.unfinished", true).end();
+    else this.end(failure);
+  }
+
+  settle({
+    content,
+    isError,
+    denied,
+    paused,
+  }: Pick<LoopEvent<"tool_end">, "content" | "isError" | "denied" | "paused">): void {
     if (denied) {
       // The tool did not run, so it adds to neither its error rate nor its durations.
       this.span.setAttribute("steadyloop.denied", true).end();

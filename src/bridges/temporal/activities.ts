@@ -1,5 +1,5 @@
 import type { Context as ActivityContext } from "@temporalio/activity";
-import type { StopCondition } from "../../agent/options.js";
+import { type OpenOptions, openOptionsShape, type StopCondition } from "../../agent/options.js";
 import { type AgentSetup, setupShape } from "../../agent/setup.js";
 import { type ErrorCode, LoopError } from "../../core/errors.js";
 import type { JsonValue } from "../../core/json.js";
@@ -8,6 +8,9 @@ import * as s from "../../core/shape.js";
 import { type SessionStore, sessionIdShape, storeShape } from "../../core/store.js";
 import type { Setup } from "../../host/host.js";
 import { BareLoop } from "../../loop/bare-loop.js";
+import { RunningJobs } from "../../loop/jobs.js";
+import { openSession } from "../../session/open.js";
+import { DEFAULT_PATIENCE } from "../../session/pages.js";
 import { watchInterruption } from "./interruption.js";
 import { shortMessage } from "./progress.js";
 import type { SliceRequest, SliceResult } from "./protocol.js";
@@ -79,14 +82,34 @@ async function advance(
   s.check(setup, setupShape, "What setup returns");
   const { config, ...loopOptions } = setup;
   const store = new SliceStore(options.store, position);
-  const loop = await BareLoop.open({ ...loopOptions, store, sessionId });
+  const loop = await openHosted({ ...loopOptions, store, sessionId });
   const stopWatching = watchInterruption(activity, loop, store);
   try {
     activity.cancellationSignal.throwIfAborted();
     return await runSlice(loop, store, request, { ...config, pauseWhen: endOfSlice(options, activity) });
   } finally {
+    // Only this worker can record the results of background calls. A loop that is closing would not cancel them.
+    await RunningJobs.of(loop.machine).ended();
     stopWatching();
     await loop.close();
+  }
+}
+
+/** As `BareLoop.open`, but a bad edit leaves its call waiting, since whoever sent it is not there to catch an error. */
+async function openHosted(options: OpenOptions & { readonly sessionId: string }): Promise<BareLoop> {
+  s.check(options, openOptionsShape, "options");
+  const { store, sessionId, metadata, storeClock, storeTimeoutMs, ...rest } = options;
+  const origin = await openSession(store, sessionId, {
+    clock: storeClock ?? DEFAULT_PATIENCE.clock,
+    timeoutMs: storeTimeoutMs ?? DEFAULT_PATIENCE.timeoutMs,
+  });
+  try {
+    const loop = new BareLoop(rest, { ...origin, isHosted: true });
+    if (metadata && !origin.machine.view.metadata) await loop.setMetadata(metadata);
+    return loop;
+  } catch (error) {
+    await origin.journal.close().catch(() => undefined);
+    throw error;
   }
 }
 

@@ -1,11 +1,13 @@
 import type { Context } from "@temporalio/activity";
+import { RunningJobs } from "../../loop/jobs.js";
 import type { Loop } from "../../loop/loop.js";
 import type { SliceStore } from "./slice-store.js";
 
 /**
  * Temporal has one signal for every reason to stop an activity, and only the workflow's request may end the run. For the
  * others (shutdown, timeout, termination) the run stays open: a model request is dropped, since it can be made again,
- * while a batch of calls is left to finish, since its effects would be unknown. Returns the function that stops watching.
+ * while calls, in a batch or in the background, are left to finish, since their effects would be unknown. Returns the
+ * function that stops watching.
  */
 export function watchInterruption(activity: Context, loop: Loop, store: SliceStore): () => void {
   const signal = activity.cancellationSignal;
@@ -13,7 +15,7 @@ export function watchInterruption(activity: Context, loop: Loop, store: SliceSto
   const react = (): void => {
     if (!signal.aborted) return;
     if (activity.cancellationDetails?.cancelRequested) loop.cancel();
-    else if (asking) {
+    else if (asking && RunningJobs.of(loop.machine).size === 0) {
       store.seal();
       loop.cancel();
     }

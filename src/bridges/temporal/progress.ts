@@ -41,6 +41,7 @@ export function shortMessage({ message }: LoopError): string {
 }
 
 /** Part of an input could pass for all of it with someone who is asked to approve it. */
-function withoutLargeInput({ input, ...call }: Waiting): WaitingCall {
+function withoutLargeInput({ input, problem, ...named }: Waiting): WaitingCall {
+  const call = problem ? { ...named, problem: sliceText(problem, 0, MAX_DETAIL_CHARS) } : named;
   return JSON.stringify(input).length > MAX_DETAIL_CHARS ? call : { ...call, input };
 }

@@ -69,7 +69,7 @@ export interface SliceRequest extends Answers {
 
 export interface SliceResult {
   readonly progress: Progress;
-  /** The ids of the request's steering that the store now has. */
+  /** The ids of the request's steering that the store now has, or that a hook has dropped. */
   readonly delivered: readonly string[];
 }
 

@@ -7,6 +7,8 @@ import type { AgentRequest, WaitingCall } from "./protocol.js";
 
 /** Half of Temporal's limit, which leaves room for the status that travels beside it. */
 const MAX_HELD_BYTES = 1_000_000;
+/** Well within what a journal takes, also of a sub-agent's sub-agent. */
+const MAX_EDIT_DEPTH = 64;
 
 /** Any other kind of error would fail only the workflow task, which Temporal retries for ever. */
 export function refuse(message: string, code: ErrorCode = "invalid_input"): never {
@@ -56,8 +58,11 @@ export function checkAnswers(answers: Answers, waiting: readonly WaitingCall[]):
   };
   for (const [callId, approval] of Object.entries(approvals)) {
     expectWaiting("approval", callId);
-    if (typeof approval !== "boolean" && typeof soleField(approval, "deny") !== "string")
-      refuse(`The approval of "${callId}" must be true, false or { deny: reason }.`);
+    const edit = soleField(approval, "input");
+    if (typeof approval !== "boolean" && typeof soleField(approval, "deny") !== "string" && !isRecord(edit))
+      refuse(`The approval of "${callId}" must be true, false or an object: { deny: reason } or { input }.`);
+    if (nestsDeeperThan(edit, MAX_EDIT_DEPTH))
+      refuse(`The new input of "${callId}" nests more than ${MAX_EDIT_DEPTH} deep.`);
   }
   for (const [callId, result] of Object.entries(results)) {
     expectWaiting("result", callId);
@@ -68,4 +73,9 @@ export function checkAnswers(answers: Answers, waiting: readonly WaitingCall[]):
 
 function soleField(value: unknown, key: string): unknown {
   return isRecord(value) && Object.keys(value).length === 1 ? value[key] : undefined;
+}
+
+function nestsDeeperThan(value: unknown, depth: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return depth === 0 || Object.values(value).some((item) => nestsDeeperThan(item, depth - 1));
 }

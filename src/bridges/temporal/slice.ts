@@ -6,6 +6,7 @@ import { LoopError } from "../../core/errors.js";
 import { textPart } from "../../core/messages.js";
 import type { Run, Waiting } from "../../core/run.js";
 import type { Loop } from "../../loop/loop.js";
+import { mark } from "../../machine/used-ids.js";
 import { progressOf } from "./progress.js";
 import type { SliceRequest, SliceResult } from "./protocol.js";
 import type { SliceStore } from "./slice-store.js";
@@ -20,11 +21,12 @@ export async function runSlice(
   const { machine } = loop;
   const { start, steering, cancel } = request;
   let flight: Promise<Run<unknown>>;
-  if (start && !machine.hasId(start.id)) {
+  // A hook may block or replace the message, so its run has a key too. One that an earlier release began has none.
+  if (start && !machine.hasId(start.id) && !machine.hasId(mark("key", start.id))) {
     if (cancel)
       return { progress: { status: "cancelled", position: store.position, turns: 0, waiting: [] }, delivered: [] };
     const parts = typeof start.input === "string" ? [textPart(start.input)] : start.input;
-    flight = loop.run({ id: start.id, role: "user", parts }, config);
+    flight = loop.run({ id: start.id, role: "user", parts }, { ...config, key: start.id });
   } else {
     assertOwnRun(loop, request);
     // A cancel resumes too, so that results which the host has supplied reach the conversation.
@@ -32,25 +34,30 @@ export async function runSlice(
   }
   // The run is in flight by now, and has yet to reach its first boundary.
   if (cancel) loop.cancel();
-  else
-    for (const { id, text } of steering)
-      if (!machine.hasId(id)) loop.steering.push({ id, role: "user", content: text });
+  const taken = new Set<string>();
+  for (const { id, text } of cancel ? [] : steering)
+    if (!machine.hasId(id) && loop.steering.push({ id, role: "user", content: text })) taken.add(id);
 
   const ending = await flight.catch((error: unknown) => {
     if (error instanceof LoopError && error.run && !store.isBehind) return error;
     throw error;
   });
   // The workflow keeps what was not delivered, and brings it to the next slice.
-  loop.steering.takeLeftovers();
+  for (const { id } of loop.steering.takeLeftovers()) taken.delete(id);
+  const progress = progressOf(ending, machine.lastRun?.answer, store.position);
+  // A background call may wait for its answer while the model has turns to take.
+  const goesOn = progress.status === "paused" && machine.state !== "paused" && machine.openCalls.length === 0;
   return {
-    progress: progressOf(ending, machine.lastRun?.answer, store.position),
-    delivered: steering.map(({ id }) => id).filter((id) => machine.hasId(id)),
+    progress: goesOn ? { ...progress, status: "running" } : progress,
+    delivered: steering.map(({ id }) => id).filter((id) => machine.hasId(id) || taken.has(id)),
   };
 }
 
 function assertOwnRun({ machine }: Loop, { sessionId, runId, start }: SliceRequest): void {
   const run = machine.lastRun;
-  const isOwn = start ? run?.task[0]?.id === start.id : runId === undefined || run?.id === runId;
+  const isOwn = start
+    ? [machine.view.run?.record.key, run?.task[0]?.id].includes(start.id)
+    : runId === undefined || run?.id === runId;
   if (isOwn) return;
   throw new LoopError(
     "invalid_state",

@@ -11,6 +11,7 @@ import {
   textPart,
 } from "../../../core/messages.js";
 import type { UIFilePart, UISourcePart, UIToolState } from "./protocol.js";
+import { isInBackground, withoutEdit } from "./told.js";
 
 /** Give the response and `toUIMessages` the same ones, so that a reload shows what the stream showed. */
 export interface ToUIMessagesOptions {
@@ -22,6 +23,8 @@ export interface ToUIMessagesOptions {
 
 /** `useChat` sends answers only when no call of the step is unfinished, so a paused sub-agent's call needs an output. */
 export const SUB_AGENT_PAUSED = { state: "output-available", output: { paused: true } } as const;
+
+const IN_BACKGROUND = { state: "output-available", output: { background: true } } as const;
 
 export const FAILED_CALL = "The call failed.";
 
@@ -50,10 +53,12 @@ export type Settled = Extract<UIToolState, { state: `output-${string}` }>;
 
 export function settledState(
   { callId, name }: { readonly callId: string; readonly name: string },
-  { content, isError, denied }: ToolResult,
+  result: ToolResult,
   { toolErrorText }: ToUIMessagesOptions,
 ): Settled {
+  const { content, isError, denied } = withoutEdit(result).result;
   const text = textOf(content);
+  if (!isError && isInBackground(callId, result)) return IN_BACKGROUND;
   if (!isError) {
     const files = filesOf(content);
     return { state: "output-available", output: files.length > 0 ? { text, files } : structured(text) };

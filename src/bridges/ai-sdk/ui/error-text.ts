@@ -10,6 +10,7 @@ const TEXTS: Partial<Record<ErrorCode, string>> = {
   busy: BUSY_TEXT,
   session_locked: BUSY_TEXT,
   invalid_input: "The request does not fit this conversation. Reload it.",
+  blocked: "That was blocked by a content check. Try something else.",
   provider: "The model could not answer. Try again.",
   context_exceeded: "This is too long for the model.",
   max_turns: "The assistant reached its limit before it finished.",

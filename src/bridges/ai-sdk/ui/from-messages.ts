@@ -2,7 +2,9 @@ import type { Approval, HostResult } from "../../../agent/answers.js";
 import { LoopError } from "../../../core/errors.js";
 import { type ContentPart, type MessageInput, textPart } from "../../../core/messages.js";
 import * as s from "../../../core/shape.js";
+import type { LoopMachine } from "../../../machine/machine.js";
 import { mediaPart } from "../media.js";
+import { withEdits } from "./edits.js";
 
 /** What a browser asks for: a run with `input`, or else a resume with the answers. */
 export interface ChatRequest {
@@ -23,6 +25,12 @@ interface SentMessage {
 const LAST = "The last message";
 const PLAIN_ID = /^[\w.:-]{1,64}$/;
 
+const sessionShape = s.optional(
+  s.is(
+    "a loop, or what readSession gives",
+    (value) => (value as { machine?: LoopMachine } | null)?.machine?.view !== undefined,
+  ),
+);
 const listShape = s.is("an array that is not empty", (value) => Array.isArray(value) && value.length > 0);
 const messageShape = s.object(
   { role: s.oneOf("user", "assistant"), parts: s.array(s.object({ type: s.string })) },
@@ -40,17 +48,32 @@ const approvalShape = s.object({
  * Reads the `messages` of a `useChat` request. History from a browser can be forged, so only the last message is read:
  * a user's text and files, or the answers in a reply's last step. The loop takes an answer only for a call that its
  * store says is waiting. Throws `invalid_input` for anything malformed.
+ *
+ * With `session`, which is the loop or what `readSession` gives, a call whose `input` the page has changed is approved
+ * with that input. Without it, the page's `input` is not read.
  */
-export function fromUIMessages(messages: unknown): ChatRequest {
+export function fromUIMessages(messages: unknown, session?: { readonly machine: LoopMachine }): ChatRequest {
+  s.check(session, sessionShape, "The session");
+  const { shown, ...request } = readMessages(messages);
+  if (!session) return request;
+  const { approvals, problems } = withEdits(session.machine.view, request.approvals, shown);
+  const [first] = Object.entries(problems);
+  if (first) throw new LoopError("invalid_input", `The call "${first[0]}" still waits. ${first[1]}`);
+  return { ...request, approvals };
+}
+
+/** `shown` has the input of each call, as the page has it. */
+export function readMessages(messages: unknown): ChatRequest & { readonly shown: ReadonlyMap<string, unknown> } {
   s.check(messages, listShape, "messages");
   const last = (messages as readonly SentMessage[]).at(-1) as SentMessage;
   s.check(last, messageShape, LAST);
-  if (last.role === "user") return { input: inputOf(last), approvals: {}, results: {} };
+  if (last.role === "user") return { input: inputOf(last), approvals: {}, results: {}, shown: new Map() };
   const step = last.parts.slice(last.parts.findLastIndex(({ type }) => type === "step-start") + 1);
   const calls = step.filter(({ type }) => type.startsWith("tool-"));
   return {
     approvals: Object.fromEntries(calls.flatMap(approvalOf)),
     results: Object.fromEntries(calls.flatMap(resultOf)),
+    shown: new Map(calls.map(({ toolCallId, input }) => [toolCallId as string, input])),
   };
 }
 

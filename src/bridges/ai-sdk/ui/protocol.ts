@@ -4,7 +4,7 @@ import type { JsonObject, JsonValue } from "../../../core/json.js";
 
 export type UIToolState =
   | { state: "input-available" }
-  | { state: "approval-requested"; approval: { id: string } }
+  | { state: "approval-requested"; approval: { id: string; descriptor?: { problem: string } } }
   | { state: "approval-responded"; approval: { id: string; approved: boolean } }
   | { state: "output-available"; output: unknown }
   | { state: "output-error"; errorText: string }
@@ -60,7 +60,7 @@ export type UIChunk =
   | { type: "tool-input-delta"; toolCallId: string; inputTextDelta: string }
   | (OfCall & { type: "tool-input-available"; toolName: string; input: JsonValue })
   | (OfCall & { type: "tool-input-error"; toolName: string; input: JsonValue; errorText: string })
-  | { type: "tool-approval-request"; toolCallId: string; approvalId: string }
+  | { type: "tool-approval-request"; toolCallId: string; approvalId: string; approvalDescriptor?: { problem: string } }
   | (OfCall & { type: "tool-output-available"; output: unknown })
   | (OfCall & { type: "tool-output-error"; errorText: string })
   | { type: "tool-output-denied"; toolCallId: string }

@@ -5,7 +5,8 @@ import type { RunStream } from "../../../loop/event-stream.js";
 import { errorTextOf, STALE_TEXT } from "./error-text.js";
 import { Outbox } from "./outbox.js";
 import { STREAM_HEADERS } from "./protocol.js";
-import { type TranslationOptions, Translator } from "./translator.js";
+import { refusedEdit } from "./told.js";
+import { approvalRequest, type TranslationOptions, Translator } from "./translator.js";
 
 /** A bad one throws `invalid_input`. The run is then cancelled, and `onEnd` is still called. */
 export interface ToUIMessageStreamResponseOptions extends TranslationOptions {
@@ -86,7 +87,11 @@ async function relay(
     }
   } catch (error) {
     const toldAsAbort = ended && error instanceof LoopError && error.code === "cancelled";
-    if (!toldAsAbort) fail(error);
+    const refused = refusedEdit(error);
+    if (refused) {
+      outbox.send(approvalRequest(refused));
+      outbox.send({ type: "finish", finishReason: "tool-calls" });
+    } else if (!toldAsAbort) fail(error);
   }
   // After anything but an error, `sendAutomaticallyWhen` would send the same answers again, without end.
   if (translator.stale) outbox.send({ type: "error", errorText: STALE_TEXT });

@@ -1,4 +1,11 @@
-import { type Message, resultsOf, sourceOf, type ToolCallPart, type ToolResultPart } from "../../../core/messages.js";
+import {
+  type Message,
+  resultsOf,
+  sourceOf,
+  type ToolCallPart,
+  type ToolResult,
+  type ToolResultPart,
+} from "../../../core/messages.js";
 import type { Waiting } from "../../../core/run.js";
 import * as s from "../../../core/shape.js";
 import type { LoopMachine } from "../../../machine/machine.js";
@@ -14,6 +21,7 @@ import {
   type ToUIMessagesOptions,
 } from "./content.js";
 import type { UIMessage, UIMessagePart, UIToolPart, UIToolState } from "./protocol.js";
+import { backgroundResults, withoutEdit } from "./told.js";
 
 type Source = SessionTranscript | { readonly machine: LoopMachine };
 
@@ -40,12 +48,16 @@ export function toUIMessages(source: Source | undefined, options: ToUIMessagesOp
   if (!source) return [];
   const { messages: said, runIds, openCalls: slots, waiting } = transcriptOf(source);
   const messages: UIMessage[] = [];
+  const late = backgroundResults(said);
+  const isOfBatch = ({ callId }: Waiting) => slots.some((slot) => slot.callId === callId.split("/")[0]);
   for (const [index, message] of said.entries()) {
     if (message.role === "user" && !sourceOf(message)) {
       messages.push({ id: message.id, role: "user", parts: userParts(message) });
     } else if (message.role === "assistant") {
       const isOpen = slots.length > 0 && index === said.length - 1;
-      const calls = isOpen ? openCalls(slots, waiting, options) : closedCalls(message, said[index + 1], options);
+      const calls = isOpen
+        ? openCalls(slots, waiting.filter(isOfBatch), options)
+        : closedCalls(message, said[index + 1], late, options);
       const parts: UIMessagePart[] = [{ type: "step-start" }, ...replyParts(message, options), ...calls];
       const id = Object.hasOwn(runIds, message.id) ? runIds[message.id] : undefined;
       const last = messages.at(-1);
@@ -54,7 +66,19 @@ export function toUIMessages(source: Source | undefined, options: ToUIMessagesOp
       else messages.push({ id: id ?? message.id, role: "assistant", parts });
     }
   }
-  return messages.map(withoutRepeats);
+  return withAsks(
+    messages.map(withoutRepeats),
+    waiting.filter((call) => !isOfBatch(call)),
+  );
+}
+
+/** `useChat` sends only the answers in the last step, so that is where background calls ask for theirs. */
+function withAsks(messages: UIMessage[], waiting: readonly Waiting[]): UIMessage[] {
+  const [first] = waiting;
+  if (!first) return messages;
+  if (messages.at(-1)?.role !== "assistant") messages.push({ id: first.callId, role: "assistant", parts: [] });
+  messages.at(-1)?.parts.push(...waiting.map(waitingPart));
+  return messages;
 }
 
 function userParts({ parts }: Message): UIMessagePart[] {
@@ -87,11 +111,18 @@ function withoutRepeats(message: UIMessage): UIMessage {
   return { ...message, parts: [...shown.values()] };
 }
 
-function closedCalls({ parts }: Message, next: Message | undefined, options: ToUIMessagesOptions): UIToolPart[] {
+function closedCalls(
+  { parts }: Message,
+  next: Message | undefined,
+  late: ReadonlyMap<string, ToolResult>,
+  options: ToUIMessagesOptions,
+): UIToolPart[] {
   const results = new Map<string, ToolResultPart>(next ? resultsOf(next).map((result) => [result.callId, result]) : []);
   return parts.flatMap((part) => {
     const result = part.type === "tool_call" && results.get(part.callId);
-    return result ? [toolPart(part, settledState(part, result, options))] : [];
+    if (!result) return [];
+    const { edit: input = part.input } = withoutEdit(result);
+    return [toolPart({ ...part, input }, settledState(part, late.get(part.callId) ?? result, options))];
   });
 }
 
@@ -112,8 +143,9 @@ function begunState(slot: Slot, options: ToUIMessagesOptions): UIToolState | und
 }
 
 function waitingPart(call: Waiting): UIToolPart {
+  const { callId: id, problem } = call;
   return call.kind === "approval"
-    ? toolPart(call, { state: "approval-requested", approval: { id: call.callId } })
+    ? toolPart(call, { state: "approval-requested", approval: { id, ...(problem && { descriptor: { problem } }) } })
     : { ...toolPart(call, { state: "input-available" }), providerExecuted: false };
 }
 

@@ -27,6 +27,12 @@ const FINISH_REASONS = {
   other: "other",
 } as const;
 
+/** Shows a call's approval card, with what was wrong with the last edit. */
+export function approvalRequest({ callId, problem }: Pick<Waiting, "callId" | "problem">): UIChunk {
+  const request = { type: "tool-approval-request", toolCallId: callId, approvalId: callId } as const;
+  return problem ? { ...request, approvalDescriptor: { problem } } : request;
+}
+
 /** Turns the events of one run into the chunks of one assistant message. */
 export class Translator {
   readonly #out: (chunk: UIChunk) => void;
@@ -39,6 +45,9 @@ export class Translator {
   /** The provider's calls, whose results may come in a later reply. */
   readonly #providerCalls = new Set<string>();
   readonly #cited = new Set<string>();
+  /** The background calls that this message has. One of an earlier run has its part in another. */
+  readonly #background = new Set<string>();
+  #isResumed = false;
   #runId = "";
   #started = false;
   #stale = false;
@@ -61,6 +70,11 @@ export class Translator {
     if (parentCallId === undefined || this.#resuming.has(parentCallId)) this.#ofCall(event);
   }
 
+  /** The page has this background call from an earlier stream. */
+  expect(callId: string): void {
+    this.#background.add(callId);
+  }
+
   /** The text of the reply that was cut short stays, with no mark. */
   keepText(): void {
     this.#reply.keep();
@@ -70,6 +84,7 @@ export class Translator {
     switch (event.type) {
       case "run_start":
         this.#runId = event.runId;
+        this.#isResumed = event.resumed;
         // A stale page may be answering another run than this one, and `start` would rename its message.
         if (!event.resumed) this.#start();
         break;
@@ -96,6 +111,13 @@ export class Translator {
         break;
       case "source":
         this.#cite(sourcePart(event));
+        break;
+      case "tool_end":
+        if (event.background) this.expect(event.callId);
+        break;
+      case "background_end":
+        if (this.#isResumed || this.#background.has(event.callId))
+          this.#settle(event.callId, settledState(event, event, this.#options));
         break;
       case "turn_end":
         this.#send({ type: "finish-step" });
@@ -154,8 +176,7 @@ export class Translator {
     // Only now is the pause durable, and certain not to be answered by `onApproval`.
     for (const call of waiting) {
       this.#show(call, call.kind === "approval");
-      if (call.kind === "approval")
-        this.#send({ type: "tool-approval-request", toolCallId: call.callId, approvalId: call.callId });
+      if (call.kind === "approval") this.#send(approvalRequest(call));
     }
     this.#reply.abandon();
     if (status === "cancelled") this.#send({ type: "abort" });

@@ -5,7 +5,7 @@ import { digest } from "../../../../core/digest.js";
 import { randomId } from "../../../../core/ids.js";
 import type { MessageInput } from "../../../../core/messages.js";
 import * as s from "../../../../core/shape.js";
-import { fromUIMessages } from "../from-messages.js";
+import { readMessages } from "../from-messages.js";
 
 export interface Said {
   /** `again` is an edit, or a message that the page sends once more by hand. */
@@ -22,6 +22,8 @@ export interface GoOn {
   readonly type: "go_on";
   readonly replyId: string;
   readonly answers: Answers;
+  /** The input of each call, as the page has it. */
+  readonly shown: ReadonlyMap<string, unknown>;
 }
 
 export type Ask = Said | GoOn;
@@ -48,9 +50,9 @@ export function readAsk(body: unknown): { readonly sessionId: string; readonly a
     regenerates ? role === "user" : role === "assistant" && id !== undefined && id === messageId,
   );
   const message = meant ?? messages.at(-1);
-  const { input, ...answers } = fromUIMessages(message ? [message] : []);
+  const { input, shown, ...answers } = readMessages(message ? [message] : []);
   const sentId = message?.id;
-  if (!input) return { sessionId, ask: { type: "go_on", replyId: sentId ?? "", answers } };
+  if (!input) return { sessionId, ask: { type: "go_on", replyId: sentId ?? "", answers, shown } };
   // An id that cannot be kept must still name the same message each time.
   const id = input.id ?? (sentId ? `msg_${digest(sentId)}` : randomId("message"));
   const isNamed = messageId !== undefined && messageId === sentId;

@@ -1,14 +1,15 @@
 // Finds one run among a session's events, and streams it up to its end or to the pause that it stands at.
 
-import type { Answers } from "../../../../agent/answers.js";
+import { type Answers, editIn } from "../../../../agent/answers.js";
 import { LoopError } from "../../../../core/errors.js";
 import type { Waiting } from "../../../../core/run.js";
 import type { Host } from "../../../../host/host.js";
+import { beginsRest } from "../../../http/background.js";
 import { frame } from "../../../http/event-stream.js";
 import { type OnError, Refusal } from "../../../http/refusal.js";
 import { errorTextOf } from "../error-text.js";
 import type { UIChunk } from "../protocol.js";
-import { RunWriter, type WriterOptions } from "./run-writer.js";
+import { askAgain, RunWriter, type WriterOptions } from "./run-writer.js";
 import type { Standing, StoredRun } from "./standing.js";
 
 /** A run that has begun, or the key of one that has not. */
@@ -17,6 +18,8 @@ export interface Target {
   readonly key?: string | undefined;
   /** The reply that the page has, and adds to. With `answers`, it has the run up to the pause that they are for. */
   readonly page?: { readonly replyId: string; readonly answers?: Answers } | undefined;
+  /** In place of a run: calls whose answers were not taken. */
+  readonly asksAgain?: readonly Waiting[] | undefined;
 }
 
 type FollowOptions = WriterOptions & { readonly onError?: OnError | undefined };
@@ -53,25 +56,37 @@ async function* chunksOf(
   options: WriterOptions,
   signal: AbortSignal,
 ): AsyncGenerator<readonly UIChunk[]> {
-  const { run, key, page } = target;
+  const { run, key, page, asksAgain } = target;
+  if (asksAgain) return yield askAgain(asksAgain);
+  const { sessionId, view } = standing;
+  const jobs = view?.machine.view.jobs ?? [];
+  let mayRest = jobs.length > 0;
   const answers = page?.answers;
-  const writer = new RunWriter(page, options);
+  const writer = new RunWriter(page, options, {
+    background: jobs.map(({ callId }) => callId),
+    isFollowUp: run?.key !== undefined && view?.session.runs.find((each) => each.key === run.key) !== run,
+  });
   let pageHasIt = answers !== undefined;
   for await (const event of eventsFor(host, standing, target, signal)) {
     const pause = event.type === "run_end" && event.status === "paused" ? (event.waiting ?? []) : undefined;
     if (run ? event.runId !== run.id : event.key !== key) {
-      if (!run && pause?.length && (await staysQueued(host, standing.sessionId, key)))
+      if (!run && pause?.length && (await staysQueued(host, sessionId, key)))
         return yield [{ type: "error", errorText: BEHIND_A_CALL }];
-    } else if (pause?.some((call) => isAnswered(call, answers))) {
+    } else if (
+      pause?.some((call) => isAnswered(call, answers)) &&
+      !refusesEdit(pause, event.position, standing, answers)
+    ) {
       pageHasIt = false;
     } else if (pause && isOver(pause, event.position, standing)) {
       if (!answers) yield writer.passPause(pause);
     } else if (!pageHasIt) {
       yield writer.take(event);
       if (event.type === "run_end") return;
+      mayRest ||= event.type === "tool_end" && event.background === true;
+      if (mayRest && (await beginsRest(host, sessionId, event))) return yield writer.rest();
     } else if (event.type === "run_end") {
       return yield [{ type: "error", errorText: NO_SUCH_PAUSE }];
-    }
+    } else writer.skip(event);
   }
   yield [{ type: "error", errorText: SHUT_DOWN }];
 }
@@ -103,7 +118,7 @@ async function* eventsFor(host: Host, standing: Standing, { run, key }: Target, 
 }
 
 /** A message that interrupts does not wait for the pause to be answered. */
-async function staysQueued(host: Host, sessionId: string, key: string | undefined): Promise<boolean> {
+export async function staysQueued(host: Host, sessionId: string, key: string | undefined): Promise<boolean> {
   return (await host.queued(sessionId)).some((message) => message.key === key && message.mode === "queue");
 }
 
@@ -111,10 +126,22 @@ function isAnswered({ kind, callId }: Waiting, answers: Answers | undefined): bo
   return Object.hasOwn((kind === "approval" ? answers?.approvals : answers?.results) ?? {}, callId);
 }
 
+/** Whether this pause has come of the page's own edit, which did not fit. */
+function refusesEdit(
+  pause: readonly Waiting[],
+  position: number,
+  { view }: Standing,
+  answers: Answers | undefined,
+): boolean {
+  const isRefused = ({ callId, problem }: Waiting) => problem && editIn(answers?.approvals?.[callId]) !== undefined;
+  return position >= (view?.position ?? 0) && pause.some(isRefused);
+}
+
 /** With nothing waiting, a host has shut down and another goes on. */
 function isOver(pause: readonly Waiting[], position: number, { view, waiting }: Standing): boolean {
   if (pause.length === 0) return true;
   if (!view || position >= view.position) return false;
-  const names = (calls: readonly Waiting[]) => JSON.stringify(calls.map(({ kind, callId }) => [kind, callId]));
+  const names = (calls: readonly Waiting[]) =>
+    JSON.stringify(calls.map(({ kind, callId, problem }) => [kind, callId, problem]));
   return names(pause) !== names(waiting);
 }

@@ -1,6 +1,7 @@
 import * as s from "../../../../core/shape.js";
 import type { Host } from "../../../../host/host.js";
 import { mark } from "../../../../machine/used-ids.js";
+import { isResting } from "../../../http/background.js";
 import { eventStream, frame } from "../../../http/event-stream.js";
 import { checkHandler, createHandler, type HandlerOptions, type Route } from "../../../http/handler.js";
 import { Refusal } from "../../../http/refusal.js";
@@ -24,7 +25,7 @@ interface Call {
 
 const DEFAULT_PAGE_MESSAGES = 100;
 const MAX_PAGE_MESSAGES = 1000;
-const CHANGES = new Set(["run_start", "run_end", "appended", "rewound"]);
+const CHANGES = new Set(["run_start", "run_end", "appended", "rewound", "background_end", "steered"]);
 
 /** By method and the path's last segment. The segment before it is the session's id. */
 const ROUTES = new Map<string, (call: Call) => Route["serve"]>([
@@ -98,16 +99,16 @@ function resume(call: Call): Route["serve"] {
 function resumable({ view, queued }: Standing): Target | undefined {
   const runs = view?.session.runs ?? [];
   const run = runs.at(-1);
-  if (run && !run.ending) return { run };
+  if (view && run && !run.ending && !isResting(view.machine.view)) return { run };
   const next = queued.find((message) => !runs.some(({ key }) => key === message.key));
   if (next) return { key: next.key };
   // A stopped run's events lack the text that the history has.
-  if (!run || run.ending?.type === "cancelled") return undefined;
+  if (!run?.ending || run.ending.type === "cancelled") return undefined;
   const replyId = run.turns.at(-1)?.id;
   return replyId !== undefined && view?.machine.hasId(mark("rewound", replyId)) ? undefined : { run };
 }
 
-/** Says when a page should load the history again: at once, and whenever a run begins or ends. */
+/** Says when a page should load the history again: at once, and whenever a run begins, ends or has news to answer. */
 function changes({ host, request }: Call): Route["serve"] {
   return async ({ sessionId }) => {
     const { now } = await host.cursors(sessionId);

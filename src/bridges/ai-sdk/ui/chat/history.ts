@@ -1,14 +1,16 @@
-import type { Answers } from "../../../../agent/answers.js";
+import { type Answers, editIn } from "../../../../agent/answers.js";
 import { callsOf, type Message, NOT_STARTED, resultPart, sourceOf } from "../../../../core/messages.js";
 import * as s from "../../../../core/shape.js";
 import type { SessionStore } from "../../../../core/store.js";
 import { fromCursor } from "../../../../session/cursor.js";
 import { readTranscript, type SessionTranscript } from "../../../../session/read.js";
+import { hasBackground, isResting } from "../../../http/background.js";
+import { settledState } from "../content.js";
 import type { UIMessage, UIMessagePart } from "../protocol.js";
 import { toUIMessages } from "../to-messages.js";
-import type { Standing } from "./standing.js";
+import { readJournalFacts, type UnfinishedRun } from "./journal-facts.js";
+import { type Standing, withoutFollowUps } from "./standing.js";
 import { callTexts, failureText, type TextOptions } from "./texts.js";
-import { readUnfinishedRuns, type UnfinishedRun } from "./unfinished-runs.js";
 
 /** What `GET {id}/messages` gives. All but `messages` and `before` is about the session now, on every page. */
 export interface ChatHistory {
@@ -16,8 +18,11 @@ export interface ChatHistory {
   messages: (UIMessage & { metadata?: { ending: "stopped" | "failed" } })[];
   /** Pass it as `?before=` for the page before this one. Missing if there is none. */
   before?: string;
-  /** `waiting` is for an approval or a browser's tool. `stopped` and `failed` are how the last run ended. */
-  status: "idle" | "running" | "waiting" | "stopped" | "failed";
+  /**
+   * `waiting` is for an approval or a browser's tool, and `background` for calls whose results will bring a later reply.
+   * `stopped` and `failed` are how the last run ended.
+   */
+  status: "idle" | "running" | "waiting" | "background" | "stopped" | "failed";
   /** What to show, if the status is `failed`. */
   error?: string;
   /** The messages that wait for their turn, oldest first. */
@@ -48,12 +53,26 @@ export async function readHistory(
   const page = await readWholeRuns(store, sessionId, query);
   const from = page.before === undefined ? 1 : positionOf(page.before);
   const to = query.before === undefined ? Infinity : positionOf(query.before);
-  const unfinished = await readUnfinishedRuns(store, sessionId, from, to);
-  const messages: ChatHistory["messages"] = toUIMessages(unfinished.reduce(withReplyOf, page), callTexts(options));
+  const { unfinished, inputs } = await readJournalFacts(store, sessionId, from, to);
+  const messages: ChatHistory["messages"] = toUIMessages(
+    unfinished.reduce(withReplyOf, withAskingRun(page, standing)),
+    callTexts(options),
+  );
   for (const { id, outcome } of unfinished) {
     const reply = messages.find((message) => message.id === id);
     if (reply) reply.metadata = { ending: outcome?.type === "cancelled" ? "stopped" : "failed" };
   }
+  const jobs = view?.machine.view.jobs ?? [];
+  const asRun = (part: UIMessagePart): UIMessagePart => {
+    if (!("toolCallId" in part)) return part;
+    const input = inputs.get(part.toolCallId) ?? part.input;
+    // The transcript has a background call's result only once the model has had it.
+    const job = jobs.find(({ callId }) => callId === part.toolCallId);
+    if (!job?.result) return { ...part, input };
+    const { type, toolCallId } = part;
+    return { type, toolCallId, input, providerExecuted: true, ...settledState(job, job.result, callTexts(options)) };
+  };
+  for (const message of messages) message.parts = message.parts.map(asRun);
   const last = messages.at(-1);
   if (last) last.parts = last.parts.map((part) => withAnswer(part, standing.answers));
   const asShown = (said: readonly Message[]) =>
@@ -74,15 +93,22 @@ function withAnswer(part: UIMessagePart, { approvals = {}, results = {} }: Answe
   if (part.state === "input-available" && Object.hasOwn(results, id)) return { ...part, providerExecuted: true };
   if (part.state !== "approval-requested" || !Object.hasOwn(approvals, id)) return part;
   const approval = approvals[id];
-  const approved = typeof approval === "object" ? "input" in approval : approval === true;
-  return { ...part, state: "approval-responded", approval: { id, approved } };
+  const edit = editIn(approval);
+  const approved = approval === true || edit !== undefined;
+  return { ...part, input: edit ?? part.input, state: "approval-responded", approval: { id, approved } };
 }
 
 function statusOf({ view, queued, waiting }: Standing, options: TextOptions): Pick<ChatHistory, "status" | "error"> {
   if (waiting.length > 0) return { status: "waiting" };
-  if (view?.machine.hasOpenRun || queued.length > 0) return { status: "running" };
-  const ending = view?.session.runs.at(-1)?.ending;
-  if (!ending || ending.type === "completed") return { status: "idle" };
+  if (queued.length > 0 || (view?.machine.hasOpenRun && !isResting(view.machine.view))) return { status: "running" };
+  if (!view) return { status: "idle" };
+  const { runs } = view.session;
+  const last = runs.at(-1);
+  // A run that has only waited must not hide how the one before it ended.
+  const hasOnlyWaited = last?.turns.length === 0 && (last.ending?.type ?? "completed") === "completed";
+  const ending = (hasOnlyWaited ? withoutFollowUps(runs).at(-1) : last)?.ending;
+  if (!ending || ending.type === "completed")
+    return { status: hasBackground(view.machine.view) ? "background" : "idle" };
   if (ending.type === "cancelled") return { status: "stopped" };
   const error =
     ending.type === "failed" ? ending : { code: ending.type, message: "The run reached its limit of turns." };
@@ -119,4 +145,18 @@ function withReplyOf(page: SessionTranscript, { id, messageIds, asked, keptId }:
   const replyIds = [added[0]?.id, keptId].filter((replyId) => replyId !== undefined);
   const runIds = { ...page.runIds, ...Object.fromEntries(replyIds.map((replyId) => [replyId, id])) };
   return { ...page, messages: messages.toSpliced(end, 0, ...added), runIds };
+}
+
+/** A run that has only taken over a background call has no reply, and asks for that call's answer under its own id. */
+function withAskingRun(page: SessionTranscript, { view }: Standing): SessionTranscript {
+  const id = view?.machine.lastRun?.id;
+  if (
+    id === undefined ||
+    page.waiting.length === 0 ||
+    page.openCalls.length > 0 ||
+    Object.values(page.runIds).includes(id)
+  )
+    return page;
+  const messages = [...page.messages, { id, role: "assistant", parts: [] } as const];
+  return { ...page, messages, runIds: { ...page.runIds, [id]: id } };
 }

@@ -5,12 +5,15 @@
 
 import { digest } from "../../../../core/digest.js";
 import type { JsonValue } from "../../../../core/json.js";
-import type { Host } from "../../../../host/host.js";
+import type { Host, SendOptions } from "../../../../host/host.js";
+import { awaitedJobs } from "../../../../machine/state.js";
 import { mark } from "../../../../machine/used-ids.js";
 import { accepted, Refusal } from "../../../http/refusal.js";
+import { withEdits } from "../edits.js";
+import { textOfCode } from "../error-text.js";
 import type { Ask, GoOn, Said } from "./ask.js";
-import { BEHIND_A_CALL, type Target } from "./follow.js";
-import type { Standing, StoredRun } from "./standing.js";
+import { BEHIND_A_CALL, staysQueued, type Target } from "./follow.js";
+import { type Standing, type StoredRun, withoutFollowUps } from "./standing.js";
 
 const RETRY = "retry ";
 const outOfDate = () => new Refusal(409, "The conversation has moved on. Reload it.");
@@ -27,7 +30,7 @@ async function say(host: Host, standing: Standing, said: Said, data: JsonValue |
   const isOfMessage = ({ key }: { readonly key?: string }) => key?.startsWith(`${input.id} `) === true;
   const isStored = view !== undefined && (view.machine.hasId(input.id) || view.machine.hasId(mark("key", ownKey)));
   // A new message is the usual case, and must not pay for decoding all past runs.
-  const runs = view && (isStored || type !== "new") ? view.session.runs : [];
+  const runs = view && (isStored || type !== "new") ? withoutFollowUps(view.session.runs) : [];
 
   const waiting = queued.find((message) => isOfMessage(message) && !runs.some(({ key }) => key === message.key));
   if (waiting?.key.startsWith(ownKey)) {
@@ -40,7 +43,7 @@ async function say(host: Host, standing: Standing, said: Said, data: JsonValue |
   if (!isStored && chain.length === 0) {
     // `useChat` sends no answer to a call once a message follows it, so behind that call the message would wait for ever.
     const mode = standing.waiting.length > 0 && view?.machine.openCalls.length ? "interrupt" : "queue";
-    return accepted(host.send(sessionId, input, { key: ownKey, mode, data }));
+    return send(host, standing, input, { key: ownKey, mode, data });
   }
   if (type === "new") {
     const run = runs.find(({ key }) => key === ownKey);
@@ -63,30 +66,51 @@ async function say(host: Host, standing: Standing, said: Said, data: JsonValue |
   const wasRefused =
     run === runs.at(-1) && run?.ending?.type === "failed" && ["context_exceeded", "blocked"].includes(run.ending.code);
   const isGone = wasRefused && !view?.conversation.some(({ id }) => id === input.id);
-  return accepted(
-    host.send(sessionId, input, { key, mode: "interrupt", data, replaces: isGone ? undefined : input.id }),
-  );
+  // A run that only waits for background calls makes way, and its calls may belong to a message that stays.
+  const mode = view && awaitedJobs(view.machine.view).length > 0 ? "queue" : "interrupt";
+  return send(host, standing, input, { key, mode, data, replaces: isGone ? undefined : input.id });
+}
+
+/** A blocked message interrupts nothing, so behind a call its page would wait for ever to hear of the block. */
+async function send(host: Host, standing: Standing, input: Said["input"], options: SendOptions): Promise<Target> {
+  const { sessionId, waiting } = standing;
+  const { key } = await accepted(host.send(sessionId, input, options));
+  if (options.mode !== "interrupt" || waiting.length === 0) return { key };
+  const isBlocked = (await staysQueued(host, sessionId, key)) && (await host.withdraw(sessionId, key));
+  if (isBlocked) throw new Refusal(422, textOfCode("blocked"));
+  return { key };
 }
 
 /** Whether the new answer that is asked for is there already. With no reply named, only one that is under way can be told. */
-function isRegenerated({ replyId }: Said, chain: readonly StoredRun[], { waiting }: Standing): boolean {
-  if (replyId !== undefined) return !chain.some(({ id }) => id === replyId);
+function isRegenerated({ replyId }: Said, chain: readonly StoredRun[], { view, waiting }: Standing): boolean {
+  const runs = view?.session.runs ?? [];
+  const place = (runId: string | undefined) => runs.findIndex(({ id }) => id === runId);
+  if (replyId !== undefined) return place(replyId) < place(chain[0]?.id);
   return !chain.at(-1)?.ending && waiting.length === 0;
 }
 
 async function goOn(host: Host, standing: Standing, ask: GoOn, data: JsonValue | undefined): Promise<Target> {
   const { sessionId, view } = standing;
-  const { replyId, answers } = ask;
-  const runs = view?.session.runs ?? [];
+  const { replyId } = ask;
+  if (!view) throw outOfDate();
+  const { runs } = view.session;
+  const answered = Object.keys({ ...ask.answers.approvals, ...ask.answers.results });
   const index = runs.findIndex(({ id }) => id === replyId);
-  const run = withRetries(runs, index).at(-1);
+  // A background call may be waited for by a later run than the one whose reply shows it.
+  const run = view.waiting.some(({ callId }) => answered.includes(callId))
+    ? runs.at(-1)
+    : withRetries(runs, index).at(-1);
   if (!run) throw outOfDate();
-  if (Object.keys({ ...answers.approvals, ...answers.results }).length > 0) {
+  if (answered.length > 0) {
     if (run.ending?.type === "cancelled") throw new Refusal(409, "That call was cancelled. Reload the conversation.");
+    const { approvals, problems } = withEdits(view.machine.view, ask.answers.approvals ?? {}, ask.shown);
+    const unclear = view.waiting.filter(({ callId }) => Object.hasOwn(problems, callId));
+    if (unclear.length > 0) return { asksAgain: unclear.map((call) => ({ ...call, problem: problems[call.callId] })) };
+    const answers = { ...ask.answers, approvals };
     if (!run.ending) await accepted(host.answer(sessionId, answers));
     return { run, page: { replyId, answers } };
   }
-  if (run !== runs.at(-1)) throw outOfDate();
+  if (run !== runs.at(-1) && run !== withoutFollowUps(runs).at(-1)) throw outOfDate();
   if (canRetry(run, standing)) return { ...(await retry(host, sessionId, run, data)), page: { replyId } };
   // The page has a part of any other run, and nothing says which.
   if (run.id === replyId) throw outOfDate();

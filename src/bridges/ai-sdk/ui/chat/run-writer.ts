@@ -1,8 +1,8 @@
-import type { Answers } from "../../../../agent/answers.js";
+import { type Answers, editIn } from "../../../../agent/answers.js";
 import type { LoopEvent } from "../../../../core/events.js";
 import type { Waiting } from "../../../../core/run.js";
 import type { UIChunk } from "../protocol.js";
-import { type TranslationOptions, Translator } from "../translator.js";
+import { approvalRequest, type TranslationOptions, Translator } from "../translator.js";
 import { CANCELLED_CALL, callTexts, failureText, INTERRUPTED_CALL, type TextOptions } from "./texts.js";
 
 export type WriterOptions = TextOptions & TranslationOptions;
@@ -10,6 +10,23 @@ export type WriterOptions = TextOptions & TranslationOptions;
 interface Page {
   readonly replyId: string;
   readonly answers?: Answers | undefined;
+}
+
+interface Setting {
+  /** The ids of the session's background calls. */
+  readonly background: readonly string[];
+  /** The run has taken over the wait for some of them, and may end with nothing to show. */
+  readonly isFollowUp: boolean;
+}
+
+/** Puts these calls' cards back as the session has them. */
+export function askAgain(calls: readonly Waiting[]): UIChunk[] {
+  const cards = calls.flatMap((call) => [shownCall(call), approvalRequest(call)]);
+  return [...cards, { type: "finish", finishReason: "tool-calls" }];
+}
+
+function shownCall({ callId, name, input }: Waiting): UIChunk {
+  return { type: "tool-input-available", toolCallId: callId, toolName: name, input, providerExecuted: true };
 }
 
 /** Turns a run's events, as a host tells them, into the chunks of one assistant message. */
@@ -21,9 +38,17 @@ export class RunWriter {
   readonly #unsettled = new Map<string, string>();
   /** A stop voids the text so far as a failed attempt does, but there it stays. The next event tells which it was. */
   #reset: LoopEvent | undefined;
+  /** The run's own calls that have no result, shown or not. */
+  readonly #open = new Set<string>();
+  /** Those whose answers from the page are still to be acknowledged. */
+  readonly #background: string[];
+  /** `start` makes a message, so it is held back until there is something to put in it. */
+  #isEmpty: boolean;
   #chunks: UIChunk[] = [];
 
-  constructor(page: Page | undefined, options: WriterOptions) {
+  constructor(page: Page | undefined, options: WriterOptions, { background, isFollowUp }: Setting) {
+    this.#background = [...background];
+    this.#isEmpty = isFollowUp && !page;
     this.#page = page;
     this.#options = options;
     this.#translator = new Translator((chunk) => this.#send(chunk), { ...options, ...callTexts(options) });
@@ -36,22 +61,43 @@ export class RunWriter {
     else if (event.type === "run_start") this.#translator.take({ ...event, resumed: false });
     // A call that is asked about counts for nothing until the run pauses, and a step's end would close the held text.
     else if (event.type !== "approval_required" && !(event.type === "turn_end" && this.#reset)) this.#pass(event);
-    return this.#chunks.splice(0);
+    if (event.type === "run_start") for (const callId of this.#background.splice(0)) this.#settleAnswers(callId, true);
+    return this.#flush();
+  }
+
+  /** For an event that the page has had. */
+  skip(event: LoopEvent): void {
+    if (event.type === "tool_end" && event.background) this.#translator.expect(event.callId);
+  }
+
+  /** Ends the message, although its run stays open. */
+  rest(): UIChunk[] {
+    this.#send({ type: "finish", finishReason: "stop" });
+    return this.#flush();
   }
 
   /** Puts the calls of a pause that is over in their order, which is not that of their results. */
   passPause(calls: readonly Waiting[]): UIChunk[] {
-    for (const { callId, name, input } of calls.filter((call) => !call.callId.includes("/"))) {
-      this.#send({ type: "tool-input-available", toolCallId: callId, toolName: name, input, providerExecuted: true });
-      this.#unsettled.set(callId, CANCELLED_CALL);
+    for (const call of calls.filter(({ callId }) => this.#open.has(callId))) {
+      this.#send(shownCall(call));
+      this.#unsettled.set(call.callId, CANCELLED_CALL);
     }
-    return this.#chunks.splice(0);
+    return this.#flush();
+  }
+
+  #flush(): UIChunk[] {
+    this.#isEmpty &&= this.#chunks.every(({ type }) => type === "start" || type === "finish");
+    return this.#isEmpty ? [] : this.#chunks.splice(0);
   }
 
   #pass(event: LoopEvent): void {
     if (this.#reset) this.#translator.take(this.#reset);
     this.#reset = undefined;
-    if (event.type === "tool_end") this.#settleInner(event.callId);
+    if (event.type === "tool_call") this.#open.add(event.callId);
+    if (event.type === "tool_end") {
+      this.#open.delete(event.callId);
+      this.#settleAnswers(event.callId, false);
+    }
     this.#translator.take(event);
   }
 
@@ -70,13 +116,14 @@ export class RunWriter {
     if (status === "failed" && error) this.#send({ type: "error", errorText: failureText(error, this.#options) });
   }
 
-  /** A host tells nothing of a sub-agent's calls. Left as answered, `useChat` would send their answers again and again. */
-  #settleInner(parentId: string): void {
+  /** A host tells nothing of a sub-agent's calls, or of a background call's answer. Left as answered, `useChat` would send them again and again. */
+  #settleAnswers(parentId: string, isBackground: boolean): void {
     const { approvals = {}, results = {} } = this.#page?.answers ?? {};
     for (const toolCallId of Object.keys({ ...approvals, ...results })) {
-      if (!toolCallId.startsWith(`${parentId}/`)) continue;
+      if (!toolCallId.startsWith(`${parentId}/`) && !(isBackground && toolCallId === parentId)) continue;
       const call = { toolCallId, providerExecuted: true };
-      const result = results[toolCallId] ?? (approvals[toolCallId] === true ? { output: null } : undefined);
+      const isApproved = approvals[toolCallId] === true || editIn(approvals[toolCallId]) !== undefined;
+      const result = results[toolCallId] ?? (isApproved ? { output: null } : undefined);
       if (!result) this.#send({ type: "tool-output-denied", toolCallId });
       else if ("error" in result) this.#send({ type: "tool-output-error", ...call, errorText: result.error });
       else this.#send({ type: "tool-output-available", ...call, output: result.output ?? null });

@@ -1,8 +1,8 @@
-import type { Answers } from "../../../../agent/answers.js";
+import { type Answers, editIn } from "../../../../agent/answers.js";
 import type { Waiting } from "../../../../core/run.js";
 import { inboxOf } from "../../../../host/assemble.js";
 import type { Host, QueuedMessage } from "../../../../host/host.js";
-import { mailIn } from "../../../../host/letters.js";
+import { type Mail, mailIn } from "../../../../host/letters.js";
 import { pauseOf } from "../../../../host/standing.js";
 import type { Session } from "../../../../machine/machine.js";
 import { readSession, type SessionView } from "../../../../session/read.js";
@@ -27,6 +27,25 @@ export async function readStanding(host: Host, sessionId: string): Promise<Stand
   const queued = await host.queued(sessionId);
   const mail = await mailIn(inboxOf(host.store), sessionId);
   const view = await readSession(host.store, sessionId);
-  const pause = view ? pauseOf(view.machine, mail) : { waiting: [], answers: {} };
+  const pause = view
+    ? pauseOf(
+        view.machine,
+        mail.filter((letter) => !mayBeRefused(letter, view.waiting)),
+      )
+    : { waiting: [], answers: {} };
   return { sessionId, cursors, queued, view, ...pause };
+}
+
+/** A refused edit leaves the inbox only after its call has asked again, and must not hide that question meanwhile. */
+function mayBeRefused(letter: Mail, waiting: readonly Waiting[]): boolean {
+  return (
+    letter.type === "answer" &&
+    waiting.some(({ callId, problem }) => problem && editIn(letter.approvals?.[callId]) !== undefined)
+  );
+}
+
+/** Leaves out the runs that only took over the wait for background calls. Each has the key of an earlier one. */
+export function withoutFollowUps(runs: readonly StoredRun[]): StoredRun[] {
+  const keys = new Set<string>();
+  return runs.filter(({ key }) => key === undefined || (!keys.has(key) && keys.add(key)));
 }

@@ -1,0 +1,57 @@
+// `useChat` has no field for an edit. A page changes the call's `input`, and only the session can tell that it has.
+
+import type { Approval } from "../../../agent/answers.js";
+import { canonicalJson, isObject, type JsonValue, sealed } from "../../../core/json.js";
+import { callsOf } from "../../../core/messages.js";
+import { slotOf } from "../../../machine/jobs.js";
+import type { Slot, State } from "../../../machine/state.js";
+import { CHILD, replayInner } from "../../../session/inner.js";
+
+const NO_OBJECT = "The new input must be an object.";
+const REWRITTEN = "These arguments were replaced before the call was shown. Approve the new ones, or enter others.";
+
+export interface Approvals {
+  readonly approvals: Record<string, Approval>;
+  /** Why an approval can be taken neither as it is nor as an edit, by call id. */
+  readonly problems: Record<string, string>;
+}
+
+/** `shown` has the input of each call as the page approved it. */
+export function withEdits(
+  state: Readonly<State>,
+  given: Readonly<Record<string, Approval>>,
+  shown: ReadonlyMap<string, unknown>,
+): Approvals {
+  const approvals = new Map(Object.entries(given));
+  const problems = new Map<string, string>();
+  for (const [callId, input] of shown) {
+    const call = approvals.get(callId) === true && input !== undefined && openCall(state, callId.split("/"));
+    if (!call) continue;
+    const text = canonicalJson(sealed(input as JsonValue));
+    const isUnchanged = text === canonicalJson(call.slot.input);
+    // An edit that has been taken is sent again for as long as its call has not run.
+    if (isUnchanged && !call.slot.edited) continue;
+    if (!isObject(input)) problems.set(callId, NO_OBJECT);
+    // As an edit this would undo a hook's rewrite, and as a plain approval it would run what the page did not show.
+    else if (call.slot.waitingFor === "approval" && text === canonicalJson(call.asked)) problems.set(callId, REWRITTEN);
+    else approvals.set(callId, { input });
+  }
+  return { approvals: Object.fromEntries(approvals), problems: Object.fromEntries(problems) };
+}
+
+/** The call at this path through sub-agents, with the input that the model gave it. */
+function openCall(
+  state: Readonly<State>,
+  [callId = "", ...inner]: readonly string[],
+): { readonly slot: Slot; readonly asked: JsonValue } | undefined {
+  const slot = slotOf(state, callId);
+  if (!slot || slot.result) return undefined;
+  if (inner.length > 0) {
+    const child = inner[0]?.startsWith(CHILD) ? inner[0] : "";
+    const replay = slot.records && replayInner(state.sessionId, callId, child, slot.records);
+    return replay && openCall(replay.state, inner.slice(child ? 1 : 0));
+  }
+  const reply = state.run?.batch?.reply;
+  const call = reply && callsOf(reply).find((each) => each.callId === callId);
+  return call && { slot, asked: call.input };
+}
