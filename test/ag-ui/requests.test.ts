@@ -47,7 +47,8 @@ test.each([
     /base64/,
   ],
   ["an approval that is no boolean", answering({ approved: "false" }), /approved/],
-  ["an approval with edits", answering({ approved: true, editedArgs: {} }), /editedArgs/],
+  ["an edit that is no object", answering({ approved: true, editedArgs: [] }), /editedArgs/],
+  ["an edit under another name", answering({ approved: true, args: {} }), /args/],
   ["a result with no call", { messages: [{ id: "m", role: "tool", content: "" }] }, /toolCallId/],
 ])("%s is a 400", async (_, body, text) => {
   const site = makeSite([]);

@@ -307,7 +307,7 @@ describe.each([
         { state: "approval-requested", approval: { descriptor: { problem: expect.stringContaining("amount") } } },
       ]);
     await approveWith(chat, "c", { amount: 50 });
-    await shows("Pay", "c: output-available", "Done.");
+    await shows("Pay", "c output-available", "Done.");
     expect(paid).toEqual([50]);
     for (const messages of [chat.messages, await stored()])
       expect(cardOf(messages)).toMatchObject({ input: { amount: 50 }, output: { paid: 50 } });
@@ -354,7 +354,7 @@ describe.each([
     await expect.poll(() => outline(chat.messages)).toContain("Building.");
     expect(cardOf(chat.messages)?.output).toEqual({ background: true });
     result.resolve({ errors: 0 });
-    await shows("Build", "c: output-available", "Building.", "Built.");
+    await shows("Build", "c output-available", "Building.", "Built.");
     for (const messages of [chat.messages, await stored()]) expect(cardOf(messages)?.output).toEqual({ errors: 0 });
   });
 });

@@ -149,6 +149,22 @@ describe.each(["files", "Postgres"])("the chat example on %s", (kind) => {
     expect([...first.refunds(), ...second.refunds()]).toEqual(["Refunded 250 euros for order 7."]);
   });
 
+  it("refunds the amount that was entered, and asks again if that is too much", async () => {
+    const server = await startExample(storage());
+    const page = await visit(server.url);
+    await send(page, "Refund order 7");
+    await page.getByLabel("Amount").fill("900");
+    await button(page, "Approve").click();
+    await page.getByRole("alert").filter({ hasText: "500" }).waitFor();
+    await page.getByLabel("Amount").fill("50");
+    await button(page, "Approve").click();
+    await shown(page, "The refund is on its way.");
+    expect(await page.locator("dd").allInnerTexts()).toEqual(["7", "50"]);
+    await expectSameAfterReload(page);
+    await server.kill();
+    expect(server.refunds()).toEqual(["Refunded 50 euros for order 7."]);
+  });
+
   it("goes on streaming after a reload, stops, and retries a failure", async () => {
     let reply: ServerResponse | undefined;
     const model = await mockServer(

@@ -10,6 +10,7 @@ import {
   textOf,
   textPart,
 } from "../../../core/messages.js";
+import type { Waiting } from "../../../core/run.js";
 import type { UIFilePart, UISourcePart, UIToolState } from "./protocol.js";
 import { isInBackground, withoutEdit } from "./told.js";
 
@@ -25,6 +26,16 @@ export interface ToUIMessagesOptions {
 export const SUB_AGENT_PAUSED = { state: "output-available", output: { paused: true } } as const;
 
 const IN_BACKGROUND = { state: "output-available", output: { background: true } } as const;
+
+/**
+ * `useChat` gives a result to the first message that has its call. So a background call that asks for one in a later
+ * message has this before its id there. No call's own id begins with it.
+ */
+export const LATER = "~";
+
+export function askedLater(call: Waiting): Waiting {
+  return { ...call, callId: LATER + call.callId };
+}
 
 export const FAILED_CALL = "The call failed.";
 

@@ -4,6 +4,7 @@ import { type ContentPart, type MessageInput, textPart } from "../../../core/mes
 import * as s from "../../../core/shape.js";
 import type { LoopMachine } from "../../../machine/machine.js";
 import { mediaPart } from "../media.js";
+import { LATER } from "./content.js";
 import { withEdits } from "./edits.js";
 
 /** What a browser asks for: a run with `input`, or else a resume with the answers. */
@@ -108,5 +109,11 @@ function resultOf(part: SentPart): [string, HostResult][] {
   const failed = part.state === "output-error";
   if (part.providerExecuted || part.preliminary || !(failed || part.state === "output-available")) return [];
   s.check(part, s.object({ toolCallId: s.name, ...(failed && { errorText: s.string }) }), `${LAST}'s call`);
-  return [[part.toolCallId as string, failed ? { error: part.errorText as string } : { output: part.output }]];
+  const id = part.toolCallId as string;
+  return [
+    [
+      id.startsWith(LATER) ? id.slice(LATER.length) : id,
+      failed ? { error: part.errorText as string } : { output: part.output },
+    ],
+  ];
 }

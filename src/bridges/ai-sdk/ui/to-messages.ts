@@ -12,6 +12,7 @@ import type { LoopMachine } from "../../../machine/machine.js";
 import type { Slot } from "../../../machine/state.js";
 import type { SessionTranscript } from "../../../session/read.js";
 import {
+  askedLater,
   filesOf,
   proseOf,
   providerState,
@@ -77,7 +78,9 @@ function withAsks(messages: UIMessage[], waiting: readonly Waiting[]): UIMessage
   const [first] = waiting;
   if (!first) return messages;
   if (messages.at(-1)?.role !== "assistant") messages.push({ id: first.callId, role: "assistant", parts: [] });
-  messages.at(-1)?.parts.push(...waiting.map(waitingPart));
+  const earlier = messages.slice(0, -1).flatMap(({ parts }) => parts);
+  const isEarlier = ({ callId }: Waiting) => earlier.some((part) => "toolCallId" in part && part.toolCallId === callId);
+  messages.at(-1)?.parts.push(...waiting.map((call) => waitingPart(isEarlier(call) ? askedLater(call) : call)));
   return messages;
 }
 

@@ -9,7 +9,7 @@ import { frame } from "../../../http/event-stream.js";
 import { type OnError, Refusal } from "../../../http/refusal.js";
 import { errorTextOf } from "../error-text.js";
 import type { UIChunk } from "../protocol.js";
-import { askAgain, RunWriter, type WriterOptions } from "./run-writer.js";
+import { askAgain, type Page, RunWriter, type WriterOptions } from "./run-writer.js";
 import type { Standing, StoredRun } from "./standing.js";
 
 /** A run that has begun, or the key of one that has not. */
@@ -17,7 +17,7 @@ export interface Target {
   readonly run?: StoredRun | undefined;
   readonly key?: string | undefined;
   /** The reply that the page has, and adds to. With `answers`, it has the run up to the pause that they are for. */
-  readonly page?: { readonly replyId: string; readonly answers?: Answers } | undefined;
+  readonly page?: Page | undefined;
   /** In place of a run: calls whose answers were not taken. */
   readonly asksAgain?: readonly Waiting[] | undefined;
 }

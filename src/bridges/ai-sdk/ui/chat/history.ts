@@ -5,7 +5,7 @@ import type { SessionStore } from "../../../../core/store.js";
 import { fromCursor } from "../../../../session/cursor.js";
 import { readTranscript, type SessionTranscript } from "../../../../session/read.js";
 import { hasBackground, isResting } from "../../../http/background.js";
-import { settledState } from "../content.js";
+import { LATER, settledState } from "../content.js";
 import type { UIMessage, UIMessagePart } from "../protocol.js";
 import { toUIMessages } from "../to-messages.js";
 import { readJournalFacts, type UnfinishedRun } from "./journal-facts.js";
@@ -90,7 +90,8 @@ export async function readHistory(
 function withAnswer(part: UIMessagePart, { approvals = {}, results = {} }: Answers): UIMessagePart {
   if (!("toolCallId" in part)) return part;
   const id = part.toolCallId;
-  if (part.state === "input-available" && Object.hasOwn(results, id)) return { ...part, providerExecuted: true };
+  if (part.state === "input-available" && Object.keys(results).some((key) => [key, LATER + key].includes(id)))
+    return { ...part, providerExecuted: true };
   if (part.state !== "approval-requested" || !Object.hasOwn(approvals, id)) return part;
   const approval = approvals[id];
   const edit = editIn(approval);

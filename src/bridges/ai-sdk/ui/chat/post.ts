@@ -108,7 +108,7 @@ async function goOn(host: Host, standing: Standing, ask: GoOn, data: JsonValue |
     if (unclear.length > 0) return { asksAgain: unclear.map((call) => ({ ...call, problem: problems[call.callId] })) };
     const answers = { ...ask.answers, approvals };
     if (!run.ending) await accepted(host.answer(sessionId, answers));
-    return { run, page: { replyId, answers } };
+    return { run, page: { replyId, answers, shown: ask.shown } };
   }
   if (run !== runs.at(-1) && run !== withoutFollowUps(runs).at(-1)) throw outOfDate();
   if (canRetry(run, standing)) return { ...(await retry(host, sessionId, run, data)), page: { replyId } };

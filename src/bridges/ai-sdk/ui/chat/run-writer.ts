@@ -1,15 +1,18 @@
 import { type Answers, editIn } from "../../../../agent/answers.js";
 import type { LoopEvent } from "../../../../core/events.js";
 import type { Waiting } from "../../../../core/run.js";
+import { askedLater, LATER } from "../content.js";
 import type { UIChunk } from "../protocol.js";
 import { approvalRequest, type TranslationOptions, Translator } from "../translator.js";
 import { CANCELLED_CALL, callTexts, failureText, INTERRUPTED_CALL, type TextOptions } from "./texts.js";
 
 export type WriterOptions = TextOptions & TranslationOptions;
 
-interface Page {
+export interface Page {
   readonly replyId: string;
   readonly answers?: Answers | undefined;
+  /** By the ids of the calls in its last step. */
+  readonly shown?: ReadonlyMap<string, unknown> | undefined;
 }
 
 interface Setting {
@@ -40,14 +43,15 @@ export class RunWriter {
   #reset: LoopEvent | undefined;
   /** The run's own calls that have no result, shown or not. */
   readonly #open = new Set<string>();
-  /** Those whose answers from the page are still to be acknowledged. */
-  readonly #background: string[];
+  /** Its calls that have gone into the background. */
+  readonly #detached = new Set<string>();
+  readonly #background: readonly string[];
   /** `start` makes a message, so it is held back until there is something to put in it. */
   #isEmpty: boolean;
   #chunks: UIChunk[] = [];
 
   constructor(page: Page | undefined, options: WriterOptions, { background, isFollowUp }: Setting) {
-    this.#background = [...background];
+    this.#background = background;
     this.#isEmpty = isFollowUp && !page;
     this.#page = page;
     this.#options = options;
@@ -61,13 +65,15 @@ export class RunWriter {
     else if (event.type === "run_start") this.#translator.take({ ...event, resumed: false });
     // A call that is asked about counts for nothing until the run pauses, and a step's end would close the held text.
     else if (event.type !== "approval_required" && !(event.type === "turn_end" && this.#reset)) this.#pass(event);
-    if (event.type === "run_start") for (const callId of this.#background.splice(0)) this.#settleAnswers(callId, true);
+    if (event.type === "run_start") for (const callId of this.#background) this.#settleAnswers(callId, true);
     return this.#flush();
   }
 
   /** For an event that the page has had. */
   skip(event: LoopEvent): void {
-    if (event.type === "tool_end" && event.background) this.#translator.expect(event.callId);
+    if (event.type !== "tool_end" || !event.background) return;
+    this.#detached.add(event.callId);
+    this.#translator.expect(event.callId);
   }
 
   /** Ends the message, although its run stays open. */
@@ -96,6 +102,7 @@ export class RunWriter {
     if (event.type === "tool_call") this.#open.add(event.callId);
     if (event.type === "tool_end") {
       this.#open.delete(event.callId);
+      if (event.background) this.#detached.add(event.callId);
       this.#settleAnswers(event.callId, false);
     }
     this.#translator.take(event);
@@ -112,7 +119,8 @@ export class RunWriter {
         this.#send({ type: "tool-output-error", toolCallId, errorText, providerExecuted: true });
       this.#send({ type: "message-metadata", messageMetadata: { ending: status === "failed" ? status : "stopped" } });
     }
-    this.#pass(event);
+    const isLater = ({ callId }: Waiting) => this.#background.includes(callId) && !this.#detached.has(callId);
+    this.#pass({ ...event, waiting: event.waiting?.map((call) => (isLater(call) ? askedLater(call) : call)) });
     if (status === "failed" && error) this.#send({ type: "error", errorText: failureText(error, this.#options) });
   }
 
@@ -121,7 +129,8 @@ export class RunWriter {
     const { approvals = {}, results = {} } = this.#page?.answers ?? {};
     for (const toolCallId of Object.keys({ ...approvals, ...results })) {
       if (!toolCallId.startsWith(`${parentId}/`) && !(isBackground && toolCallId === parentId)) continue;
-      const call = { toolCallId, providerExecuted: true };
+      const isLater = this.#page?.shown?.has(LATER + toolCallId);
+      const call = { toolCallId: isLater ? LATER + toolCallId : toolCallId, providerExecuted: true };
       const isApproved = approvals[toolCallId] === true || editIn(approvals[toolCallId]) !== undefined;
       const result = results[toolCallId] ?? (isApproved ? { output: null } : undefined);
       if (!result) this.#send({ type: "tool-output-denied", toolCallId });
