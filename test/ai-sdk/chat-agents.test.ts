@@ -49,6 +49,19 @@ describe.each([
         expect(cardOf(messages)).toMatchObject({ input: { amount: 50 }, output: { paid: 50 } });
     });
 
+    it("that does not fit loses no other answer of its step", async () => {
+      const { pay, paid, asked } = payments();
+      const calls = [...asked.calls, { name: "pay", callId: "d", input: { amount: 20 } }];
+      const { chat, shows } = await site(sdk, [{ calls }, "Done."], { loop: { tools: [pay] } }).open();
+      await chat.sendMessage({ text: "Pay" });
+      await approveWith(chat, "d", { amount: 10 });
+      await approveWith(chat, "c", { amount: 900 });
+      await until(() => [chat.status, cardOf(chat.messages)]).toMatchObject(["ready", asksAgain("500")]);
+      await approveWith(chat, "c", { amount: 50 });
+      await shows("ready", "Pay", "c: output-available", "d: output-available", "Done.");
+      expect(paid).toEqual([50, 10]);
+    });
+
     it("is none if the page shows the model's input, which a hook has rewritten", async () => {
       const { pay, paid, asked } = payments();
       const hooks = { beforeTool: () => ({ input: { amount: 100 } }) };

@@ -83,12 +83,12 @@ async function* follow(watch: Watch, signal: AbortSignal, left: AbortSignal): As
     // A run that waits only for background calls makes way for the client's message.
     const makesWay = awaited !== undefined && thread.openCalls.length === 0;
     const waiting = !makesWay && asksClient(thread.waiting) ? thread.waiting : [];
-    let mayGoOn = thread.hasBackground;
+    let mayGoOn = thread.background.isAwaited;
     yield* translator.load(thread, awaited === undefined ? [] : submitted.messages, waiting);
     if (waiting.length > 0) return { status: "paused", waiting };
     if (awaited === undefined && !(stays && mayGoOn)) {
       if (!hasOpenRun(thread)) return { ...endingOf(thread.runs.at(-1)?.ending), mayGoOn };
-      if (thread.isResting) return { status: "completed", mayGoOn };
+      if (thread.background.isResting) return { status: "completed", mayGoOn };
     }
 
     for await (const event of host.events(request.threadId, { after: thread.cursor, signal })) {

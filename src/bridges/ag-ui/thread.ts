@@ -7,7 +7,7 @@ import { backwards, readPages } from "../../session/pages.js";
 import { readSession, readTranscript } from "../../session/read.js";
 import { readFeed } from "../../session/records.js";
 import { saidBy } from "../../views/said.js";
-import { hasBackground, isResting } from "../http/background.js";
+import { type Background, backgroundOf } from "../http/background.js";
 
 /** A session at one moment. The events after `cursor` go on from exactly there. */
 export interface Thread {
@@ -16,11 +16,7 @@ export interface Thread {
   readonly openCalls: readonly Slot[];
   /** Empty unless the open run can do nothing until it has an answer. */
   readonly waiting: readonly Waiting[];
-  /** The background calls whose results the model has yet to get. */
-  readonly jobs: readonly Slot[];
-  /** A run is, or will be, waiting for some of them. */
-  readonly hasBackground: boolean;
-  readonly isResting: boolean;
+  readonly background: Background;
   readonly runs: Session["runs"];
   readonly queued: readonly QueuedMessage[];
 }
@@ -45,9 +41,7 @@ export async function readThread(host: Host, sessionId: string): Promise<Thread>
       messages,
       openCalls: end.openCalls,
       waiting: session?.state === "paused" ? end.waiting : [],
-      jobs: session?.machine.view.jobs ?? [],
-      hasBackground: session !== undefined && hasBackground(session.machine.view),
-      isResting: session !== undefined && isResting(session.machine.view),
+      background: backgroundOf(session?.machine),
       runs: session?.session.runs ?? [],
       queued: queued.filter((letter) => !letter.messages.some(({ id }) => stored.has(id))),
     };

@@ -43,7 +43,7 @@ export class Translator {
     const conversation = new Conversation(this.#toolErrorText);
     for (const message of thread.messages) conversation.add(message);
     for (const call of thread.openCalls) if (call.result) conversation.addResult(call, call.result);
-    for (const { callId, result } of thread.jobs) if (result) conversation.endBackground(callId, result);
+    for (const { callId, result } of thread.background.jobs) if (result) conversation.endBackground(callId, result);
     for (const call of thread.openCalls) if (call.edited) conversation.setCall(callOf(call));
     for (const call of waiting) conversation.setCall(callOf(call));
     const queued = [...thread.queued.flatMap(({ messages }) => messages), ...sent];

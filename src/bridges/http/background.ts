@@ -1,23 +1,42 @@
 // A response ends when its run only waits for background calls, since a chat client sends nothing while it reads one.
 
 import type { Host, HostEvent } from "../../host/host.js";
-import { awaitedJobs, type State } from "../../machine/state.js";
+import type { LoopMachine } from "../../machine/machine.js";
+import { fromSnapshot } from "../../machine/snapshot.js";
+import type { Job } from "../../machine/state.js";
 import { readSession } from "../../session/read.js";
 
-/** Whether the open run has nothing to say until a background call ends. If all its calls need an answer, it pauses instead. */
-export function isResting(state: Readonly<State>): boolean {
-  const hasNews = state.jobs?.some(({ result }) => result) || state.run?.guidance.length;
-  return !hasNews && awaitedJobs(state).some(({ waitingFor }) => !waitingFor);
+export interface Background {
+  /** The calls whose results the model has yet to get. */
+  readonly jobs: readonly Job[];
+  /** A run is, or will be, waiting for some of them. */
+  readonly isAwaited: boolean;
+  /** The open run has nothing to say until one of them ends. If they all need an answer, it pauses instead. */
+  readonly isResting: boolean;
 }
 
-/** Whether a run is, or will be, waiting for a background call. */
-export function hasBackground({ jobs }: Readonly<State>): boolean {
-  return jobs?.some(({ key }) => key !== undefined) === true;
+/** It copies the machine, which costs as much as decoding its past runs. */
+export function backgroundOf(machine: LoopMachine | undefined): Background {
+  if (!machine) return { jobs: [], isAwaited: false, isResting: false };
+  const { jobs = [], run } = fromSnapshot(machine.toJSON());
+  const hasNews = jobs.some(({ result }) => result) || Boolean(run?.guidance.length);
+  return {
+    jobs,
+    isAwaited: jobs.some(({ key }) => key !== undefined),
+    isResting: !hasNews && onlyAwaitsBackground(machine) && machine.state !== "paused",
+  };
+}
+
+/** Such a run makes way for a message. */
+export function onlyAwaitsBackground({ state, openCalls }: LoopMachine): boolean {
+  return (state === "awaiting_tools" || state === "paused") && openCalls.length === 0;
 }
 
 /** Whether this event is the last that its run has before it rests. It reads the session. */
 export async function beginsRest({ store }: Host, sessionId: string, event: HostEvent): Promise<boolean> {
   if (event.type !== "turn_end") return false;
-  const state = (await readSession(store, sessionId))?.machine.view;
-  return state?.run?.record.id === event.runId && state.run.turns === event.turn && isResting(state);
+  const machine = (await readSession(store, sessionId))?.machine;
+  if (!machine || !onlyAwaitsBackground(machine)) return false;
+  const run = machine.session.runs.at(-1);
+  return run?.id === event.runId && run.turns.length === event.turn && backgroundOf(machine).isResting;
 }

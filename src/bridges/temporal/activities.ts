@@ -105,7 +105,7 @@ async function openHosted(options: OpenOptions & { readonly sessionId: string })
   });
   try {
     const loop = new BareLoop(rest, { ...origin, isHosted: true });
-    if (metadata && !origin.machine.view.metadata) await loop.setMetadata(metadata);
+    if (metadata && Object.keys(loop.metadata).length === 0) await loop.setMetadata(metadata);
     return loop;
   } catch (error) {
     await origin.journal.close().catch(() => undefined);

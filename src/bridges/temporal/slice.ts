@@ -56,7 +56,7 @@ export async function runSlice(
 function assertOwnRun({ machine }: Loop, { sessionId, runId, start }: SliceRequest): void {
   const run = machine.lastRun;
   const isOwn = start
-    ? [machine.view.run?.record.key, run?.task[0]?.id].includes(start.id)
+    ? run?.task[0]?.id === start.id || machine.session.runs.at(-1)?.key === start.id
     : runId === undefined || run?.id === runId;
   if (isOwn) return;
   throw new LoopError(

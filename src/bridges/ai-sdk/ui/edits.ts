@@ -4,6 +4,8 @@ import type { Approval } from "../../../agent/answers.js";
 import { canonicalJson, isObject, type JsonValue, sealed } from "../../../core/json.js";
 import { callsOf } from "../../../core/messages.js";
 import { slotOf } from "../../../machine/jobs.js";
+import type { LoopMachine } from "../../../machine/machine.js";
+import { fromSnapshot } from "../../../machine/snapshot.js";
 import type { Slot, State } from "../../../machine/state.js";
 import { CHILD, replayInner } from "../../../session/inner.js";
 
@@ -18,12 +20,14 @@ export interface Approvals {
 
 /** `shown` has the input of each call as the page approved it. */
 export function withEdits(
-  state: Readonly<State>,
+  machine: LoopMachine,
   given: Readonly<Record<string, Approval>>,
   shown: ReadonlyMap<string, unknown>,
 ): Approvals {
   const approvals = new Map(Object.entries(given));
   const problems = new Map<string, string>();
+  if (approvals.size === 0) return { approvals: {}, problems: {} };
+  const state = fromSnapshot(machine.toJSON());
   for (const [callId, input] of shown) {
     const call = approvals.get(callId) === true && input !== undefined && openCall(state, callId.split("/"));
     if (!call) continue;

@@ -29,7 +29,7 @@ const PLAIN_ID = /^[\w.:-]{1,64}$/;
 const sessionShape = s.optional(
   s.is(
     "a loop, or what readSession gives",
-    (value) => (value as { machine?: LoopMachine } | null)?.machine?.view !== undefined,
+    (value) => (value as { machine?: LoopMachine } | null)?.machine?.openCalls !== undefined,
   ),
 );
 const listShape = s.is("an array that is not empty", (value) => Array.isArray(value) && value.length > 0);
@@ -57,7 +57,7 @@ export function fromUIMessages(messages: unknown, session?: { readonly machine: 
   s.check(session, sessionShape, "The session");
   const { shown, ...request } = readMessages(messages);
   if (!session) return request;
-  const { approvals, problems } = withEdits(session.machine.view, request.approvals, shown);
+  const { approvals, problems } = withEdits(session.machine, request.approvals, shown);
   const [first] = Object.entries(problems);
   if (first) throw new LoopError("invalid_input", `The call "${first[0]}" still waits. ${first[1]}`);
   return { ...request, approvals };

@@ -4,7 +4,7 @@ import { type Answers, editIn } from "../../../../agent/answers.js";
 import { LoopError } from "../../../../core/errors.js";
 import type { Waiting } from "../../../../core/run.js";
 import type { Host } from "../../../../host/host.js";
-import { beginsRest } from "../../../http/background.js";
+import { backgroundOf, beginsRest } from "../../../http/background.js";
 import { frame } from "../../../http/event-stream.js";
 import { type OnError, Refusal } from "../../../http/refusal.js";
 import { errorTextOf } from "../error-text.js";
@@ -59,7 +59,8 @@ async function* chunksOf(
   const { run, key, page, asksAgain } = target;
   if (asksAgain) return yield askAgain(asksAgain);
   const { sessionId, view } = standing;
-  const jobs = view?.machine.view.jobs ?? [];
+  // A run that has yet to begin waits for no background call but its own.
+  const { jobs } = backgroundOf(run && view?.machine);
   let mayRest = jobs.length > 0;
   const answers = page?.answers;
   const writer = new RunWriter(page, options, {

@@ -1,7 +1,7 @@
 import * as s from "../../../../core/shape.js";
 import type { Host } from "../../../../host/host.js";
 import { mark } from "../../../../machine/used-ids.js";
-import { isResting } from "../../../http/background.js";
+import { backgroundOf } from "../../../http/background.js";
 import { eventStream, frame } from "../../../http/event-stream.js";
 import { checkHandler, createHandler, type HandlerOptions, type Route } from "../../../http/handler.js";
 import { Refusal } from "../../../http/refusal.js";
@@ -99,7 +99,7 @@ function resume(call: Call): Route["serve"] {
 function resumable({ view, queued }: Standing): Target | undefined {
   const runs = view?.session.runs ?? [];
   const run = runs.at(-1);
-  if (view && run && !run.ending && !isResting(view.machine.view)) return { run };
+  if (run && !run.ending && !backgroundOf(view?.machine).isResting) return { run };
   const next = queued.find((message) => !runs.some(({ key }) => key === message.key));
   if (next) return { key: next.key };
   // A stopped run's events lack the text that the history has.

@@ -4,7 +4,7 @@ import * as s from "../../../../core/shape.js";
 import type { SessionStore } from "../../../../core/store.js";
 import { fromCursor } from "../../../../session/cursor.js";
 import { readTranscript, type SessionTranscript } from "../../../../session/read.js";
-import { hasBackground, isResting } from "../../../http/background.js";
+import { type Background, backgroundOf } from "../../../http/background.js";
 import { LATER, settledState } from "../content.js";
 import type { UIMessage, UIMessagePart } from "../protocol.js";
 import { toUIMessages } from "../to-messages.js";
@@ -62,12 +62,12 @@ export async function readHistory(
     const reply = messages.find((message) => message.id === id);
     if (reply) reply.metadata = { ending: outcome?.type === "cancelled" ? "stopped" : "failed" };
   }
-  const jobs = view?.machine.view.jobs ?? [];
+  const background = backgroundOf(view?.machine);
   const asRun = (part: UIMessagePart): UIMessagePart => {
     if (!("toolCallId" in part)) return part;
     const input = inputs.get(part.toolCallId) ?? part.input;
     // The transcript has a background call's result only once the model has had it.
-    const job = jobs.find(({ callId }) => callId === part.toolCallId);
+    const job = background.jobs.find(({ callId }) => callId === part.toolCallId);
     if (!job?.result) return { ...part, input };
     const { type, toolCallId } = part;
     return { type, toolCallId, input, providerExecuted: true, ...settledState(job, job.result, callTexts(options)) };
@@ -83,7 +83,7 @@ export async function readHistory(
   const isNew = ({ id }: UIMessage) => !messages.some((message) => message.id === id);
   if (isStarting) messages.push(...(first ?? []).filter(isNew));
   const queued = [first ?? [], ...others].flat().filter(isNew);
-  return { messages, ...(page.before && { before: page.before }), ...statusOf(standing, options), queued };
+  return { messages, ...(page.before && { before: page.before }), ...statusOf(standing, background, options), queued };
 }
 
 /** A call whose answer the host has accepted must not ask for it again. */
@@ -99,17 +99,20 @@ function withAnswer(part: UIMessagePart, { approvals = {}, results = {} }: Answe
   return { ...part, input: edit ?? part.input, state: "approval-responded", approval: { id, approved } };
 }
 
-function statusOf({ view, queued, waiting }: Standing, options: TextOptions): Pick<ChatHistory, "status" | "error"> {
+function statusOf(
+  { view, queued, waiting }: Standing,
+  background: Background,
+  options: TextOptions,
+): Pick<ChatHistory, "status" | "error"> {
   if (waiting.length > 0) return { status: "waiting" };
-  if (queued.length > 0 || (view?.machine.hasOpenRun && !isResting(view.machine.view))) return { status: "running" };
+  if (queued.length > 0 || (view?.machine.hasOpenRun && !background.isResting)) return { status: "running" };
   if (!view) return { status: "idle" };
   const { runs } = view.session;
   const last = runs.at(-1);
   // A run that has only waited must not hide how the one before it ended.
   const hasOnlyWaited = last?.turns.length === 0 && (last.ending?.type ?? "completed") === "completed";
   const ending = (hasOnlyWaited ? withoutFollowUps(runs).at(-1) : last)?.ending;
-  if (!ending || ending.type === "completed")
-    return { status: hasBackground(view.machine.view) ? "background" : "idle" };
+  if (!ending || ending.type === "completed") return { status: background.isAwaited ? "background" : "idle" };
   if (ending.type === "cancelled") return { status: "stopped" };
   const error =
     ending.type === "failed" ? ending : { code: ending.type, message: "The run reached its limit of turns." };

@@ -6,8 +6,8 @@
 import { digest } from "../../../../core/digest.js";
 import type { JsonValue } from "../../../../core/json.js";
 import type { Host, SendOptions } from "../../../../host/host.js";
-import { awaitedJobs } from "../../../../machine/state.js";
 import { mark } from "../../../../machine/used-ids.js";
+import { onlyAwaitsBackground } from "../../../http/background.js";
 import { accepted, Refusal } from "../../../http/refusal.js";
 import { withEdits } from "../edits.js";
 import { textOfCode } from "../error-text.js";
@@ -67,7 +67,7 @@ async function say(host: Host, standing: Standing, said: Said, data: JsonValue |
     run === runs.at(-1) && run?.ending?.type === "failed" && ["context_exceeded", "blocked"].includes(run.ending.code);
   const isGone = wasRefused && !view?.conversation.some(({ id }) => id === input.id);
   // A run that only waits for background calls makes way, and its calls may belong to a message that stays.
-  const mode = view && awaitedJobs(view.machine.view).length > 0 ? "queue" : "interrupt";
+  const mode = view && onlyAwaitsBackground(view.machine) ? "queue" : "interrupt";
   return send(host, standing, input, { key, mode, data, replaces: isGone ? undefined : input.id });
 }
 
@@ -103,7 +103,7 @@ async function goOn(host: Host, standing: Standing, ask: GoOn, data: JsonValue |
   if (!run) throw outOfDate();
   if (answered.length > 0) {
     if (run.ending?.type === "cancelled") throw new Refusal(409, "That call was cancelled. Reload the conversation.");
-    const { approvals, problems } = withEdits(view.machine.view, ask.answers.approvals ?? {}, ask.shown);
+    const { approvals, problems } = withEdits(view.machine, ask.answers.approvals ?? {}, ask.shown);
     const unclear = view.waiting.filter(({ callId }) => Object.hasOwn(problems, callId));
     if (unclear.length > 0) return { asksAgain: unclear.map((call) => ({ ...call, problem: problems[call.callId] })) };
     const answers = { ...ask.answers, approvals };
