@@ -345,6 +345,13 @@ describe.each([
     await shows("Bomb", "Hours?", "Nine to five.", "Hi", "Hello.");
   });
 
+  it("marks streamed text that a hook then replaces", async () => {
+    const hooks = { streamUnchecked: true, afterModel: () => ({ reply: "Kind." }) };
+    const { chat, shows } = await site(sdk, ["Rude"], { managers: { hooks } }).open();
+    await chat.sendMessage({ text: "Hi" });
+    await shows("Hi", "Rude [interrupted]", "Kind.");
+  });
+
   it("shows a background call's real result, and the reply to it", async () => {
     const result = deferred<object>();
     const build = tool({ name: "build", background: true, execute: () => result.promise });
