@@ -150,6 +150,8 @@ export function useSession(id: string) {
 
   const answerIsUnsent = hasUnsentAnswer({ error, messages }, history);
   const failed = messages.at(-1)?.metadata?.ending === "failed";
+  // A blocked message leaves no reply to mark, so only the history tells of it.
+  const showsHistory = messages.at(-1) === history?.messages.at(-1);
   return {
     messages,
     history,
@@ -160,7 +162,7 @@ export function useSession(id: string) {
     send,
     discard,
     answer,
-    problem: busy ? undefined : error ? textOf(error) : history?.error,
+    problem: busy ? undefined : error ? textOf(error) : failed || showsHistory ? history?.error : undefined,
     /** `sendMessage()` sends the answer again, or goes on from a failure. Unlike `regenerate()`, it repeats no tool. */
     retry: !busy && (answerIsUnsent || failed) ? () => chat.sendMessage() : undefined,
     /** `chat.stop()` would only stop listening. The stream ends by itself once the run has. */
