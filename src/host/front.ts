@@ -12,6 +12,7 @@ import { type SessionStore, sessionIdShape } from "../core/store.js";
 import { checkAnswers, refuseCancelled } from "../loop/check-answers.js";
 import { toUserMessages } from "../loop/input.js";
 import { awaitsReply } from "../machine/runs.js";
+import { awaitedJobs } from "../machine/state.js";
 import { askStore, readPages } from "../session/pages.js";
 import { cursorOf, placeBefore, placeOf } from "./cursor.js";
 import type { Door } from "./door.js";
@@ -98,7 +99,10 @@ export class Front implements Omit<Host, "recover" | "close"> {
     const order = { type: "message", key, mode: "queue", messages: [], data } as const;
     const standing = await this.#standing(sessionId);
     const { machine } = standing;
-    if (!isRepeat(standing, order) && (machine.hasOpenRun || !awaitsReply(machine.view.log)))
+    if (
+      !isRepeat(standing, order) &&
+      ((machine.hasOpenRun && awaitedJobs(machine.view).length === 0) || !awaitsReply(machine.view.log))
+    )
       throw new LoopError(
         "invalid_input",
         "There is nothing to retry: the conversation has a reply, or a run is open.",

@@ -7,7 +7,7 @@ import type { Message } from "../core/messages.js";
 import { awaits } from "../loop/check-answers.js";
 import type { SCREENED, Screened } from "../loop/screen.js";
 import { hasJobsFor } from "../machine/jobs.js";
-import { awaitedJobs, openRun, type State } from "../machine/state.js";
+import { awaitedJobs, openRun, type State, stateName } from "../machine/state.js";
 import { mark } from "../machine/used-ids.js";
 import { askStore } from "../session/pages.js";
 import { corruptError } from "../stores/store-errors.js";
@@ -143,6 +143,6 @@ export function movesRun(state: Readonly<State>, live: readonly Mail[]): boolean
 }
 
 /** Whether the open run can go on only with an answer, which none of these live letters has. */
-export function isWaiting(state: Readonly<State>, live: readonly Mail[], waiting: readonly unknown[]): boolean {
-  return openRun(state)?.suspended === true && waiting.length > 0 && !movesRun(state, live);
+export function isWaiting(state: Readonly<State>, live: readonly Mail[]): boolean {
+  return openRun(state)?.suspended === true && stateName(state) === "paused" && !movesRun(state, live);
 }

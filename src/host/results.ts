@@ -32,7 +32,7 @@ export async function resultFor({ machine, pages, live }: Standing, key: string)
   }
   const last = state.run as RunState;
   const isLast = last.record.position === position;
-  if (isLast && !last.record.ending && !isWaiting(state, live, machine.waiting)) return undefined;
+  if (isLast && !last.record.ending && !isWaiting(state, live)) return undefined;
   if (hasJobsFor(state, key) && (!isLast || last.record.ending)) return undefined;
   const run = isLast && !last.forgotten ? last : await runInJournal(pages as OpenPages, state, position);
   const { ending } = run.record;

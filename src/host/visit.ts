@@ -139,9 +139,7 @@ export class Visit {
 
   #isAtRest(mail: readonly Mail[]): boolean {
     const live = liveIn(this.#state, mail);
-    return openRun(this.#state)
-      ? isWaiting(this.#state, live, this.#origin.machine.waiting)
-      : !nextIn(this.#state, live);
+    return openRun(this.#state) ? isWaiting(this.#state, live) : !nextIn(this.#state, live);
   }
 
   async #workToRest(mail: readonly Mail[]): Promise<void> {
@@ -178,9 +176,11 @@ export class Visit {
       // One whose edit did not fit leaves its call waiting, and must not be tried for ever.
       const wasTried = ([id, approval]: [string, unknown]): boolean =>
         editIn(approval) !== undefined && answers.approvals?.[id] === approval;
-      for (const letter of open ? live : [])
-        if (letter.type === "answer" && Object.entries(letter.approvals ?? {}).some(wasTried))
-          await this.#clerk.remove(letter);
+      for (const letter of open ? live : []) {
+        if (letter.type !== "answer" || !Object.entries(letter.approvals ?? {}).some(wasTried)) continue;
+        await this.#clerk.remove(letter);
+        this.#premises.news.tellMail(this.#sessionId);
+      }
     } catch (error) {
       this.#origin.journal.assertSound();
       const { position = 0, ending } = this.#state.run?.record ?? {};

@@ -157,7 +157,8 @@ export class BareLoop<Context = unknown, Tools = unknown> implements Loop<Contex
       return start(sink);
     };
     // A stream that was refused as busy has no run, and must not cancel the one that is in flight.
-    const cancel = (): unknown => this.#driver.session.events.sink === own && this.cancel();
+    const cancel = (): unknown =>
+      [this.#driver.session.events, this.#driver.flight.entering].some((each) => each?.sink === own) && this.cancel();
     return new EventStream(begin, cancel, () => this.#driver.flight);
   }
 
@@ -168,7 +169,7 @@ export class BareLoop<Context = unknown, Tools = unknown> implements Loop<Contex
   async finalize(error?: unknown): Promise<void> {
     const driver = this.#driver;
     driver.assertOpen("finalize a run");
-    if (driver.flight.phase !== "grounded") {
+    if (driver.flight.phase !== "grounded" || driver.flight.entering) {
       this.#stop(error);
       await driver.busy;
     }

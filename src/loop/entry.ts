@@ -74,7 +74,10 @@ function enter(
   if (!session.machine.hasOpenRun && hasJobsFor(session.state, key))
     return joinable(driver, key, beginRun(driver, [], config, sink));
   if (key === undefined || !usedIds.has(mark("key", key))) return begin(messages);
-  if (wasRewound(session, key)) return begin(endsIn(log, messages) ? [] : messages);
+  // A hook may have rewritten the input that is still there.
+  const isThere = (): boolean =>
+    endsIn(log, messages) || (last?.record.key === key && last.task.some(({ id }) => id === log.at(-1)?.id));
+  if (wasRewound(session, key)) return begin(isThere() ? [] : messages);
   if (last?.record.key !== key)
     return joinable(
       driver,

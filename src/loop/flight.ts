@@ -31,6 +31,8 @@ export class Flight {
   readonly firstTurn: number;
   /** `flying` lasts from the run's first feed until its outcome is fixed. A cancel does nothing once it has `landed`. */
   phase: "grounded" | "flying" | "landed" = "grounded";
+  /** Set from the moment that a new run is asked for, while its input is still being checked, with its stream if it has one. */
+  entering: { readonly sink: unknown } | undefined;
   /** Set if the run has a key. */
   joinable: { readonly key: string; readonly result: Promise<Run<unknown>> } | undefined;
   tools: ChosenTools | undefined;

@@ -37,6 +37,7 @@ export function beginRun(
   const stored = storedPart(config);
   const flight = flightFor(driver, config, 1);
   const { hooks } = driver.agent.managers;
+  flight.entering = { sink };
   return driver.occupy(flight, async () => {
     let verdict: Verdict = { messages: given, ...config[SCREENED] };
     if (!config[SCREENED] && given.length > 0 && screensInput(hooks)) {

@@ -103,6 +103,30 @@ test("one message's result gets through while another's call waits for the host"
   ]);
 });
 
+test("a run that a close left with a turn to take goes on, though a background call waits for the host", async () => {
+  const held = heldTool("held");
+  const tools = [held.tool, tool({ name: "ask", background: true })];
+  const client = makeClient([
+    {
+      calls: [
+        { name: "ask", input: {} },
+        { name: "held", input: {} },
+      ],
+    },
+    "Asked.",
+  ]);
+  const first = world({ tools, client });
+  await first.host.send("s", "Go", { key: "m" });
+  await held.started;
+  const closing = first.host.close();
+  held.result.resolve("ok");
+  await closing;
+  expect(await world({ tools, client }, first.store).host.result("s", "m")).toMatchObject({
+    status: "paused",
+    text: "Asked.",
+  });
+});
+
 test("an edit that does not fit leaves the call waiting, and one that does runs exactly", async () => {
   const execute = vi.fn(() => "Paid");
   const { host, say } = world({

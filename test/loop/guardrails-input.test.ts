@@ -293,3 +293,21 @@ test("a cancel ends the wait for the hook, which has the signal, and no run begi
   expect([(await running).code, signal.aborted, context]).toEqual(["cancelled", true, "ann"]);
   expect([loop.state, orderOf(events, "run_start")]).toEqual(["start", []]);
 });
+
+test.each([
+  ["finalize()", (loop) => loop.finalize()],
+  ["leaving the stream", (_, stream) => stream[Symbol.asyncIterator]().return()],
+])("%s ends a run whose input is still being checked", async (_, stop) => {
+  const { loop } = makeLoop([], { managers: { hooks: { beforeInput: never } } });
+  const stream = loop.stream("Hello");
+  await stop(loop, stream);
+  expect([(await failureOf(stream.result)).code, loop.conversation]).toEqual(["cancelled", []]);
+});
+
+test("a key that is sent again after its reply was rewound does not double a rewritten input", async () => {
+  const { loop } = makeLoop(["One.", "Two."], { managers: { hooks: masking } });
+  await loop.run(CARD, { key: "k" });
+  loop.rewindHistoryTo(1);
+  await loop.run(CARD, { key: "k" });
+  expect(outline(loop.conversation)).toEqual(["user: [card]", "assistant: Two."]);
+});
