@@ -35,6 +35,16 @@ export const approvalShape: s.Shape = (value) =>
     ? detailed(value)
     : s.is("true, false, { deny } or { input }", (given) => typeof given === "boolean")(value);
 
+/** The cause of the error with which `resume` turns an edit down. */
+export class BadEdit extends Error {
+  readonly callId: string;
+
+  constructor(callId: string, problem: string) {
+    super(problem);
+    this.callId = callId;
+  }
+}
+
 /** The other arguments, if this approval has any. */
 export function editIn(approval: unknown): JsonValue | undefined {
   return isObject(approval) && approval.input !== undefined ? toJson(approval.input) : undefined;

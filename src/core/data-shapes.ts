@@ -16,7 +16,7 @@ const content = { text, image: media, file: media };
 export const contentShape = s.array(s.tagged("type", content));
 export const toolResultShape = s.object(
   { content: contentShape },
-  { isError: s.boolean, denied: s.object({}, { reason: s.string }) },
+  { isError: s.boolean, background: s.boolean, denied: s.object({}, { reason: s.string }) },
 );
 
 const call = s.object({ callId: s.name, name: s.name, input: s.present }, { providerData });

@@ -48,6 +48,8 @@ interface EventFields {
     readonly durationMs: number;
     /** The call has no result yet: its sub-agent waits for the host, and it starts again on resume. */
     readonly paused?: true;
+    /** The arguments with which the host approved the call, in place of the model's. */
+    readonly editedInput?: JsonValue;
     /** This result only says that the call has started. A `background_end` follows. */
     readonly background?: true;
   };

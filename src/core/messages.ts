@@ -167,6 +167,10 @@ export interface ToolResult {
   readonly isError?: boolean;
   /** Set, beside `isError`, if the host refused to approve the call. */
   readonly denied?: { readonly reason?: string };
+  /** The arguments with which the host approved the call, in place of the model's. The last part tells the model of them. */
+  readonly editedInput?: JsonValue;
+  /** The result only says that the call has started. */
+  readonly background?: true;
 }
 
 export function errorResult(text: string): ToolResult {
@@ -179,8 +183,10 @@ export function deniedResult(reason: string | undefined): ToolResult {
 }
 
 /** A result's own fields, without any that say nothing. */
-export function bareResult({ content, isError, denied }: ToolResult): ToolResult {
-  return isError ? { content, isError, ...(denied && { denied }) } : { content };
+export function bareResult({ content, isError, denied, editedInput, background }: ToolResult): ToolResult {
+  const bare = isError ? { content, isError, ...(denied && { denied }) } : { content };
+  if (editedInput === undefined && !background) return bare;
+  return { ...bare, ...(editedInput !== undefined && { editedInput }), ...(background && { background }) };
 }
 
 export function resultPart(call: { callId: string; name: string }, result: ToolResult): ToolResultPart {

@@ -71,8 +71,16 @@ export class BareLoop<Context = unknown, Tools = unknown> implements Loop<Contex
   }
 
   /** Opens or creates a stored session, and holds its lock until `close`. Rejects with `session_locked` or `corrupt_session`. */
-  static async open<Context = unknown, Tools = unknown>(
+  static open<Context = unknown, Tools = unknown>(
     options: OpenOptions<Context, Tools>,
+  ): Promise<BareLoop<Context, Tools>> {
+    return BareLoop.openAs(options, {});
+  }
+
+  /** @internal */
+  static async openAs<Context, Tools>(
+    options: OpenOptions<Context, Tools>,
+    role: Pick<Origin, "isHosted">,
   ): Promise<BareLoop<Context, Tools>> {
     s.check(options, openOptionsShape, "options");
     const {
@@ -89,7 +97,7 @@ export class BareLoop<Context = unknown, Tools = unknown> implements Loop<Contex
     };
     const origin = await openSession(store, sessionId, patience);
     try {
-      const loop = new BareLoop(rest, origin);
+      const loop = new BareLoop(rest, { ...origin, ...role });
       const { session } = loop.#driver;
       await (metadata && !session.state.metadata ? setMetadata(session, metadata) : session.flush());
       return loop;

@@ -124,7 +124,7 @@ export function closeBatch(state: State, run: RunState, { reply, slots }: Batch)
 export function withEdit({ edited, input }: Slot, result: ToolResult): ToolResult {
   if (!edited) return result;
   const note = `\n[The user changed the arguments of this call before approving it. These replaced yours: ${JSON.stringify(input)}]`;
-  return { ...result, content: [...result.content, textPart(note)] };
+  return { ...result, editedInput: input, content: [...result.content, textPart(note)] };
 }
 
 export function unfinishedResult(slot: Slot): ToolResult {

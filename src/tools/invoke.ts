@@ -35,6 +35,8 @@ export interface CallSite extends Pick<ToolContext, "callId" | "idempotencyKey" 
 export const GRACE_MS = 100;
 const outcomeShape = s.all(toolResultShape, s.object({}, { notes: s.array(s.string) }));
 
+const NO_MARKS = { denied: undefined, editedInput: undefined, background: undefined };
+
 const withTempDir = lazyField("tempDir", (site: CallSite) => site.tempDir());
 
 /** One attempt at a call: the pipeline and the tool, under one deadline. */
@@ -103,8 +105,9 @@ export class Invocation {
         // Most middleware passes the outcome on as it is. The outermost check catches a change in place.
         if (index === 0 || outcome !== checked) s.check(outcome, outcomeShape, "Its outcome");
         checked = outcome;
-        // Only the host denies a call, and hosts take that mark to mean that it did not run.
-        return "denied" in outcome ? ({ ...outcome, denied: undefined } as ToolOutcome) : outcome;
+        // Hosts go by these marks, as by a denial to mean that the call did not run, so only the loop sets them.
+        const isMarked = "denied" in outcome || "editedInput" in outcome || "background" in outcome;
+        return isMarked ? ({ ...outcome, ...NO_MARKS } as ToolOutcome) : outcome;
       } catch (error) {
         const when = this.state === "unstarted" ? "so the tool did not run" : "after the tool had run";
         return errorResult(`A middleware failed, ${when}: ${messageOf(error)}`);

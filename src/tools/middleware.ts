@@ -31,7 +31,7 @@ export interface ToolCall<Context = unknown> {
 }
 
 /** A result on its way out through the pipeline. */
-export interface ToolOutcome extends Omit<ToolResult, "denied"> {
+export interface ToolOutcome extends Omit<ToolResult, "denied" | "editedInput" | "background"> {
   /** Set if the tool itself failed, and not if the call was refused. */
   readonly fault?: { readonly kind: "threw" | "timeout"; readonly error: unknown };
   /** Appended to the result after all middleware, so the output cap cannot cut them. */

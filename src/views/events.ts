@@ -89,10 +89,7 @@ export class EventView {
       case "tool_settled":
         return [
           ...this.#denial(feed),
-          ...this.#endCall(feed.callId, feed.result, at, {
-            ...outputIn(feed),
-            ...(feed.detached && { background: true }),
-          }),
+          ...this.#endCall(feed.callId, feed.result, at, outputIn(feed)),
           ...(feed.handoff ? [{ type: "handoff", ...feed.handoff } as const] : NONE),
           ...(run.batch ? NONE : this.#endTurn()),
         ];
@@ -169,7 +166,7 @@ export class EventView {
     callId: string,
     result: ToolResult | undefined,
     at: number,
-    more?: { output?: JsonValue; background?: true },
+    more?: { output?: JsonValue },
   ): readonly EventBody[] {
     const start = this.#startCall(callId, at);
     const durationMs = at - (this.#running.get(callId) as number);

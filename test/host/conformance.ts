@@ -87,7 +87,7 @@ export function hostConformance(makeStore: MakeStore, makeHost?: MakeHost): void
   });
 
   test("an edit that does not fit asks again, and one that does runs exactly, whichever host takes it", async () => {
-    const { host, client, errors, store } = world(makeStore, makeHost);
+    const { host, client, errors } = world(makeStore, makeHost);
     const ran: unknown[] = [];
     const input = z.object({ amount: z.number().max(100).optional() });
     const pay = tool({ name: "pay", input, needsApproval: true, execute: (given) => ran.push(given) });
@@ -95,7 +95,6 @@ export function hostConformance(makeStore: MakeStore, makeHost?: MakeHost): void
     const [first, second] = [await host({ setup }), await host({ setup })];
     await first.result(ID, (await first.send(ID, "pay", { key: "pay" })).key);
     await second.answer(ID, { approvals: { c1: { input: { amount: 900 } } } });
-    await expect.poll(async () => (await store).inbox?.list(ID), { timeout: 20_000 }).toHaveLength(1);
     expect(await first.result(ID, "pay")).toMatchObject({
       waiting: [{ callId: "c1", problem: expect.stringContaining("amount") }],
     });

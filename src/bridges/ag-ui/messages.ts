@@ -11,7 +11,7 @@ import {
   textOf,
 } from "../../core/messages.js";
 import { proseOf } from "../ai-sdk/ui/content.js";
-import { backgroundResults, isInBackground, withoutEdit } from "../ai-sdk/ui/told.js";
+import { backgroundResults, withoutEdit } from "../ai-sdk/ui/told.js";
 import type { AgCall, AgContent, AgMessage, AgPart, AgReply, AgResult } from "./protocol.js";
 
 type Call = { readonly callId: string; readonly name: string };
@@ -67,7 +67,7 @@ export class Conversation {
     const failure = () => this.#toolErrorText?.(textOf(content), { callId, name }) ?? "The call failed.";
     if (denied) return { ...base, content: textOf(content), metadata: { status: "denied" } };
     if (isError) return { ...base, content: failure(), metadata: { status: "failed" } };
-    if (!isInBackground(callId, given)) return { ...base, content: contentOf(content) };
+    if (!given.background) return { ...base, content: contentOf(content) };
     return { ...base, content: "The call is running in the background.", metadata: { status: "background" } };
   }
 

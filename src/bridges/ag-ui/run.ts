@@ -3,10 +3,10 @@
 import { LoopError } from "../../core/errors.js";
 import type { LoopEvent } from "../../core/events.js";
 import type { Waiting } from "../../core/run.js";
+import { beginsRest } from "../../host/background.js";
 import type { Host } from "../../host/host.js";
 import type { Outcome } from "../../machine/feeds.js";
 import { errorTextOf } from "../ai-sdk/ui/error-text.js";
-import { beginsRest } from "../http/background.js";
 import type { OnError } from "../http/refusal.js";
 import type { Submitted } from "./commands.js";
 import { APPROVAL_SCHEMA, type RunRequest } from "./input.js";

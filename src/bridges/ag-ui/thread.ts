@@ -1,5 +1,6 @@
 import type { Message } from "../../core/messages.js";
 import type { Waiting } from "../../core/run.js";
+import { type Background, backgroundOf } from "../../host/background.js";
 import type { Host, QueuedMessage } from "../../host/host.js";
 import type { Session } from "../../machine/machine.js";
 import type { Slot } from "../../machine/state.js";
@@ -7,7 +8,6 @@ import { backwards, readPages } from "../../session/pages.js";
 import { readSession, readTranscript } from "../../session/read.js";
 import { readFeed } from "../../session/records.js";
 import { saidBy } from "../../views/said.js";
-import { type Background, backgroundOf } from "../http/background.js";
 
 /** A session at one moment. The events after `cursor` go on from exactly there. */
 export interface Thread {

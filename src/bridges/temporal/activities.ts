@@ -1,5 +1,5 @@
 import type { Context as ActivityContext } from "@temporalio/activity";
-import { type OpenOptions, openOptionsShape, type StopCondition } from "../../agent/options.js";
+import type { StopCondition } from "../../agent/options.js";
 import { type AgentSetup, setupShape } from "../../agent/setup.js";
 import { type ErrorCode, LoopError } from "../../core/errors.js";
 import type { JsonValue } from "../../core/json.js";
@@ -9,8 +9,6 @@ import { type SessionStore, sessionIdShape, storeShape } from "../../core/store.
 import type { Setup } from "../../host/host.js";
 import { BareLoop } from "../../loop/bare-loop.js";
 import { RunningJobs } from "../../loop/jobs.js";
-import { openSession } from "../../session/open.js";
-import { DEFAULT_PATIENCE } from "../../session/pages.js";
 import { watchInterruption } from "./interruption.js";
 import { shortMessage } from "./progress.js";
 import type { SliceRequest, SliceResult } from "./protocol.js";
@@ -82,7 +80,7 @@ async function advance(
   s.check(setup, setupShape, "What setup returns");
   const { config, ...loopOptions } = setup;
   const store = new SliceStore(options.store, position);
-  const loop = await openHosted({ ...loopOptions, store, sessionId });
+  const loop = await BareLoop.openAs({ ...loopOptions, store, sessionId }, { isHosted: true });
   const stopWatching = watchInterruption(activity, loop, store);
   try {
     activity.cancellationSignal.throwIfAborted();
@@ -92,24 +90,6 @@ async function advance(
     await RunningJobs.of(loop.machine).ended();
     stopWatching();
     await loop.close();
-  }
-}
-
-/** As `BareLoop.open`, but a bad edit leaves its call waiting, since whoever sent it is not there to catch an error. */
-async function openHosted(options: OpenOptions & { readonly sessionId: string }): Promise<BareLoop> {
-  s.check(options, openOptionsShape, "options");
-  const { store, sessionId, metadata, storeClock, storeTimeoutMs, ...rest } = options;
-  const origin = await openSession(store, sessionId, {
-    clock: storeClock ?? DEFAULT_PATIENCE.clock,
-    timeoutMs: storeTimeoutMs ?? DEFAULT_PATIENCE.timeoutMs,
-  });
-  try {
-    const loop = new BareLoop(rest, { ...origin, isHosted: true });
-    if (metadata && Object.keys(loop.metadata).length === 0) await loop.setMetadata(metadata);
-    return loop;
-  } catch (error) {
-    await origin.journal.close().catch(() => undefined);
-    throw error;
   }
 }
 

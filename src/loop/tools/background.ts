@@ -24,7 +24,7 @@ export async function detach(driver: Driver, slot: Slot, detached: Detached): Pr
   const writing = driver.session.record({
     type: "tool_settled",
     callId,
-    result: bareResult(withEdit(slot, { content: [textPart(text)] })),
+    result: bareResult(withEdit(slot, { content: [textPart(text)], background: true })),
     detached,
   });
   startJobs(driver);
@@ -84,5 +84,10 @@ export function noteOf({ session }: Driver, { callId, name, result }: Job): Mess
   const how = result?.isError ? "ended with an error" : "finished";
   const heading = `[The background call "${callId}" to ${name} has ${how}. What follows is its result, and is not from the user.]\n`;
   const parts = [textPart(heading), ...(result?.content ?? [])];
-  return { id: session.ids.next("message"), role: "user", parts, metadata: { source: "note", backgroundCall: callId } };
+  return {
+    id: session.ids.next("message"),
+    role: "user",
+    parts,
+    metadata: { source: "note", backgroundCall: callId, ...(result?.isError && { isError: true }) },
+  };
 }

@@ -1,6 +1,6 @@
 // How a call that waits for the host gets its answer: from `resume`, or from `onApproval`.
 
-import { type Answers, type Approval, approvalShape, editIn, type HostResult } from "../../agent/answers.js";
+import { type Answers, type Approval, approvalShape, BadEdit, editIn, type HostResult } from "../../agent/answers.js";
 import { Cancellation } from "../../core/cancellation.js";
 import { LoopError, messageOf } from "../../core/errors.js";
 import { type JsonObject, type JsonValue, toJson } from "../../core/json.js";
@@ -129,7 +129,10 @@ export async function refuseBadEdits(driver: Driver): Promise<void> {
   for (const { callId, name, waitingFor } of driver.run.batch?.slots ?? []) {
     const input = waitingFor === "approval" && Object.hasOwn(approvals, callId) ? editIn(approvals[callId]) : undefined;
     const problem = input !== undefined && (await problemWith(driver, name, input));
-    if (problem) throw new LoopError("invalid_input", `The call "${callId}" still waits. ${problem}`);
+    if (problem)
+      throw new LoopError("invalid_input", `The call "${callId}" still waits. ${problem}`, {
+        cause: new BadEdit(callId, problem),
+      });
   }
 }
 

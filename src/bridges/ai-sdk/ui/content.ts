@@ -12,7 +12,7 @@ import {
 } from "../../../core/messages.js";
 import type { Waiting } from "../../../core/run.js";
 import type { UIFilePart, UISourcePart, UIToolState } from "./protocol.js";
-import { isInBackground, withoutEdit } from "./told.js";
+import { withoutEdit } from "./told.js";
 
 /** Give the response and `toUIMessages` the same ones, so that a reload shows what the stream showed. */
 export interface ToUIMessagesOptions {
@@ -69,7 +69,7 @@ export function settledState(
 ): Settled {
   const { content, isError, denied } = withoutEdit(result).result;
   const text = textOf(content);
-  if (!isError && isInBackground(callId, result)) return IN_BACKGROUND;
+  if (result.background) return IN_BACKGROUND;
   if (!isError) {
     const files = filesOf(content);
     return { state: "output-available", output: files.length > 0 ? { text, files } : structured(text) };

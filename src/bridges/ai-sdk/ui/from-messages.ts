@@ -2,10 +2,10 @@ import type { Approval, HostResult } from "../../../agent/answers.js";
 import { LoopError } from "../../../core/errors.js";
 import { type ContentPart, type MessageInput, textPart } from "../../../core/messages.js";
 import * as s from "../../../core/shape.js";
+import { withEdits } from "../../../host/edits.js";
 import type { LoopMachine } from "../../../machine/machine.js";
 import { mediaPart } from "../media.js";
 import { LATER } from "./content.js";
-import { withEdits } from "./edits.js";
 
 /** What a browser asks for: a run with `input`, or else a resume with the answers. */
 export interface ChatRequest {

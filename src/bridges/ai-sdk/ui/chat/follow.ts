@@ -3,8 +3,8 @@
 import { type Answers, editIn } from "../../../../agent/answers.js";
 import { LoopError } from "../../../../core/errors.js";
 import type { Waiting } from "../../../../core/run.js";
+import { backgroundOf, beginsRest } from "../../../../host/background.js";
 import type { Host } from "../../../../host/host.js";
-import { backgroundOf, beginsRest } from "../../../http/background.js";
 import { frame } from "../../../http/event-stream.js";
 import { type OnError, Refusal } from "../../../http/refusal.js";
 import { errorTextOf } from "../error-text.js";

@@ -1,7 +1,7 @@
 import * as s from "../../../../core/shape.js";
+import { backgroundOf } from "../../../../host/background.js";
 import type { Host } from "../../../../host/host.js";
 import { mark } from "../../../../machine/used-ids.js";
-import { backgroundOf } from "../../../http/background.js";
 import { eventStream, frame } from "../../../http/event-stream.js";
 import { checkHandler, createHandler, type HandlerOptions, type Route } from "../../../http/handler.js";
 import { Refusal } from "../../../http/refusal.js";

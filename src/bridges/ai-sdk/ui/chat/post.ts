@@ -5,11 +5,11 @@
 
 import { digest } from "../../../../core/digest.js";
 import type { JsonValue } from "../../../../core/json.js";
+import { onlyAwaitsBackground } from "../../../../host/background.js";
+import { withEdits } from "../../../../host/edits.js";
 import type { Host, SendOptions } from "../../../../host/host.js";
 import { mark } from "../../../../machine/used-ids.js";
-import { onlyAwaitsBackground } from "../../../http/background.js";
 import { accepted, Refusal } from "../../../http/refusal.js";
-import { withEdits } from "../edits.js";
 import { textOfCode } from "../error-text.js";
 import type { Ask, GoOn, Said } from "./ask.js";
 import { BEHIND_A_CALL, staysQueued, type Target } from "./follow.js";

@@ -1,10 +1,9 @@
 // A response ends when its run only waits for background calls, since a chat client sends nothing while it reads one.
 
-import type { Host, HostEvent } from "../../host/host.js";
-import type { LoopMachine } from "../../machine/machine.js";
-import { fromSnapshot } from "../../machine/snapshot.js";
-import type { Job } from "../../machine/state.js";
-import { readSession } from "../../session/read.js";
+import type { LoopMachine } from "../machine/machine.js";
+import type { Job } from "../machine/state.js";
+import { readSession } from "../session/read.js";
+import type { Host, HostEvent } from "./host.js";
 
 export interface Background {
   /** The calls whose results the model has yet to get. */
@@ -15,10 +14,9 @@ export interface Background {
   readonly isResting: boolean;
 }
 
-/** It copies the machine, which costs as much as decoding its past runs. */
 export function backgroundOf(machine: LoopMachine | undefined): Background {
   if (!machine) return { jobs: [], isAwaited: false, isResting: false };
-  const { jobs = [], run } = fromSnapshot(machine.toJSON());
+  const { jobs = [], run } = machine.view;
   const hasNews = jobs.some(({ result }) => result) || Boolean(run?.guidance.length);
   return {
     jobs,

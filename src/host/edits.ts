@@ -1,13 +1,12 @@
 // `useChat` has no field for an edit. A page changes the call's `input`, and only the session can tell that it has.
 
-import type { Approval } from "../../../agent/answers.js";
-import { canonicalJson, isObject, type JsonValue, sealed } from "../../../core/json.js";
-import { callsOf } from "../../../core/messages.js";
-import { slotOf } from "../../../machine/jobs.js";
-import type { LoopMachine } from "../../../machine/machine.js";
-import { fromSnapshot } from "../../../machine/snapshot.js";
-import type { Slot, State } from "../../../machine/state.js";
-import { CHILD, replayInner } from "../../../session/inner.js";
+import type { Approval } from "../agent/answers.js";
+import { canonicalJson, isObject, type JsonValue, sealed } from "../core/json.js";
+import { callsOf } from "../core/messages.js";
+import { slotOf } from "../machine/jobs.js";
+import type { LoopMachine } from "../machine/machine.js";
+import type { Slot, State } from "../machine/state.js";
+import { CHILD, replayInner } from "../session/inner.js";
 
 const NO_OBJECT = "The new input must be an object.";
 const REWRITTEN = "These arguments were replaced before the call was shown. Approve the new ones, or enter others.";
@@ -27,7 +26,7 @@ export function withEdits(
   const approvals = new Map(Object.entries(given));
   const problems = new Map<string, string>();
   if (approvals.size === 0) return { approvals: {}, problems: {} };
-  const state = fromSnapshot(machine.toJSON());
+  const state = machine.view;
   for (const [callId, input] of shown) {
     const call = approvals.get(callId) === true && input !== undefined && openCall(state, callId.split("/"));
     if (!call) continue;
