@@ -69,7 +69,7 @@ export function assembleHost(
 
   const report = (error: unknown, sessionId?: string): void =>
     void (async () => onError(error, sessionId))().catch(console.error);
-  const door = options.setup && new Door(options.setup, report);
+  const door = options.setup && new Door(store, options.setup, report);
   const doubtAll = (): void => {
     for (const watch of news.watches.values()) watch.doubt();
   };
@@ -121,8 +121,10 @@ export function assembleHost(
     if (isMessage) dispatcher.assertRoom?.(sessionId);
   };
   const close = async (): Promise<void> => {
-    clearInterval(timer);
+    door?.turnAway(new LoopError("closed", "The host was closed first. Send it to another."));
+    // Until then, a sweep may be all that brings a cancel to a run here.
     await dispatcher.drained?.();
+    clearInterval(timer);
     isClosed = true;
     for (const watch of news.watches.values()) watch.changed();
     await news.close();

@@ -5,9 +5,9 @@ import type { Host, Setup } from "./host.js";
 import { Runner } from "./runner.js";
 
 /** For `createHost()`. */
-export interface HostOptions<Context = unknown> extends CommonHostOptions {
+export interface HostOptions<Context = unknown, Tools = unknown> extends CommonHostOptions {
   /** Called for each message and each resume, so keep clients and connections outside it. If it throws three times, the run fails. */
-  readonly setup: Setup<Context>;
+  readonly setup: Setup<Context, Tools>;
   /** Sessions that this host runs at once. Others wait their turn. Default 256. */
   readonly maxRunning?: number | undefined;
   /** Sessions that may wait for that. A message to one more is refused with `busy`. Default 10,000. */
@@ -20,7 +20,7 @@ const optionsShape = s.options(
 );
 
 /** Runs the sessions of a store in this process, beside any other hosts on it. Throws `invalid_input` for a bad option. */
-export function createHost<Context = unknown>(options: HostOptions<Context>): Host {
+export function createHost<Context = unknown, Tools = unknown>(options: HostOptions<Context, Tools>): Host<Tools> {
   s.check(options, optionsShape, "createHost() options");
   const { setup, maxRunning = 256, maxWaiting = 10_000 } = options;
   return assembleHost(

@@ -18,6 +18,7 @@ import { cursorOf, placeBefore, placeOf } from "./cursor.js";
 import type { Door } from "./door.js";
 import type { Cursors, Host, HostEvent, QueuedMessage, SendOptions } from "./host.js";
 import {
+  answersIn,
   cancelFor,
   hasEntered,
   LETTER_VERSION,
@@ -113,8 +114,11 @@ export class Front implements Omit<Host, "recover" | "close"> {
 
   async answer(sessionId: string, answers: Answers): Promise<void> {
     s.check(answers, s.options({}, answerFields), "answers");
-    const { view } = (await this.#standing(sessionId)).machine;
-    checkAnswers(view, answers);
+    const {
+      machine: { view },
+      live,
+    } = await this.#standing(sessionId);
+    checkAnswers(view, answers, answersIn(view, live));
     refuseCancelled(view, answers);
     // JSON would drop an `output` of undefined, and leave an answer that says nothing.
     const results = Object.entries(answers.results ?? {}).map(([id, result]) => [
@@ -125,6 +129,8 @@ export class Front implements Omit<Host, "recover" | "close"> {
   }
 
   async cancel(sessionId: string): Promise<void> {
+    s.check(sessionId, sessionIdShape, "sessionId");
+    this.#desk.door?.turnAway(new LoopError("cancelled", "The message was cancelled before it was stored."), sessionId);
     const { machine, live } = await this.#standing(sessionId);
     const order = cancelFor(machine.view, live);
     if (!order) return;

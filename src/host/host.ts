@@ -8,13 +8,15 @@ import type { Run } from "../core/run.js";
 import type { SessionStore } from "../core/store.js";
 
 /** `metadata` only counts if the session has none yet. */
-export type HostSetup<Context = unknown> = AgentSetup<Context> & { readonly metadata?: JsonObject | undefined };
+export type HostSetup<Context = unknown, Tools = unknown> = AgentSetup<Context, Tools> & {
+  readonly metadata?: JsonObject | undefined;
+};
 
 /** Gives the agent that is to serve a session now. */
-export type Setup<Context = unknown> = (session: {
+export type Setup<Context = unknown, Tools = unknown> = (session: {
   readonly sessionId: string;
   readonly data: JsonValue | undefined;
-}) => HostSetup<Context> | PromiseLike<HostSetup<Context>>;
+}) => HostSetup<Context, Tools> | PromiseLike<HostSetup<Context, Tools>>;
 
 /** What a message does if a run is open: wait for its end, join it at the next turn boundary, or cancel it and go first. */
 export type SendMode = "queue" | "steer" | "interrupt";
@@ -55,7 +57,7 @@ export interface Cursors {
 }
 
 /** Many sessions: it takes their messages at any time, runs them, and tells any number of readers. */
-export interface Host {
+export interface Host<Tools = unknown> {
   /** For `readTranscript`, `listSessions` and the like. */
   readonly store: SessionStore;
   /** Resolves once the message is durable. Rejects with `busy` if too many wait, and `invalid_input` if it is too large. */
@@ -67,7 +69,7 @@ export interface Host {
     sessionId: string,
     key: string,
     options?: { readonly signal?: AbortSignal | undefined },
-  ): Promise<Run<unknown>>;
+  ): Promise<Run<unknown, Tools>>;
   /** What happened after the cursor, or from the start, and then what happens. It ends at the signal or at `close`. */
   events(
     sessionId: string,

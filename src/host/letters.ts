@@ -7,7 +7,7 @@ import type { Message } from "../core/messages.js";
 import { awaits } from "../loop/check-answers.js";
 import type { SCREENED, Screened } from "../loop/screen.js";
 import { hasJobsFor } from "../machine/jobs.js";
-import { awaitedJobs, openRun, type State, stateName } from "../machine/state.js";
+import { awaitedJobs, type Job, openRun, type State, stateName } from "../machine/state.js";
 import { mark } from "../machine/used-ids.js";
 import { askStore } from "../session/pages.js";
 import { corruptError } from "../stores/store-errors.js";
@@ -125,9 +125,13 @@ export function nextIn(state: Readonly<State>, live: readonly Mail[]): Mail<Mess
   return queue.find(({ mode }) => mode === "interrupt") ?? queue[0] ?? owedIn(state, live) ?? messagesIn(live)[0];
 }
 
-/** A message, other than the open run's, with a background result that no model has had. */
+/** A message, other than the open run's, with a background result that no model has had, or an answer that a call has yet to take. */
 function owedIn(state: Readonly<State>, live: readonly Mail[]): Mail<MessageOrder> | undefined {
-  const isOwed = (key: string): unknown => state.jobs?.some((job) => job.key === key && job.result);
+  const isAnswered = ({ waitingFor, answers }: Job): boolean =>
+    !waitingFor && Object.keys({ ...answers?.approvals, ...answers?.results }).length > 0;
+  const isFree = !openRun(state) || stateName(state) === "paused";
+  const isOwed = (key: string): unknown =>
+    state.jobs?.some((job) => job.key === key && (job.result || (isFree && isAnswered(job))));
   return messagesIn(live).find(({ key }) => key !== openRun(state)?.record.key && isOwed(key));
 }
 

@@ -3,6 +3,7 @@ import type { Run } from "../core/run.js";
 import { hasJobsFor } from "../machine/jobs.js";
 import type { LoopMachine } from "../machine/machine.js";
 import type { RunState } from "../machine/state.js";
+import { waitingAmong } from "../machine/steps.js";
 import { mark } from "../machine/used-ids.js";
 import { backwards, type OpenPages } from "../session/pages.js";
 import { runInJournal } from "../session/past-runs.js";
@@ -32,11 +33,16 @@ export async function resultFor({ machine, pages, live }: Standing, key: string)
   }
   const last = state.run as RunState;
   const isLast = last.record.position === position;
-  if (isLast && !last.record.ending && !isWaiting(state, live)) return undefined;
-  if (hasJobsFor(state, key) && (!isLast || last.record.ending)) return undefined;
+  const isOpen = isLast && !last.record.ending;
+  if (isOpen && !isWaiting(state, live)) return undefined;
+  const jobs = isOpen ? [] : (state.jobs?.filter((job) => job.key === key) ?? []);
+  const isPaused = jobs.every(({ waitingFor }) => waitingFor) && !live.some(({ type }) => type !== "message");
+  // While another message's run is open, no run with this key can tell of what its calls wait for.
+  if (jobs.length > 0 && !(isPaused && machine.hasOpenRun)) return undefined;
   const run = isLast && !last.forgotten ? last : await runInJournal(pages as OpenPages, state, position);
   const { ending } = run.record;
   if (!ending) return { ...runSoFar(run), status: "paused", waiting: machine.waiting };
+  if (jobs.length > 0) return { ...runSoFar(run), status: "paused", waiting: waitingAmong(jobs) };
   const result = resultOf(run, ending);
   if (result instanceof LoopError) throw result;
   return { ...result, output: run.answer };

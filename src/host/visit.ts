@@ -9,13 +9,14 @@ import type { Message } from "../core/messages.js";
 import * as s from "../core/shape.js";
 import { BareLoop } from "../loop/bare-loop.js";
 import { RunningJobs } from "../loop/jobs.js";
-import { SCREENED, type Screened } from "../loop/screen.js";
+import { SCREENED } from "../loop/screen.js";
 import { hasJobsFor } from "../machine/jobs.js";
 import { openRun, type State } from "../machine/state.js";
 import { type OpenedSession, openSession } from "../session/open.js";
 import { DEFAULT_PATIENCE } from "../session/pages.js";
 import type { Surroundings } from "./assemble.js";
 import { Clerk } from "./clerk.js";
+import { mayScreen } from "./door.js";
 import type { Setup } from "./host.js";
 import {
   answersIn,
@@ -38,6 +39,9 @@ export interface Premises extends Surroundings {
 }
 
 const SETUP_DELAYS_MS = [200, 1_000];
+
+/** Whether anything that each `setup` has given may have had a `beforeInput`. */
+const screening = new WeakMap<Setup, boolean>();
 
 export class Visit {
   /** The key of the message in hand. Those who wait for its result will be told of a rest. */
@@ -95,14 +99,14 @@ export class Visit {
       let mail = openRun(this.#state) ? await this.#mail.read() : this.#mail.letters;
       for (;;) {
         const { position } = this.#state;
-        if (!this.#isAtRest(mail)) await this.#workToRest(mail);
+        if (!this.#isAtRest(mail) && this.#mayWork(mail)) await this.#workToRest(mail);
         const roused = this.#jobs.size > 0 ? this.#jobs.next() : undefined;
         const left = await this.#mail.read();
         await this.#clerk.tidy(left, liveIn(this.#state, left), this.#isAtRest(left));
         mail = liveIn(this.#state, left);
         const isDone = position === this.#state.position || this.#isAtRest(mail);
         // Background calls keep the session open, since only this process can record their results.
-        if (roused ? this.#premises.isClosing() : isDone || !mayStay()) break;
+        if (!roused && (isDone || !mayStay())) break;
         news.watches.get(this.#sessionId)?.changed();
         if (isDone) mail = await (roused as Promise<void>).then(() => this.#mail.read());
       }
@@ -135,6 +139,15 @@ export class Visit {
 
   get #isInFlight(): boolean {
     return this.#loop !== undefined && openRun(this.#state)?.suspended === false;
+  }
+
+  /** A host that is closing stays for its background calls, and only to end them does it begin anything. */
+  #mayWork(mail: readonly Mail[]): boolean {
+    return (
+      this.#loop === undefined ||
+      !this.#premises.isClosing() ||
+      liveIn(this.#state, mail).some(({ type }) => type === "cancel")
+    );
   }
 
   #isAtRest(mail: readonly Mail[]): boolean {
@@ -185,7 +198,8 @@ export class Visit {
       this.#origin.journal.assertSound();
       const { position = 0, ending } = this.#state.run?.record ?? {};
       if (!ending || (!open && position <= before)) await this.#fail(open ? undefined : own, error);
-      else if (this.#textSoFar.trim() && ending.type === "cancelled")
+      // No hook has passed that text.
+      else if (this.#textSoFar.trim() && !this.#loop?.checksReplies && ending.type === "cancelled")
         await this.#loop?.append({ role: "assistant", content: this.#textSoFar, metadata: { stopped: true } });
     }
   }
@@ -209,6 +223,7 @@ export class Visit {
         const given = await ((own && door?.take(this.#sessionId, own)) ??
           setup({ sessionId: this.#sessionId, data: own?.data }));
         s.check(given, setupShape, "What setup returns");
+        screening.set(setup, screening.get(setup) || mayScreen(given));
         return given;
       } catch (error) {
         const delayMs = SETUP_DELAYS_MS[tries];
@@ -254,14 +269,8 @@ export class Visit {
     if (hasJobsFor(this.#state, key)) return loop.retryStream({ ...config, key });
     const length = rewindFor(this.#state, order);
     if (length !== undefined) loop.rewindHistoryTo(length);
-    const own = { ...config, key, ...this.#marksOf(order) };
+    const own = { ...config, key, [SCREENED]: order.screened };
     return messages.length > 0 ? loop.stream(messages, own) : loop.retryStream(own);
-  }
-
-  /** An agent that has been handed the session may have hooks of its own, which have yet to see the message. */
-  #marksOf({ screened }: MessageOrder): Screened {
-    const isFinal = this.#state.agent === undefined || (screened?.block ?? screened?.reply) !== undefined;
-    return isFinal ? { [SCREENED]: screened } : {};
   }
 
   #hear(event: LoopEvent): void {
@@ -280,9 +289,18 @@ export class Visit {
     this.#premises.report(cause, this.#sessionId);
     const error = cause instanceof LoopError ? cause : new LoopError("failed", `setup failed: ${messageOf(cause)}`);
     const loop = this.#loopToEnd(error);
-    await (order ? this.#start(loop, order, {}).result.catch(() => undefined) : loop.finalize(error));
+    await (order
+      ? this.#start(loop, this.#storable(order, error), {}).result.catch(() => undefined)
+      : loop.finalize(error));
     // A retry with nothing to retry leaves no run.
     if (order && this.#state.run?.record.key !== order.key) await this.#clerk.remove(order);
+  }
+
+  /** A message that no hook has seen is kept only if this `setup` is known to have none. */
+  #storable(order: MessageOrder, { code, message }: LoopError): MessageOrder {
+    if (order.screened || order.messages.length === 0 || screening.get(this.#premises.setup) === false) return order;
+    const block = `${message} (The message could not be checked, so it was not stored. Send it again.)`;
+    return { ...order, messages: [], replaces: undefined, screened: { block, code } };
   }
 
   async #deliver(mail: readonly Mail[]): Promise<void> {
@@ -299,7 +317,7 @@ export class Visit {
       if (letter.mode !== "steer" || letter.key === key || isHeld()) continue;
       if (!(await this.#clerk.take(letter)) || isHeld()) continue;
       if (liveIn(this.#state, [letter]).length === 0) continue;
-      const steering = { ...message, metadata: { ...message.metadata, key: letter.key }, ...this.#marksOf(letter) };
+      const steering = { ...message, metadata: { ...message.metadata, key: letter.key }, [SCREENED]: letter.screened };
       if (this.#loop?.steering.push(steering)) this.#steered.add(letter.key);
     }
     if (mustMakeWay(this.#state, live)) this.#jobs.wake();

@@ -150,6 +150,11 @@ export class BareLoop<Context = unknown, Tools = unknown> implements Loop<Contex
     return this.#asStream((sink) => retry(this.#driver, config, sink));
   }
 
+  /** @internal */
+  get checksReplies(): boolean {
+    return this.#driver.agent.managers.hooks.some(({ afterModel }) => afterModel);
+  }
+
   /** @internal Ends the loop, and leaves its journal open for another. */
   release(): void {
     this.#driver.closedBy = "close()";

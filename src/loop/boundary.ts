@@ -18,7 +18,7 @@ export async function prepareBoundary(driver: Driver): Promise<void> {
     flight,
     run,
   } = driver;
-  if (run.outcome?.type === "failed" && run.outcome.code === "blocked") return;
+  if (run.outcome?.type === "failed" && (run.outcome.code === "blocked" || run.task.length === 0)) return;
   if (run.readyReply && !run.outcome) giveReadyReply(driver, run.readyReply);
   if (flight.screening) await flight.screening;
   if (!flight.tools) await takeOff(driver);

@@ -18,10 +18,10 @@ function approvedWith(edit: JsonValue | undefined): Approved {
   return `approved${JSON.stringify(edit) ?? ""}`;
 }
 
-/** An answer that comes twice is harmless. One that fits no pause is refused, before any is taken. */
-export function checkAnswers(state: Readonly<State>, { approvals = {}, results = {} }: Answers): void {
+/** An answer that comes twice is harmless. One that fits no pause is refused, before any is taken. `ahead` are those on their way. */
+export function checkAnswers(state: Readonly<State>, { approvals = {}, results = {} }: Answers, ahead?: Answers): void {
   for (const [callId, approval] of Object.entries(approvals)) {
-    const standing = standingOf(state, callId.split("/"), []);
+    const standing = standingOf(state, callId.split("/"), [[ahead as AgentAnswers | undefined, callId]]);
     refuseUnless(standing !== "unasked", callId, standing, "an approval");
     if (standing.startsWith("approved") && !(approves(approval) && standing === approvedWith(editIn(approval)))) {
       throw new LoopError("invalid_input", `The call "${callId}" is approved already. To stop it, cancel the run.`);

@@ -44,7 +44,7 @@ export function beginRun(
       const newId = (): string => session.ids.next("message");
       verdict = await screen(hooks, given, config.context, flight.cancellation, newId).catch(cancelledEarly);
     }
-    const { block, reply } = verdict;
+    const { block, code, reply } = verdict;
     if (verdict.error !== undefined) flight.failure ??= new LoopError("blocked", "", { cause: verdict.error });
     // What never enters the conversation must not cancel an approval that waits.
     if (block !== undefined && session.machine.hasOpenRun) await refuse(driver, [], blocked("input", block), sink);
@@ -60,7 +60,19 @@ export function beginRun(
     return fly(
       driver,
       runId,
-      { type: "input", runId, messages, maxTurns, typed, key: config.key, config: stored, block, reply, awaitsJobs },
+      {
+        type: "input",
+        runId,
+        messages,
+        maxTurns,
+        typed,
+        key: config.key,
+        config: stored,
+        block,
+        code,
+        reply,
+        awaitsJobs,
+      },
       sink,
     );
   });

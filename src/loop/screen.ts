@@ -1,7 +1,7 @@
 // The hook `beforeInput`, which comes before anything is stored.
 import { type Hooks, type InputDecision, inputDecisionShape } from "../agent/hooks.js";
 import type { Cancellation } from "../core/cancellation.js";
-import { messageOf } from "../core/errors.js";
+import { type ErrorCode, messageOf } from "../core/errors.js";
 import type { Message, MessageInput } from "../core/messages.js";
 import * as s from "../core/shape.js";
 import { toUserMessage } from "./input.js";
@@ -10,6 +10,8 @@ import { toUserMessage } from "./input.js";
 export interface Verdict {
   readonly messages: readonly Message[];
   readonly block?: string | undefined;
+  /** Set if it is no hook that keeps the input out. `block` is then this error's message. */
+  readonly code?: ErrorCode | undefined;
   readonly reply?: string | undefined;
   /** What a hook threw. It may quote the input, so it is never stored. */
   readonly error?: unknown;

@@ -50,6 +50,7 @@ const shapes = {
       key: s.name,
       config: storedConfigShape,
       block: s.string,
+      code: s.name,
       reply: s.name,
       awaitsJobs: s.boolean,
     },

@@ -102,6 +102,8 @@ type PlainFeed =
       readonly config?: StoredConfig;
       /** A hook has decided the run: it fails with this reason and has no messages, or has this reply. */
       readonly block?: string;
+      /** With `block`, the input was kept out by this error, and not by a hook. */
+      readonly code?: ErrorCode;
       readonly reply?: string;
       /** It has no messages, and waits for the background calls that an earlier run with its key left. */
       readonly awaitsJobs?: boolean;

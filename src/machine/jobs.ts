@@ -1,5 +1,6 @@
 // Calls that go on in the background. Each has had a result that says so, and leaves when a note delivers its real one.
-import { callsOf, type Message } from "../core/messages.js";
+import { sealed } from "../core/json.js";
+import { type ContentPart, callsOf, type Message, sourceOf } from "../core/messages.js";
 import { refuse } from "./admit.js";
 import { changeCall } from "./batch.js";
 import type { FeedOf } from "./feeds.js";
@@ -59,7 +60,15 @@ export function dropDelivered(state: State, { metadata, fromHost }: Message): vo
   if (metadata?.source === "note" && !fromHost) keepJobs(state, ({ callId }) => callId !== metadata.backgroundCall);
 }
 
-export function dropJobsOf(state: State, removed: readonly Message[]): void {
+/** A call that leaves the conversation is given up. One that stays and loses its note is owed that result again. */
+export function takeBackJobs(state: State, removed: readonly Message[]): void {
+  const undelivered = removed.flatMap((message): Job | [] => {
+    const { backgroundCall: callId, tool: name, isError } = (sourceOf(message) === "note" && message.metadata) || {};
+    if (typeof callId !== "string" || typeof name !== "string") return [];
+    const result = { content: message.parts.slice(1) as ContentPart[], ...(isError === true && { isError }) };
+    return sealed({ callId, name, input: {}, runId: message.id, result });
+  });
+  if (undelivered.length > 0) state.jobs = [...undelivered, ...(state.jobs ?? [])];
   if (!state.jobs) return;
   const gone = new Set(removed.flatMap(callsOf).map(({ callId }) => callId));
   keepJobs(state, ({ callId }) => !gone.has(callId));

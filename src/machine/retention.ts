@@ -4,6 +4,7 @@ import { closeBatch, mayHaveRun } from "./batch.js";
 import { withoutAnchor } from "./calibration.js";
 import type { Outcome } from "./feeds.js";
 import { takeBackHandoffs } from "./handoffs.js";
+import { takeBackJobs } from "./jobs.js";
 import { commit, type RunState, type State, uncommitted } from "./state.js";
 import { undoTrial } from "./trial.js";
 
@@ -36,6 +37,8 @@ export function withdrawGuidance(state: State, run: RunState): void {
 function discardPending(state: State, run: RunState): void {
   state.log = state.committed.log.slice(0, state.committed.length);
   takeBackHandoffs(state, uncommitted(run));
+  // Only after a block: a result may be what has overflowed the window.
+  if (run.isInputBlocked) takeBackJobs(state, uncommitted(run));
   state.calibration = withoutAnchor(state.calibration);
   if (run.effects.length === 0) return;
   // In the model's order, and not in the order in which the host happened to answer.

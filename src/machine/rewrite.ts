@@ -5,7 +5,7 @@ import { type Message, resultsOf, textPart } from "../core/messages.js";
 import { claimIds, idsIn, refuse } from "./admit.js";
 import { withoutAnchor } from "./calibration.js";
 import { takeBackHandoffs } from "./handoffs.js";
-import { dropJobsOf } from "./jobs.js";
+import { takeBackJobs } from "./jobs.js";
 import type { State } from "./state.js";
 import { mark } from "./used-ids.js";
 
@@ -65,7 +65,7 @@ export function rewind(state: State, length: number): void {
     if (role === "user") state.usedIds.delete(id);
     else if (role === "assistant") state.usedIds.add(mark("rewound", id));
   }
-  dropJobsOf(state, state.log.slice(kept));
+  takeBackJobs(state, state.log.slice(kept));
   takeBackHandoffs(state, state.log.slice(kept));
   replaceLog(state, state.log.slice(0, kept));
 }

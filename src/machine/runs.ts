@@ -29,7 +29,10 @@ export function beginRun(state: State, feed: FeedOf<"input">): void {
   state.run.task = task;
   if (awaitsJobs) state.run.outcome = Object.freeze({ type: "completed" });
   if (reply !== undefined) state.run.readyReply = reply;
-  if (block !== undefined) state.run.outcome = blocked("input", block);
+  if (block !== undefined)
+    state.run.outcome = feed.code
+      ? Object.freeze({ type: "failed", code: feed.code, message: block })
+      : blocked("input", block);
   for (const message of messages) append(state, state.run, message);
 }
 

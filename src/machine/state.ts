@@ -228,8 +228,11 @@ const NO_JOBS: readonly Job[] = [];
 /** The open run's background calls that have no result yet. */
 export function ownJobs({ jobs, run }: Readonly<State>): readonly Job[] {
   if (!jobs || !run || run.record.ending) return NO_JOBS;
-  const { id, key } = run.record;
-  return jobs.filter((job) => !job.result && (job.runId === id || (key !== undefined && job.key === key)));
+  return jobs.filter((job) => !job.result && isOfRun(job, run));
+}
+
+export function isOfRun({ runId, key }: Job, { record }: Readonly<RunState>): boolean {
+  return runId === record.id || (key !== undefined && key === record.key);
 }
 
 /** Those that keep a run which has its final reply from completing. */

@@ -2,7 +2,7 @@ import { LoopError } from "../core/errors.js";
 import type { Message } from "../core/messages.js";
 import type { Waiting } from "../core/run.js";
 import type { Outcome } from "./feeds.js";
-import { awaitedJobs, type Job, ownJobs, type RunState, type Slot, type State, stateName } from "./state.js";
+import { awaitedJobs, isOfRun, type Job, ownJobs, type RunState, type Slot, type State, stateName } from "./state.js";
 
 /** `tokens` are input and output together. */
 export interface Spend {
@@ -57,7 +57,14 @@ export function nextStep(state: State, policy: Policy): Step {
     if (policy.pause || stateName(state) === "paused") return { type: "pause", waiting: waitingIn(state) };
     return { type: "call_tools", calls: jobs };
   }
-  if (run.outcome) return { type: "done", outcome: run.outcome };
+  // A reply is not final while the model has yet to get one of the run's results.
+  const isOwed =
+    run.outcome?.type === "completed" &&
+    !run.stopped &&
+    !run.record.ending &&
+    jobs.length === 0 &&
+    state.jobs?.some((job) => isOfRun(job, run));
+  if (run.outcome) return { type: "done", outcome: (isOwed && limitReached(run, policy)) || run.outcome };
   if (run.batch) {
     if (policy.pause || stateName(state) === "paused") return { type: "pause", waiting: waitingIn(state) };
     return { type: "call_tools", calls: run.batch.slots.filter((slot) => !slot.result) };
@@ -73,9 +80,11 @@ export function dueGuidance(run: Readonly<RunState>, policy: Policy): Message | 
   return run.guidance.length > 0 && takesNews(run, policy) ? run.guidance[0] : undefined;
 }
 
-/** A background call whose result is to be delivered now. */
+/** A background call whose result is to be delivered now. One that another message's run is to wait for stays for that run. */
 export function dueJob({ jobs, run }: Readonly<State>, policy: Policy): Job | undefined {
-  return jobs && run && takesNews(run, policy) ? jobs.find(({ result }) => result) : undefined;
+  return jobs && run && takesNews(run, policy)
+    ? jobs.find((job) => job.result && (job.key === undefined || isOfRun(job, run)))
+    : undefined;
 }
 
 function takesNews(run: Readonly<RunState>, policy: Policy): boolean {
@@ -89,13 +98,15 @@ export function mustAnswer({ config, turns, maxTurns }: Readonly<RunState>): boo
 }
 
 export function waitingIn(state: Readonly<State>): Waiting[] {
-  return [...(state.run?.batch?.slots ?? []), ...ownJobs(state)].flatMap(
-    ({ waitingFor, callId, name, input, inner = [], result, problem }): Waiting[] => {
-      if (waitingFor && waitingFor !== "agent")
-        return [{ kind: waitingFor, callId, name, input, ...(problem && { problem }) }];
-      return result ? [] : inner.map((waiting) => ({ ...waiting, callId: innerId(callId, waiting.callId) }));
-    },
-  );
+  return waitingAmong([...(state.run?.batch?.slots ?? []), ...ownJobs(state)]);
+}
+
+export function waitingAmong(slots: readonly Slot[]): Waiting[] {
+  return slots.flatMap(({ waitingFor, callId, name, input, inner = [], result, problem }): Waiting[] => {
+    if (waitingFor && waitingFor !== "agent")
+      return [{ kind: waitingFor, callId, name, input, ...(problem && { problem }) }];
+    return result ? [] : inner.map((waiting) => ({ ...waiting, callId: innerId(callId, waiting.callId) }));
+  });
 }
 
 /** How the host names a call of a sub-agent. */

@@ -200,9 +200,9 @@ function outputIn({ output }: FeedOf<"tool_settled">): { output?: JsonValue } {
   return output === undefined ? {} : { output };
 }
 
-function inputEvents({ messages, block }: FeedOf<"input">): EventBody[] {
+function inputEvents({ messages, block, code }: FeedOf<"input">): EventBody[] {
   const events: EventBody[] = messages.length > 0 ? [{ type: "input", messages }] : [];
-  if (block !== undefined) events.push({ type: "gate", gate: "input", decision: "block", reason: block });
+  if (block !== undefined && !code) events.push({ type: "gate", gate: "input", decision: "block", reason: block });
   return events;
 }
 

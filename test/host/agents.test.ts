@@ -1,8 +1,8 @@
-import { memoryStore, readTranscript, textOf, tool } from "steadyloop";
+import { handoff, LoopError, memoryStore, readTranscript, textOf, tool } from "steadyloop";
 import { createHost } from "steadyloop/host";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
-import { failureOf, heldTool, makeClient } from "../support/harness.js";
+import { failureOf, heldTool, makeClient, never } from "../support/harness.js";
 
 /** "call NAME" calls that tool, a result is passed on, and anything else is echoed. */
 function reply({ messages }) {
@@ -83,8 +83,8 @@ test("a background call goes on while a later run waits for an approval", async 
   slow.result.resolve("42");
   await until(({ type }) => type === "background_end");
   await host.answer("s", { approvals: { [waiting[0].callId]: true } });
-  expect((await host.result("s", "pay")).text).toBe("Result: 42");
-  expect((await host.result("s", "job")).status).toBe("completed");
+  expect((await host.result("s", "pay")).text).toBe("Noted.");
+  expect((await host.result("s", "job")).text).toBe("Result: 42");
 });
 
 test("one message's result gets through while another's call waits for the host", async () => {
@@ -162,4 +162,93 @@ test("what beforeInput blocks or rewrites reaches no inbox, and it is asked once
     JSON.stringify([put.mock.calls.map(([, { text }]) => text), (await readTranscript(store, "s")).messages]),
   ).not.toMatch(/bomb|card 4111/);
   expect([beforeInput.mock.calls.length, setup.mock.calls.length, client.requests.length]).toEqual([3, 3, 1]);
+});
+
+const masking = {
+  beforeInput: ({ messages }) => ({
+    messages: [{ role: "user", content: `<${textOf(messages[0].parts).replace(/\d+/, "#")}>` }],
+  }),
+};
+
+test("a message that no hook could see, because setup failed, is not stored", async () => {
+  const { setup } = world({ managers: { hooks: masking } });
+  const working = setup.getMockImplementation();
+  const host = createHost({
+    store: memoryStore(),
+    onError: () => {},
+    setup: (session) => (session.data ? Promise.reject(new LoopError("store", "Down.")) : working(session)),
+  });
+  await host.send("s", "card 4111", { key: "a", data: true });
+  expect(await failureOf(host.result("s", "a"))).toMatchObject({
+    code: "store",
+    message: expect.stringMatching(/Down.*Send it again/),
+  });
+  expect((await host.result("s", (await host.send("s", "hello")).key)).text).toBe("Re: <hello>");
+  expect((await host.store.read("s")).records.join()).not.toContain("card");
+  await host.close();
+});
+
+test("after a handoff, the loop's hook and the agent's each see a message once, before the inbox", async () => {
+  const billing = handoff({ name: "billing", description: "Bills.", options: { managers: { hooks: masking } } });
+  const beforeInput = vi.fn();
+  const { say, store } = world({ tools: [billing], managers: { hooks: { beforeInput } } });
+  await say("call billing");
+  const put = vi.spyOn(store.inbox, "put");
+  expect([(await say("card 4111")).text, beforeInput.mock.calls.length]).toEqual(["Re: <card #>", 2]);
+  expect(put.mock.calls[0][1].text).not.toContain("card 4111");
+});
+
+test("a cancel rejects a send whose hook hangs, and the next message gets through", async () => {
+  const beforeInput = vi.fn().mockImplementationOnce(never);
+  const { host, say } = world({ managers: { hooks: { beforeInput } } });
+  const sending = failureOf(host.send("s", "one"));
+  await vi.waitFor(() => expect(beforeInput).toHaveBeenCalled());
+  await host.cancel("s");
+  expect([(await sending).code, beforeInput.mock.calls[0][0].signal.aborted, (await say("two")).text]).toEqual([
+    "cancelled",
+    true,
+    "Re: two",
+  ]);
+});
+
+test("a cancel keeps no text that afterModel has yet to pass", async () => {
+  const { host, store, until } = world({ managers: { hooks: { afterModel: never, streamUnchecked: true } } });
+  await host.send("s", "secret", { key: "m" });
+  await until(({ type }) => type === "text_delta");
+  await host.cancel("s");
+  await failureOf(host.result("s", "m"));
+  await host.close();
+  expect((await store.read("s")).records.join()).not.toContain("Re: ");
+});
+
+test.each([[false], [{ input: { amount: 50 } }]])(
+  "%o is refused behind an approval that is still in the inbox",
+  async (second) => {
+    const { host, say, setup } = world({ tools: [tool({ name: "pay", needsApproval: true, execute: () => "Paid" })] });
+    await say("call pay");
+    const [options, slow] = [setup.mock.results[0].value, heldTool("slow").result];
+    setup.mockImplementationOnce(() => slow.promise.then(() => options));
+    await host.answer("s", { approvals: { c: true } });
+    expect((await failureOf(host.answer("s", { approvals: { c: second } }))).message).toMatch(/approved already/);
+    slow.resolve();
+  },
+);
+
+test("the waiting calls of two messages can both be seen, and answered in any order", async () => {
+  const { host, say } = world({ tools: [tool({ name: "ask", background: true })] });
+  const [a, b] = [await say("call ask", { key: "a" }), await say("call ask", { key: "b" })];
+  expect((await host.result("s", "a")).waiting).toEqual(a.waiting);
+  await host.answer("s", { results: { [a.waiting[0].callId]: { output: "A" } } });
+  expect([(await host.result("s", "a")).text, (await host.result("s", "b")).waiting]).toEqual(["Result: A", b.waiting]);
+});
+
+test("a host that is closing still takes another's cancel of its background call", async () => {
+  const slow = heldTool("slow", { background: true });
+  const first = world({ tools: [slow.tool] });
+  await first.host.send("s", "call slow", { key: "job" });
+  await first.hasSaid("Noted.");
+  const closing = first.host.close();
+  await world({ tools: [slow.tool] }, first.store).host.cancel("s");
+  await closing;
+  expect((await slow.started).signal.aborted).toBe(true);
 });

@@ -121,6 +121,26 @@ test("a tool with no execute pauses the run only at its end, also through a snap
   expect(notesIn(next.loop.conversation)).toEqual([expect.stringContaining("Yes")]);
 });
 
+test("a run with no turn left for a result fails, and the result outlasts a block and a rewind", async () => {
+  const slow = heldTool("slow", { background: true });
+  const beforeModel = ({ request }) =>
+    JSON.stringify(request.messages).includes("Forbidden") ? { block: "No." } : undefined;
+  const { loop, client, events } = makeLoop([calls("slow"), "Waiting.", "One.", "Two."], {
+    tools: [slow.tool],
+    managers: { hooks: { beforeModel } },
+  });
+  const running = failureOf(loop.run("Go", { maxTurns: 2 }));
+  await vi.waitFor(() => expect(eventsOf(events, "response")).toHaveLength(2));
+  slow.result.resolve("found");
+  expect([(await running).code, (await failureOf(loop.run("Forbidden"))).code]).toEqual(["max_turns", "blocked"]);
+  await loop.run("Helo");
+  loop.rewindHistoryTo(4);
+  await loop.run("Hello");
+  expect(client.requests.slice(2).map(({ messages }) => notesIn(messages))).toEqual(
+    Array(2).fill([expect.stringContaining("found")]),
+  );
+});
+
 test("a late answer to a call that a new run gave up is refused", async () => {
   const { loop } = makeLoop([calls("ask"), "Asked.", "Fine."], { tools: [ask] });
   await loop.run("Go");

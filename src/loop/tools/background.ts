@@ -88,6 +88,6 @@ export function noteOf({ session }: Driver, { callId, name, result }: Job): Mess
     id: session.ids.next("message"),
     role: "user",
     parts,
-    metadata: { source: "note", backgroundCall: callId, ...(result?.isError && { isError: true }) },
+    metadata: { source: "note", backgroundCall: callId, tool: name, ...(result?.isError && { isError: true }) },
   };
 }

@@ -42,7 +42,10 @@ async function say(host: Host, standing: Standing, said: Said, data: JsonValue |
   const chain = withRetries(runs, runs.findLastIndex(isOfMessage));
   if (!isStored && chain.length === 0) {
     // `useChat` sends no answer to a call once a message follows it, so behind that call the message would wait for ever.
-    const mode = standing.waiting.length > 0 && view?.machine.openCalls.length ? "interrupt" : "queue";
+    const mode =
+      standing.waiting.length > 0 && view?.state === "paused" && view.machine.openCalls.length > 0
+        ? "interrupt"
+        : "queue";
     return send(host, standing, input, { key: ownKey, mode, data });
   }
   if (type === "new") {
@@ -54,18 +57,19 @@ async function say(host: Host, standing: Standing, said: Said, data: JsonValue |
   const isUnchanged = run && first?.key?.startsWith(ownKey);
   // To save an older message unchanged is an edit like any other. Only the page can tell that from a late retry, which must lose nothing.
   const isSentAgain = type === "again" && (!said.isEdit || run === runs.at(-1));
+  // A message that was too long, or was blocked, or could not be checked, has left the conversation already.
+  const failure = run === runs.at(-1) && run?.ending?.type === "failed" && run.ending.code;
+  const isGone = failure && !view?.conversation.some(({ id }) => id === input.id);
+  const mayPassNow = isGone && failure !== "context_exceeded" && failure !== "blocked";
   if (
     isUnchanged &&
+    !mayPassNow &&
     (isSentAgain || (type === "regenerate" && first?.key !== ownKey && isRegenerated(said, chain, standing)))
   ) {
     if (run !== runs.at(-1)) throw outOfDate();
     return type === "again" && canRetry(run, standing) ? retry(host, sessionId, run, data) : { run };
   }
   const key = `${ownKey} ${runs.at(-1)?.id ?? ""}`;
-  // A message that was too long, or was blocked, has left the conversation already.
-  const wasRefused =
-    run === runs.at(-1) && run?.ending?.type === "failed" && ["context_exceeded", "blocked"].includes(run.ending.code);
-  const isGone = wasRefused && !view?.conversation.some(({ id }) => id === input.id);
   // A run that only waits for background calls makes way, and its calls may belong to a message that stays.
   const mode = view && onlyAwaitsBackground(view.machine) ? "queue" : "interrupt";
   return send(host, standing, input, { key, mode, data, replaces: isGone ? undefined : input.id });
