@@ -17,11 +17,24 @@ export const alias = [
   ...Object.entries<{ node: string }>(manifest.imports).map(([name, target]) => toSource(name, target.node)),
 ];
 
+/** They need no server, but sweep many cases or start many processes, so they run with the integration tests. */
+export const sweeps = [
+  "test/api-breaks.test.ts",
+  "test/cli/command.test.ts",
+  "test/conformance/handover.test.ts",
+  "test/context/random-*.test.ts",
+  "test/durability/write-order.test.ts",
+  "test/fuzz/every-byte.test.ts",
+  "test/loop/{exhaustive,flat-cost,process,races}.test.ts",
+  "test/providers/{limits,printed-families}.test.ts",
+  "test/stores/file-pages.test.ts",
+];
+
 export default defineConfig({
   resolve: { alias },
   test: {
     include: ["test/**/*.test.ts"],
-    exclude: ["test/integration/**"],
+    exclude: ["test/integration/**", ...sweeps],
     setupFiles: ["test/support/clear-environment.ts"],
     testTimeout: 60_000,
     // Loading the library once for each worker, and not for each file, saves much of the run.
