@@ -1,10 +1,10 @@
 import { defineConfig } from "vitest/config";
-import { alias } from "./vitest.config.js";
+import { alias, sweeps } from "./vitest.config.js";
 
 export default defineConfig({
   resolve: { alias },
   test: {
-    include: ["test/integration/**/*.test.ts"],
+    include: ["test/integration/**/*.test.ts", ...sweeps],
     setupFiles: ["test/support/clear-environment.ts"],
     // Model servers that run side by side starve each other.
     fileParallelism: false,
