@@ -12,7 +12,7 @@ import * as s from "../core/shape.js";
 import type { AgentAnswers } from "../machine/feeds.js";
 import { slotOf } from "../machine/jobs.js";
 import { innerId } from "../machine/steps.js";
-import { CHILD, childId, innerJournal, replayInner } from "../session/inner.js";
+import { CHILD, childId, childrenIn, firstEntry, innerJournal, replayInner } from "../session/inner.js";
 import { CALL_HOST, Suspension } from "../tools/invoke.js";
 import type { ToolContext } from "../tools/tool.js";
 import { asksToPause } from "./answer/judge.js";
@@ -51,7 +51,7 @@ export async function runSubAgent<Context, S extends Schema | undefined = undefi
   call.signal.throwIfAborted();
   host.children ??= { cancellation: new Cancellation(), running: new Map() };
   const { cancellation, running } = host.children;
-  const child = nameOfChild(input, running);
+  const child = nameOfChild(host, input, running);
   const release = cancellation.follow(call.signal);
   const result = drive(host, child, options as LoopOptions, input, {
     ...config,
@@ -63,10 +63,27 @@ export async function runSubAgent<Context, S extends Schema | undefined = undefi
 }
 
 /** By its input and not its place, since sub-agents that run together can start in another order when the call is repeated. */
-function nameOfChild(input: RunInput, taken: ReadonlyMap<string, unknown>): string {
-  if (taken.size === 0) return "";
-  const stem = CHILD + digest(JSON.stringify(input) ?? "");
-  return freeId(stem, (name) => taken.has(name));
+function nameOfChild(host: CallHost, input: RunInput, taken: ReadonlyMap<string, unknown>): string {
+  const {
+    driver: { session },
+    callId,
+  } = host;
+  const name = CHILD + digest(JSON.stringify(input) ?? "");
+  const records = slotOf(session.state, callId)?.records;
+  if (!records) void session.record({ type: "agent_records", callId, records: [firstEntry(name)] });
+  const { first, hasOthers } = childrenIn(records ?? []);
+  // A call's only sub-agent goes on even with another input, which may hold the time of day.
+  if (host.firstChild === undefined && (name === (first ?? name) || !hasOthers)) {
+    host.firstChild = name;
+    return "";
+  }
+  // It was not the only one after all. To start this one anew would repeat its work.
+  if (name === first && name !== host.firstChild)
+    throw new LoopError(
+      "invalid_state",
+      "The call was repeated, and another sub-agent has taken the place of its first. Start the same one first each time.",
+    );
+  return freeId(name, (candidate) => taken.has(candidate));
 }
 
 async function drive(

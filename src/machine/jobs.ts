@@ -10,7 +10,7 @@ import { mark } from "./used-ids.js";
 export function detach(
   state: State,
   { record }: RunState,
-  { callId, name }: Slot,
+  { callId, name, edited }: Slot,
   detached: NonNullable<FeedOf<"tool_settled">["detached"]>,
 ): void {
   const { input, readOnly, waits } = detached;
@@ -21,6 +21,7 @@ export function detach(
     input,
     readOnly,
     approved: true,
+    ...(edited && { edited }),
     ...owner,
     ...(waits && { waitingFor: "result" as const }),
   };
@@ -56,8 +57,13 @@ export function disownJobs(state: State, { record }: RunState): void {
   });
 }
 
-export function dropDelivered(state: State, { metadata, fromHost }: Message): void {
-  if (metadata?.source === "note" && !fromHost) keepJobs(state, ({ callId }) => callId !== metadata.backgroundCall);
+/** The background call whose result this message brings, if any. */
+export function deliveredBy({ metadata, fromHost }: Message): unknown {
+  return metadata?.source === "note" && !fromHost ? metadata.backgroundCall : undefined;
+}
+
+export function dropDelivered(state: State, message: Message): void {
+  keepJobs(state, ({ callId }) => callId !== deliveredBy(message));
 }
 
 /** A call that leaves the conversation is given up. One that stays and loses its note is owed that result again. */

@@ -1,10 +1,10 @@
-import { callsOf, textPart } from "../core/messages.js";
+import { callsOf, type Message, textPart } from "../core/messages.js";
 import { ownMessage } from "./admit.js";
 import { closeBatch, mayHaveRun } from "./batch.js";
 import { withoutAnchor } from "./calibration.js";
 import type { Outcome } from "./feeds.js";
 import { takeBackHandoffs } from "./handoffs.js";
-import { takeBackJobs } from "./jobs.js";
+import { deliveredBy, takeBackJobs } from "./jobs.js";
 import { commit, type RunState, type State, uncommitted } from "./state.js";
 import { undoTrial } from "./trial.js";
 
@@ -40,17 +40,32 @@ function discardPending(state: State, run: RunState): void {
   // Only after a block: a result may be what has overflowed the window.
   if (run.isInputBlocked) takeBackJobs(state, uncommitted(run));
   state.calibration = withoutAnchor(state.calibration);
+  const calls = uncommitted(run).flatMap(callsOf);
+  for (const message of run.isInputBlocked ? [] : uncommitted(run)) {
+    const callId = deliveredBy(message);
+    if (callId && !calls.some((call) => call.callId === callId)) addStandIn(state, withoutResult(message));
+  }
   if (run.effects.length === 0) return;
   // In the model's order, and not in the order in which the host happened to answer.
-  const called = uncommitted(run)
-    .flatMap(callsOf)
-    .map(({ name }) => name);
+  const called = calls.map(({ name }) => name);
   const effects = run.effects.toSorted((a, b) => called.indexOf(a) - called.indexOf(b));
   const names = effects.slice(0, MAX_NAMED_EFFECTS).join(", ");
   const more = run.effects.length > MAX_NAMED_EFFECTS ? " and others" : "";
   const text = `[An earlier task outgrew the context window and its messages were removed. It had called ${names}${more}, so some of its changes may be in place. Check before you repeat them.]`;
   const metadata = Object.freeze({ source: "note" });
-  const note = ownMessage(state, { id: `${run.record.id}_note`, role: "user", parts: [textPart(text)], metadata });
+  addStandIn(state, { id: `${run.record.id}_note`, role: "user", parts: [textPart(text)], metadata });
+}
+
+/** The model must not go on waiting for a background call. */
+function withoutResult(note: Message): Message {
+  const rest = textPart(
+    "[The result was removed with a task that outgrew the context window. Any effects of the call remain.]",
+  );
+  return { ...note, id: `${note.id}_note`, parts: [...note.parts.slice(0, 1), rest] };
+}
+
+function addStandIn(state: State, draft: Message): void {
+  const note = ownMessage(state, draft);
   state.log.push(note);
   state.standIns = [...state.standIns, note.id];
 }

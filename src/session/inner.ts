@@ -1,5 +1,6 @@
 // A sub-agent's journal is kept in its call's slot in the parent, so it lasts through whatever the parent lasts through.
 import { LoopError, messageOf } from "../core/errors.js";
+import type { JsonValue } from "../core/json.js";
 import type { OutputStore } from "../core/output-store.js";
 import { innerId } from "../machine/steps.js";
 import { Journal } from "./journal.js";
@@ -12,6 +13,24 @@ export const CHILD = "~";
 /** How the call knows a call of one of its sub-agents. */
 export function childId(child: string, callId: string): string {
   return child ? innerId(child, callId) : callId;
+}
+
+/** No sub-agent has this name. The entry under it says which name the first would have had, if it were not the first. */
+const FIRST = "first";
+
+export function firstEntry(name: string): JsonValue {
+  return { child: FIRST, name };
+}
+
+export function childrenIn(records: readonly unknown[]): {
+  readonly first?: string | undefined;
+  readonly hasOthers: boolean;
+} {
+  const entries = records as readonly { child?: string; name?: string }[];
+  return {
+    first: entries.find(({ child }) => child === FIRST)?.name,
+    hasOthers: entries.some(({ child }) => child?.startsWith(CHILD)),
+  };
 }
 
 export function replayInner(parentId: string, callId: string, child: string, all: readonly unknown[]): Replay {

@@ -39,9 +39,18 @@ export class App {
     });
   }
 
+  async close(): Promise<void> {
+    this.closed = true;
+    await attempt(this.life, "close", () => this.loop.close());
+    this.life.closed = true;
+  }
+
   #observe(event: LoopEvent): void {
     const { life } = this;
+    // A sub-agent is checked by its journal and its calls.
+    if (event.parentCallId !== undefined) return;
     life.record({ type: "event", event });
+    if (event.type === "background_end" && !this.inFlight) life.count("background: ends in a pause");
     const kind = countedAs(event);
     if (kind) life.count(kind);
     if (event.type === "run_start" || event.type === "run_end") this.inFlight = event.type === "run_start";

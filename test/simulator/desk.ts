@@ -1,5 +1,5 @@
 import type { Approval, ApprovalHandler, HostResult, JsonObject, Waiting } from "steadyloop";
-import { AGENTS, ON_PURPOSE } from "./facts.js";
+import { AGENTS, ON_PURPOSE, withoutPath } from "./facts.js";
 import type { Life } from "./life.js";
 
 /** The person who answers pauses. They outlive crashes, never change their mind, and often click twice. */
@@ -35,7 +35,7 @@ export class Desk {
 
   handler(life: Life): ApprovalHandler<Life> {
     return async (call) => {
-      life.record({ type: "asked", callId: call.callId });
+      life.record({ type: "asked", callId: withoutPath(call.callId) });
       life.moment();
       await life.dawdle(60_000, life.random.chance(0.5) ? call.signal : undefined);
       if (life.fault("onApproval throws", 0.03)) throw new Error(ON_PURPOSE);
@@ -50,6 +50,7 @@ export class Desk {
   #decide(life: Life, { callId, name, input }: Waiting, way: "resume" | "onApproval"): Approval {
     const known = this.#approvals.get(callId);
     if (known !== undefined) return known;
+    if (callId.includes("/")) life.count("sub-agent waits for an approval");
     const isEditable = life.hasTool(name) && !AGENTS.includes(name);
     if (isEditable && life.fault("edit is not valid", 0.04)) {
       life.record({ type: "bad_edit", callId });
@@ -61,17 +62,23 @@ export class Desk {
     this.#approvals.set(callId, approval);
     life.count(edited ? "approved with an edit" : approval === true ? `approved by ${way}` : "denied");
     const approved = edited || approval === true;
-    life.world.record({ type: "verdict", callId, input: edited ? edit.input : input, approved, edited });
+    life.world.record({
+      type: "verdict",
+      callId: withoutPath(callId),
+      input: edited ? edit.input : input,
+      approved,
+      edited,
+    });
     return approval;
   }
 
-  #work(life: Life, { callId }: Waiting): HostResult {
+  #work(life: Life, { callId, name }: Waiting): HostResult {
     const known = this.#results.get(callId);
     if (known) return known;
     const receipt = `<receipt ${life.world.serial()}>`;
     const result = life.random.chance(0.8) ? { output: receipt } : { error: receipt };
     this.#results.set(callId, result);
-    life.count("host result");
+    life.count(name === "review" ? "background: host result" : "host result");
     life.world.record({ type: "supplied", callId, receipt });
     return result;
   }

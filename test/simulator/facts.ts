@@ -28,6 +28,10 @@ export type FactBody =
       readonly system?: string | undefined;
       readonly tools?: readonly string[];
     }
+  /** A sub-agent's model is asked. */
+  | { readonly type: "sub_request" }
+  /** A sub-agent has completed. Its answer is the task that it found in its conversation. */
+  | { readonly type: "sub_agent"; readonly callId: string; readonly task: string; readonly answer: string }
   | { readonly type: "request_hook"; readonly decision: "allow" | "change" | "block" }
   | {
       readonly type: "execute";
@@ -42,6 +46,8 @@ export type FactBody =
     }
   /** A tool returned before its signal fired. The receipt is in what it returned. */
   | { readonly type: "returned"; readonly callId: string; readonly receipt: string }
+  /** The signal of a running tool fired, and not for its deadline. */
+  | { readonly type: "aborted"; readonly callId: string }
   /** The host did the work of a call, and hands in its result. */
   | { readonly type: "supplied"; readonly callId: string; readonly receipt: string }
   | {
@@ -65,7 +71,11 @@ export type FactBody =
   | { readonly type: "steer"; readonly text: string }
   /** A cancel of any kind, while a run is in flight. */
   | { readonly type: "stop" }
-  | { readonly type: "rewind" }
+  /** A `stopWhen` ends the run. */
+  | { readonly type: "stop_when" }
+  /** The host ends a run that is open and not in flight. */
+  | { readonly type: "give_up" }
+  | { readonly type: "rewind"; readonly removed: readonly Message[] }
   | { readonly type: "resolved"; readonly run: Run<unknown>; readonly typed: boolean }
   | {
       readonly type: "rejected";
@@ -84,6 +94,8 @@ export type FactBody =
     }
   /** Two snapshots as JSON: of the live machine, and of one rebuilt from the journal or from that snapshot. */
   | { readonly type: "rebuilt"; readonly from: "journal" | "snapshot"; readonly live: string; readonly copy: string }
+  /** A loop did this after its `close()` had settled. */
+  | { readonly type: "after_close"; readonly what: string }
   | { readonly type: "unhandled"; readonly message: string }
   /** The host got to its end, and the session took one last run to completion. */
   | { readonly type: "done" };
@@ -101,6 +113,13 @@ export const ASIDE = "Aside";
 export const HURRY = " Hurry.";
 /** Each is also the name of the tool that hands off to it. */
 export const AGENTS: readonly string[] = ["billing", "sales", "front"];
+
+/** Begins the id of each call that a sub-agent makes. These are unique, so facts leave out the path before them. */
+export const INNER = "inner";
+
+export function withoutPath(callId: string): string {
+  return callId.slice(callId.lastIndexOf("/") + 1);
+}
 
 /** The call that an error says was cancelled. */
 export function cancelledCallIn(message: string): string | undefined {

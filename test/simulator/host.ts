@@ -1,4 +1,13 @@
-import { BareLoop, type LoopEvent, LoopMachine, type LoopOptions, type Run, readSession } from "steadyloop";
+import {
+  type AnyTool,
+  BareLoop,
+  LoopError,
+  type LoopEvent,
+  LoopMachine,
+  type LoopOptions,
+  type Run,
+  readSession,
+} from "steadyloop";
 import { App, attempt } from "./app.js";
 import { Desk } from "./desk.js";
 import { cancelledCallIn, ON_PURPOSE } from "./facts.js";
@@ -9,7 +18,7 @@ import { faultyModel } from "./model.js";
 import { answerJsonSchema, answerSchema } from "./schemas.js";
 import { faultyStore } from "./store.js";
 import { drawTeam } from "./team.js";
-import { TOOLS } from "./tools.js";
+import { DELEGATING_TOOLS, TOOLS } from "./tools.js";
 import type { World } from "./world.js";
 
 const SESSION_ID = "simulated";
@@ -22,6 +31,7 @@ export class Host {
   readonly #desk = new Desk();
   readonly #window: number;
   readonly #handsOff: boolean;
+  readonly #tools: readonly AnyTool<Life>[];
   /** Whether each run has an output schema, by its place in the session. */
   readonly #typed = new Map<number, boolean>();
   /** The session lives here, and not in the store, once this is set. */
@@ -33,6 +43,7 @@ export class Host {
     this.#world = world;
     this.#window = world.random.pick([1_800, 2_500, 4_000, 100_000]);
     this.#handsOff = world.random.chance(0.4);
+    this.#tools = world.random.chance(0.35) ? DELEGATING_TOOLS : TOOLS;
     if (world.random.chance(0.1)) this.#snapshot = JSON.stringify(new LoopMachine(SESSION_ID));
   }
 
@@ -71,9 +82,11 @@ export class Host {
     const stored = this.#snapshot === undefined;
     life.guarded = life.random.chance(0.35);
     const isRestart = this.#typed.size > 0;
+    const gone = isRestart && life.fault("tool is gone after a restart", 0.1) && life.random.pick(this.#tools);
+    life.tools = this.#tools.map(({ name }) => name);
     const { first, roles } = drawTeam(life, this.#window, {
       handsOff: this.#handsOff && !(isRestart && life.fault("agents are gone after a restart", 0.25)),
-      gone: isRestart && life.fault("tool is gone after a restart", 0.1) && life.random.pick(TOOLS),
+      tools: this.#tools.filter((tool) => tool !== gone),
     });
     life.record({ type: "boot", stored, guarded: life.guarded, roles });
     const options = { ...first, ...this.#options(life, stored) };
@@ -111,8 +124,11 @@ export class Host {
     const roll = life.random.next();
     if (roll < 0.12) return this.#leave(app);
     if (loop.machine.hasOpenRun) {
+      // Background calls go on meanwhile.
+      if (life.random.chance(0.3)) await life.sleep(life.random.int(0, 5_000));
       if (roll < 0.9) return this.#resume(app);
       life.count("open run is given up");
+      life.record({ type: "give_up" });
       if (roll < 0.95) return this.#fly(app, "run");
       // Its write is still under way when the next step begins.
       if (roll < 0.98) return loop.cancel();
@@ -120,10 +136,7 @@ export class Host {
     } else if (roll < 0.8 || loop.state === "start") return this.#fly(app, "run");
     else if (roll < 0.86) return this.#resume(app);
     else if (roll < 0.93) await attempt(life, "compact", () => loop.compact());
-    else if (!life.broken && loop.rewindHistoryTo(life.random.int(0, loop.conversation.length)) > 0) {
-      life.count("rewind");
-      life.record({ type: "rewind" });
-    }
+    else if (!life.broken) rewind(app);
     return app.rest();
   }
 
@@ -145,7 +158,7 @@ export class Host {
       signal: app.controller?.signal,
       concurrency: random.pick([1, 2, 8]),
       ...(typed && { output: answerSchema, outputJsonSchema: answerJsonSchema }),
-      ...(random.chance(0.1) && { stopWhen: () => life.dawdle(100).then(() => !world.calm && random.chance(0.3)) }),
+      ...(random.chance(0.1) && { stopWhen: () => stops(life) }),
     };
     const asStream = random.chance(0.2);
     const start = (): Promise<Run<unknown>> => {
@@ -179,9 +192,9 @@ export class Host {
   async #leave(app: App): Promise<void> {
     const { life, loop, stored } = app;
     await app.rest();
-    const byMachine = loop.machine.state !== "start" && !this.#app?.closed && life.random.chance(0.5);
+    const byMachine =
+      loop.machine.state !== "start" && !this.#app?.closed && life.random.chance(0.5) && handsOver(loop);
     if (byMachine) life.count("intoMachine");
-    const live = JSON.stringify(byMachine ? loop.intoMachine() : loop.machine);
     // What an ended run left over is the old loop's to give back.
     if (byMachine)
       life.record({
@@ -191,10 +204,11 @@ export class Host {
         timers: 0,
         listeners: 0,
       });
-    await attempt(life, "close", () => loop.close());
+    await app.close();
+    const live = json(loop);
     if (!life.alive) return;
     this.#app = undefined;
-    if (life.world.scheduler.countOf(life.storeClock) > 0)
+    if ([life.clock, life.storeClock].some((clock) => life.world.scheduler.countOf(clock) > 0))
       life.record({ type: "unhandled", message: "A closed loop has a timer." });
     if (life.broken) return;
     if (stored) {
@@ -202,6 +216,34 @@ export class Host {
       life.record({ type: "rebuilt", from: "journal", live, copy: JSON.stringify(view?.machine) });
     }
     if (!stored || (byMachine && life.random.chance(0.3))) this.#snapshot = live;
+  }
+}
+
+function rewind({ life, loop }: App): void {
+  const before = loop.conversation;
+  const count = loop.rewindHistoryTo(life.random.int(0, before.length));
+  if (count === 0) return;
+  const removed = before.slice(-count);
+  life.count("rewind");
+  if (JSON.stringify(removed).includes("in the background")) life.count("background: is rewound");
+  life.record({ type: "rewind", removed });
+}
+
+async function stops(life: Life): Promise<boolean> {
+  await life.dawdle(100);
+  if (life.world.calm || !life.random.chance(0.3)) return false;
+  life.record({ type: "stop_when" });
+  return true;
+}
+
+/** It is refused while a background call runs. */
+function handsOver(loop: BareLoop<Life>): boolean {
+  try {
+    loop.intoMachine();
+    return true;
+  } catch (error) {
+    if (error instanceof LoopError && error.message.includes("while a background call runs")) return false;
+    throw error;
   }
 }
 

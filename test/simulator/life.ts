@@ -7,6 +7,12 @@ import type { World } from "./world.js";
 /** Far more than any seed needs. A run that goes round for ever is killed here, and fails as never done. */
 const MAX_FACTS = 50_000;
 
+/** A tool that was given up may still return, and be warned of. */
+function isWork(fact: FactBody): boolean {
+  if (fact.type === "event") return fact.event.type !== "warning";
+  return ["execute", "returned", "request", "sub_request", "asked", "durable"].includes(fact.type);
+}
+
 export function never(): Promise<never> {
   return new Promise(() => {});
 }
@@ -23,8 +29,12 @@ export class Life {
   alive = true;
   /** A write has failed, so the loop is of no more use. */
   broken = false;
+  /** Its loop's `close()` has settled. */
+  closed = false;
   /** Whether its loop has guardrails. */
   guarded = false;
+  /** Those that its model may call. */
+  tools: readonly string[] = [];
   /** Whether the active agent has this tool. */
   hasTool: (name: string) => boolean = () => false;
   /** Calls that fail on every attempt. */
@@ -54,7 +64,7 @@ export class Life {
 
   record(fact: FactBody): void {
     if (!this.alive) return;
-    this.world.record(fact);
+    this.world.record(this.closed && isWork(fact) ? { type: "after_close", what: fact.type } : fact);
     if (this.world.facts.length > MAX_FACTS) this.#die();
   }
 

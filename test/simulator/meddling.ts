@@ -33,10 +33,7 @@ const MEDDLINGS: readonly Meddling[] = [
     kind: "close in flight",
     share: 0.06,
     stops: true,
-    act(app) {
-      app.closed = true;
-      app.asides.push(attempt(app.life, "close", () => app.loop.close()));
-    },
+    act: (app) => app.asides.push(app.close()),
   },
   {
     kind: "steering",

@@ -8,7 +8,6 @@ import {
 } from "steadyloop";
 import { AGENTS, ON_PURPOSE } from "./facts.js";
 import { type Life, never } from "./life.js";
-import { TOOLS } from "./tools.js";
 
 const CHARS_PER_TOKEN = 4;
 
@@ -109,7 +108,7 @@ function work(life: Life, { tools }: ModelRequest): ReplyPart[] {
 
 function call(life: Life): ReplyPart {
   const { random, world } = life;
-  const name = life.fault("call names no tool", 0.02) ? "wirte" : random.pick(TOOLS).name;
+  const name = life.fault("call names no tool", 0.02) ? "wirte" : random.pick(life.tools);
   const serial = world.serial();
   // Few different look-ups, so that some are served from the cache.
   const input = name === "lookup" ? { ticket: -random.int(1, 2) } : { ticket: serial, risky: random.chance(0.3) };

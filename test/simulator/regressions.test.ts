@@ -7,7 +7,10 @@ import {
   LoopMachine,
   type Middleware,
   memoryStore,
+  ProviderError,
   type Run,
+  runSubAgent,
+  type ToolContext,
   tool,
 } from "steadyloop";
 import { expect, test } from "vitest";
@@ -187,4 +190,74 @@ test("a handoff in an open batch, to an agent that the next loop lacks, brings t
   const { loop, events } = makeLoop(["Done"], { tools: [pay], machine: snapshotOf(first.loop) });
   await loop.resume({ approvals: { pay: true } });
   expect(events.filter(({ type }) => type === "warning")).toMatchObject([{ code: "agent_missing" }]);
+});
+
+const callTo = (name: string) => ({ calls: [{ name, callId: name, input: {} }] });
+
+/** A tool whose sub-agents each pay once. Every attempt at its call starts the next list of them, together. */
+function crewOf(...attempts: string[][]) {
+  const paid: string[] = [];
+  const member = async (call: ToolContext, task: string): Promise<string> => {
+    const pay = makeTool("pay", () => paid.push(task), { needsApproval: task.startsWith("risky") });
+    const client = makeClient(({ messages }) => (messages.length > 1 ? textIn(messages[0].parts) : callTo("pay")));
+    return (await runSubAgent(call, { client, tools: [pay] }, task)).text;
+  };
+  const crew = makeTool("crew", (_, call) => Promise.all((attempts.shift() ?? []).map((task) => member(call, task))));
+  return { paid, ...makeLoop([callTo("crew"), "Done"], { tools: [crew] }) };
+}
+
+test.each([
+  ["start in another order", ["a", "risky"], ["risky", "a"], ["a", "risky"], /"risky","a"/],
+  ["are one, with another input", ["risky 1"], ["risky 2"], ["risky 2"], /risky 1/],
+  ["cannot be told apart", ["risky"], ["b", "risky"], [], /Start the same one first/],
+])("sub-agents that %s when their call is repeated repeat no work", async (_, first, again, expected, result) => {
+  const { loop, paid } = crewOf(first, again);
+  const [callId] = waitingIds(await loop.run("Go"));
+  expect((await loop.resume({ approvals: { [callId]: true } })).status).toBe("completed");
+  expect([paid, ...resultTexts(loop)]).toEqual([expected, expect.stringMatching(result)]);
+});
+
+test("a call whose sub-agent has begun, and whose tool is gone, is not said not to have run", async () => {
+  const first = crewOf(["a", "risky"]);
+  const [callId] = waitingIds(await first.loop.run("Go"));
+  const { loop } = makeLoop(["Done"], { machine: snapshotOf(first.loop) });
+  await loop.resume({ approvals: { [callId]: true } });
+  expect(resultTexts(loop)).toEqual([expect.stringContaining("effects unknown")]);
+});
+
+test("an edit of a background call may be sent twice, and no retry corrects it", async () => {
+  const seen: unknown[] = [];
+  const execute = (input: unknown) => seen.push(input) && Promise.reject(new Error("Down."));
+  const tools = [makeTool("pay", execute, { background: true, needsApproval: ({ sum }) => sum !== 250 }), ask];
+  const managers = {
+    recovery: { strategy: ({ retries }) => (retries ? undefined : { input: { sum: 250 }, delayMs: 0 }) },
+  };
+  const client = makeClient([callTo("pay"), "Waiting.", "Failed."]);
+  const loop = new BareLoop({ client, tools, managers });
+  const approvals = { pay: { input: { sum: 50 } } };
+  await loop.run("Go");
+  await loop.resume({ approvals });
+  expect(seen).toEqual([{ sum: 50 }]);
+
+  const waits = makeLoop([callTo("sign"), "Asked."], {
+    tools: [tool({ ...ask, name: "sign", background: true, needsApproval: true })],
+  }).loop;
+  await waits.run("Go");
+  for (const _ of [1, 2])
+    expect(waitingIds(await waits.resume({ approvals: { sign: approvals.pay } }))).toEqual(["sign"]);
+});
+
+test("an overflow that takes back the note of an earlier background call leaves word that it ended", async () => {
+  const replies = [callTo("ask"), "Asked.", "Fine."];
+  const script = ({ messages }) => {
+    if (JSON.stringify(messages).includes("And?")) throw new ProviderError("overflow", "Too long.");
+    return replies.shift();
+  };
+  const { loop } = makeLoop(script, { tools: [tool({ ...ask, background: true })] });
+  await loop.run("Go", { maxTurns: 2 });
+  await failureOf(loop.resume({ results: { ask: { output: "Long news" } } }));
+  expect((await failureOf(loop.run("And?"))).code).toBe("context_exceeded");
+  await loop.run("Well?");
+  const notes = loop.conversation.filter(({ metadata }) => metadata?.backgroundCall === "ask");
+  expect(notes.map(({ parts }) => textIn(parts))).toEqual([expect.stringMatching(/has finished.*was removed/s)]);
 });

@@ -3,7 +3,6 @@ import type { Role } from "./facts.js";
 import type { Life } from "./life.js";
 import { faultyModel } from "./model.js";
 import { callJsonSchema, callSchema } from "./schemas.js";
-import { TOOLS } from "./tools.js";
 
 /** Each lacks a tool of its own, and `sales` can only be reached through `billing`. The first has no name. */
 const ROLES: Record<string, { readonly lacks?: string; readonly next: readonly string[] }> = {
@@ -17,11 +16,11 @@ const ROLES: Record<string, { readonly lacks?: string; readonly next: readonly s
 export function drawTeam(
   life: Life,
   window: number,
-  { handsOff, gone }: { readonly handsOff: boolean; readonly gone: AnyTool<Life> | false },
+  { handsOff, tools }: { readonly handsOff: boolean; readonly tools: readonly AnyTool<Life>[] },
 ): { readonly first: Pick<AgentOptions<Life>, "system" | "tools">; readonly roles: Record<string, Role> } {
   const isAsked = life.random.chance(0.3);
   const promptOf = (name: string): string => `Do as asked of "${name}".`;
-  const ownTools = (name: string) => TOOLS.filter((tool) => tool !== gone && tool.name !== ROLES[name]?.lacks);
+  const ownTools = (name: string) => tools.filter((tool) => tool.name !== ROLES[name]?.lacks);
   const nextOf = (name: string): readonly string[] => (handsOff ? (ROLES[name]?.next ?? []) : []);
   const optionsOf = (name: string): AgentOptions<Life> => ({
     ...(name === "billing" && { client: faultyModel(life, name, window) }),

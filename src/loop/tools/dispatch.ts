@@ -24,6 +24,8 @@ export interface CallHost {
   readonly callId: string;
   /** By name. Each settles when that sub-agent's last event and record are in. */
   children?: { readonly cancellation: Cancellation; readonly running: Map<string, Promise<void>> };
+  /** The name, by its input, of the one that has the nameless journal. */
+  firstChild?: string;
   /** Set if one has paused. */
   waiting?: readonly Waiting[];
   isOver?: boolean;

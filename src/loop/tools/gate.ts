@@ -29,13 +29,14 @@ export async function admit(driver: Driver, slot: Slot, announce = true): Promis
   driver.flight.cancellation.throwIfCancelled();
   if (slot.preresolved) return answer(errorResult(slot.preresolved));
   const compiled = toolOf(driver, slot.name);
-  const repeatable = compiled?.tool.readOnly || compiled?.tool.idempotent || slot.records;
+  const repeatable = compiled && (compiled.tool.readOnly || compiled.tool.idempotent || slot.records);
   if (slot.started && !repeatable) return answer(interruptedResult(slot.readOnly === true));
   if (!compiled) return answer(errorResult(`The tool "${slot.name}" is no longer available, so the call did not run.`));
   let call = await validateCall(compiled, slot.input, driver.flight.cancellation, driver.agent.clock);
   let asks = false;
   // What was approved or has started is final: hooks get no second say on it. They have not seen an edit yet.
-  const cleared = (slot.approved && !slot.edited) || slot.started || compiled === driver.flight.output?.tool;
+  const isJob = openJob(driver.session.state, slot.callId) !== undefined;
+  const cleared = (slot.approved && (!slot.edited || isJob)) || slot.started || compiled === driver.flight.output?.tool;
   if ("tool" in call && !cleared && (driver.agent.managers.hooks.length > 0 || call.tool.needsApproval)) {
     const report = (decision: GateDecision, reason?: string): void => {
       if (announce || decision === "ask")
@@ -54,7 +55,7 @@ export async function admit(driver: Driver, slot: Slot, announce = true): Promis
   const readOnly = call.tool.readOnly === true;
   // The host is shown what its types say.
   const input = call.coerced ?? call.input;
-  if (!asks && call.tool.background && !slot.started && !openJob(driver.session.state, slot.callId))
+  if (!asks && call.tool.background && !slot.started && !isJob)
     return { type: "detach", detached: { input, readOnly, waits: !call.tool.execute || undefined } };
   if (!asks && call.tool.execute) return { type: "run", call };
   return {

@@ -25,7 +25,13 @@ export function approvals(): Checker {
       if (asked.size === asked.add(callId).size && !misedited.has(callId))
         return `the approval of ${callId} is required twice`;
     }
-    if (fact.type === "event" && fact.event.type === "tool_end" && ran.has(fact.event.callId) && !ledger.broken) {
+    if (
+      fact.type === "event" &&
+      fact.event.type === "tool_end" &&
+      (ran.has(fact.event.callId) || fact.event.background) &&
+      !fact.event.paused &&
+      !ledger.broken
+    ) {
       const { callId, content } = fact.event;
       const verdict = verdicts.get(callId);
       if (verdict?.edited && !textIn(content).includes(JSON.stringify(verdict.input)))

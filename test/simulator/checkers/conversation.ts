@@ -12,6 +12,13 @@ export function resultsIn(messages: readonly Message[]): Map<string, ToolResultP
   return results;
 }
 
+/** The notes that bring the results of background calls. */
+export function notesIn(messages: readonly Message[]): { callId: string; text: string }[] {
+  return messages.flatMap(({ metadata, parts }) =>
+    typeof metadata?.backgroundCall === "string" ? { callId: metadata.backgroundCall, text: textIn(parts) } : [],
+  );
+}
+
 export function rewrites(what: Feed | LoopEvent): boolean {
   return (
     what.type === "compacted" || what.type === "rewind" || (what.type === "compact" && what.messages !== undefined)

@@ -19,6 +19,14 @@ export function delivery(): Checker {
       case "stop":
         stoppedAtMs ??= fact.atMs;
         return undefined;
+      case "give_up":
+        // A crash has lost these, and the host does not hand them in again.
+        for (const [callId, { fromHost }] of receipts) if (fromHost) receipts.delete(callId);
+        return undefined;
+      case "aborted":
+        // The end of its run overtook it in the instant of its return.
+        if (receipts.get(fact.callId)?.atMs === fact.atMs) receipts.delete(fact.callId);
+        return undefined;
       case "returned":
       case "supplied":
         receipts.set(fact.callId, { ...fact, fromHost: fact.type === "supplied" });
@@ -36,7 +44,8 @@ export function delivery(): Checker {
         const { event } = fact;
         if (event.type === "run_start") stoppedAtMs = undefined;
         if (event.type === "steered" && !takes(textIn(event.message.parts))) return "guidance came twice";
-        if (event.type !== "tool_end" || ledger.broken) return undefined;
+        const isResult = event.type === "background_end" || (event.type === "tool_end" && !event.background);
+        if (!isResult || ledger.broken) return undefined;
         const owed = receipts.get(event.callId);
         if (!owed || textIn(event.content).includes(owed.receipt)) return undefined;
         // A cancel may overtake a tool in the instant of its return, and a host's result in a slow pipeline.

@@ -1,21 +1,25 @@
 import type { Message } from "steadyloop";
+import { INNER } from "../facts.js";
 import type { Checker } from "./checker.js";
-import { discards, resultsIn, rewrites, textIn } from "./conversation.js";
+import { discards, notesIn, resultsIn, rewrites, textIn } from "./conversation.js";
 
-const DENIES_EFFECTS = /not started|did not run|no effects/;
+const denies = (text: string): boolean =>
+  /not started|did not run|no effects/.test(text) && !text.includes("effects unknown");
 
 /** The model learns of every side effect: by a result that does not deny it, or by the note that a discard leaves. */
 export function effectsKnown(): Checker {
   const effects = new Map<string, { name: string; rewritten?: boolean; discarded?: boolean }>();
+  const ran = new Set<string>();
 
   function compare(messages: readonly Message[]): string | undefined {
     const results = resultsIn(messages);
+    for (const { callId, text } of notesIn(messages))
+      if (ran.has(callId) && denies(text)) return `${callId} ran in the background, and the model is told: ${text}`;
     for (const [callId, { name, rewritten, discarded }] of effects) {
       const result = results.get(callId);
       if (result) {
         const text = textIn(result.content);
-        if (DENIES_EFFECTS.test(text) && !text.includes("effects unknown"))
-          return `${name} ran for ${callId}, and the model is told: ${text}`;
+        if (denies(text)) return `${name} ran for ${callId}, and the model is told: ${text}`;
         effects.set(callId, { name });
         continue;
       }
@@ -28,11 +32,19 @@ export function effectsKnown(): Checker {
     return undefined;
   }
 
+  function add({ callId, name }: { callId: string; name: string }, inBackground: boolean): void {
+    // A compaction may have taken a background call before it runs.
+    if (inBackground) ran.add(callId);
+    else effects.set(callId, { name });
+  }
+
   return (fact, ledger) => {
-    if (fact.type === "execute" && fact.effect !== "none") effects.set(fact.callId, { name: fact.name });
+    // A sub-agent's effects are those of the call that runs it.
+    if (fact.type === "execute" && fact.effect !== "none" && !fact.callId.startsWith(INNER))
+      add(fact, ledger.running.has(fact.callId));
     // A host may do the work from the moment that it is asked for a result.
     if (fact.type === "resolved" && fact.run.status === "paused") {
-      for (const { kind, callId, name } of fact.run.waiting) if (kind === "result") effects.set(callId, { name });
+      for (const call of fact.run.waiting) if (call.kind === "result") add(call, ledger.running.has(call.callId));
     }
     const what = fact.type === "durable" ? fact.feed : fact.type === "event" ? fact.event : undefined;
     if (fact.type === "rewind" || (what && rewrites(what)))

@@ -34,7 +34,9 @@ export function soundEndings(): Checker {
     }
     const cancelled = fact.type === "rejected" && cancelledCallIn(fact.message);
     if (cancelled)
-      return ledger.settled.has(cancelled) ? `${cancelled} has a result, and is called cancelled` : undefined;
+      return ledger.settled.has(cancelled) && !ledger.cutOff.has(cancelled)
+        ? `${cancelled} has a result, and is called cancelled`
+        : undefined;
     if (fact.type === "rejected" && !isExpected(fact)) return `${fact.action} rejects (${fact.code}): ${fact.message}`;
     if (fact.type !== "resolved") return undefined;
     const { run, typed } = fact;

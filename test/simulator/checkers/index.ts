@@ -1,6 +1,7 @@
 import type { Fact } from "../facts.js";
 import { activeAgent } from "./agents.js";
 import { approvals } from "./approvals.js";
+import { backgroundCalls } from "./background.js";
 import { delivery } from "./delivery.js";
 import { effectsKnown } from "./effects-known.js";
 import { soundEndings } from "./endings.js";
@@ -12,6 +13,7 @@ import { pairedEvents } from "./paired-events.js";
 import { noRepeats } from "./repeats.js";
 import { faithfulReplay } from "./replay.js";
 import { validRequests } from "./requests.js";
+import { subAgents } from "./sub-agents.js";
 import { writeAhead } from "./write-ahead.js";
 
 const CHECKERS = {
@@ -24,6 +26,8 @@ const CHECKERS = {
   "nothing-lost": nothingLost,
   "effects-known": effectsKnown,
   delivery,
+  background: backgroundCalls,
+  "sub-agents": subAgents,
   "paired-events": pairedEvents,
   leaks: noLeaks,
   replay: faithfulReplay,

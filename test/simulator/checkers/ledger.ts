@@ -15,6 +15,10 @@ export class Ledger {
   readonly held = new Set<string>();
   readonly approved = new Set<string>();
   readonly settled = new Set<string>();
+  /** Background calls that have not ended. Without a store, events tell. */
+  readonly running = new Set<string>();
+  /** Those that the end of their run left without a real result. */
+  readonly cutOff = new Set<string>();
   /** The text of guidance that waits, by id. */
   readonly guidance = new Map<string, string>();
   runId: string | undefined;
@@ -26,6 +30,10 @@ export class Ledger {
     if (fact.type === "boot") [this.stored, this.broken] = [fact.stored, false];
     if (fact.type === "write_failed") this.broken = true;
     if (fact.type === "durable") this.#addFeed(fact.feed);
+    if (fact.type !== "event" || this.stored) return;
+    const { event } = fact;
+    if (event.type === "tool_end" && event.background) this.running.add(event.callId);
+    if (event.type === "background_end") this.running.delete(event.callId);
   }
 
   #addFeed(feed: Feed): void {
@@ -45,11 +53,30 @@ export class Ledger {
       case "inject":
       case "reply": {
         const calls = feed.message.parts.filter((part) => part.type === "tool_call");
-        for (const { callId, input } of calls) this.inputs.set(callId, input);
         this.messageIds.add(feed.message.id);
         this.runIsAnswered = feed.type === "reply" && calls.length === 0;
         break;
       }
+      case "finalize":
+        this.runIsOpen = false;
+    }
+    this.#addToCalls(feed);
+  }
+
+  /** A sub-agent's calls count as any other. */
+  #addToCalls(feed: Feed): void {
+    switch (feed.type) {
+      case "reply":
+        for (const part of feed.message.parts) if (part.type === "tool_call") this.inputs.set(part.callId, part.input);
+        break;
+      case "job":
+        if (feed.isCutOff) this.cutOff.add(feed.feed.callId);
+        if (feed.feed.type === "tool_settled") this.running.delete(feed.feed.callId);
+        this.#addToCalls(feed.feed);
+        break;
+      case "agent_records":
+        for (const entry of feed.records as { record?: Feed }[]) this.#addToCalls(entry.record ?? (entry as Feed));
+        break;
       case "tool_started":
         this.started.add(feed.callId);
         if (feed.input !== undefined) this.inputs.set(feed.callId, feed.input);
@@ -66,9 +93,10 @@ export class Ledger {
         break;
       case "tool_settled":
         this.settled.add(feed.callId);
-        break;
-      case "finalize":
-        this.runIsOpen = false;
+        if (!feed.detached) break;
+        this.running.add(feed.callId);
+        this.inputs.set(feed.callId, feed.detached.input);
+        if (feed.detached.waits) this.held.add(feed.callId);
     }
   }
 }

@@ -24,7 +24,8 @@ export function nothingLost(): Checker {
   function note(what: Feed | LoopEvent): void {
     if (what.type === "reply" || what.type === "response") addReply(what.message);
     if (what.type === "tool_settled") results.set(what.callId, { excused: false, text: textIn(what.result.content) });
-    if (what.type === "tool_end") results.set(what.callId, { excused: false, text: textIn(what.content) });
+    if (what.type === "tool_end" && !what.paused)
+      results.set(what.callId, { excused: false, text: textIn(what.content) });
     if (what.type === "input" || (what.type === "run_start" && !what.resumed)) excuseUnanswered();
     if (rewrites(what) || prunes(what) || discards(what)) excuseAll();
   }

@@ -6,12 +6,15 @@ export function noRepeats(): Checker {
   const ticketByKey = new Map<string, number>();
   const ended = new Set<string>();
   return (fact, ledger) => {
-    if (fact.type === "event" && fact.event.type === "tool_end" && !ledger.broken) ended.add(fact.event.callId);
+    const event = fact.type === "event" && !ledger.broken ? fact.event : undefined;
+    if (event?.type === "background_end" || (event?.type === "tool_end" && !event.background && !event.paused))
+      ended.add(event.callId);
     if (fact.type === "request" && ledger.stored && !fact.forSummary && ledger.runIsAnswered)
       return "the model is asked again, and its final reply is durable";
     if (fact.type !== "execute") return undefined;
     const { callId, name, ticket, key, effect } = fact;
-    if (ended.has(callId) || ledger.settled.has(callId)) return `${name} runs for ${callId}, which has a result`;
+    if (ended.has(callId) || (ledger.settled.has(callId) && !ledger.running.has(callId)))
+      return `${name} runs for ${callId}, which has a result`;
     if (effect === "none") return undefined;
     const firstKey = keyByTicket.get(ticket);
     if (firstKey !== undefined && effect === "once") return `${name} runs a second time for ${callId}`;

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { LoopEvent } from "steadyloop";
+import { withoutPath } from "../facts.js";
 import type { Checker } from "./checker.js";
 import type { Ledger } from "./ledger.js";
 
@@ -23,7 +24,7 @@ export function writeAhead(): Checker {
       ({ id, role, metadata }) =>
         role !== "tool" &&
         metadata?.source !== "transient" &&
-        metadata?.source !== "note" &&
+        (metadata?.source !== "note" || (metadata.backgroundCall && !id.includes("_note"))) &&
         !ledger.messageIds.has(id),
     );
     return early && `${early.id} is sent before it is durable`;
@@ -39,14 +40,18 @@ function isBacked(event: LoopEvent, ledger: Ledger): boolean {
     case "response":
       return ledger.messageIds.has(event.message.id);
     case "tool_end":
-      return ledger.broken || ledger.settled.has(event.callId);
+      return ledger.broken || event.paused || ledger.settled.has(event.callId);
+    case "background_end":
+      return ledger.settled.has(event.callId) && !ledger.running.has(event.callId);
     case "approval_required":
       return ledger.held.has(event.callId);
     case "run_end":
       // An input that is blocked beside an open run is in no record.
       if (event.runId !== ledger.runId && event.error?.message.startsWith("A hook blocked the input")) return true;
       if (ledger.broken) return event.error?.code === "store" || event.error?.code === "session_locked";
-      return event.waiting ? event.waiting.every(({ callId }) => ledger.held.has(callId)) : !ledger.runIsOpen;
+      return event.waiting
+        ? event.waiting.every(({ callId }) => ledger.held.has(withoutPath(callId)))
+        : !ledger.runIsOpen;
     default:
       return true;
   }

@@ -155,8 +155,11 @@ function toolsOf(twin: Surroundings, lane: string): AnyTool[] {
   const give = ({ ticket }: CallInput): string =>
     `<${ticket}>${" data".repeat(sizes[ticket % sizes.length] as number)}`;
   const delegate = async ({ ticket }: CallInput, call: ToolContext): Promise<string> => {
-    const run = await runSubAgent(call, agentOf(twin, `${lane}/${call.callId}`), `Task ${ticket}`, { maxTurns: 3 });
-    return run.text;
+    const one = async (task: string): Promise<string> =>
+      (await runSubAgent(call, agentOf(twin, `${lane}/${call.callId} ${task}`), `${task} ${ticket}`, { maxTurns: 3 }))
+        .text;
+    const first = await one("Task");
+    return ticket % 3 === 0 ? `${first} ${await one("Check")}` : first;
   };
   const steer = async ({ ticket }: CallInput, { callId }: ToolContext): Promise<string> => {
     const id = `guidance_${callId}`;
@@ -174,6 +177,12 @@ function toolsOf(twin: Surroundings, lane: string): AnyTool[] {
     ask: {},
     broken: { readOnly: true, execute: () => Promise.reject(new Error(ON_PURPOSE)) },
     ...(depth === 0 && { steer: { execute: steer } }),
+    ...(plan.has.background &&
+      depth === 0 && {
+        build: { background: true, execute: give },
+        ship: { background: true, needsApproval: true, execute: give },
+        review: { background: true },
+      }),
     // Which of two sub-agents meets the end of a shared budget is a race, stopped or not.
     ...(plan.has.subAgents && depth < 2 && { helper: { parallel: !plan.has.budget, execute: delegate } }),
   };

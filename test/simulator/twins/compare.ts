@@ -32,6 +32,7 @@ export async function compareTwins(seed: number, counts: Counts): Promise<string
 /** What a request shows to have happened. */
 const TRACES = [
   ["handoff", "Be brief, billing"],
+  ["background call", "[The background call"],
   ["edit", "changed the arguments"],
   ["rejected reply", "Try again."],
   ["tool of a hook", "From the hook's tool."],

@@ -52,6 +52,7 @@ const FEATURES = [
   "guardrails",
   "handoffs",
   "prompt",
+  "background",
 ] as const;
 
 const FILE_SEEDS = 0.02;
@@ -64,6 +65,8 @@ export function drawPlan(seed: number): Plan {
   const has = Object.fromEntries(FEATURES.map((name) => [name, random.chance(0.35)]));
   // A request that a crash makes the loop send twice is paid for twice.
   if (stops.includes("crash")) has.budget = false;
+  // A sub-agent that pauses holds back the start of a background call, and so moves its result.
+  if (has.subAgents) has.background = false;
   const declaredWindow = random.pick([2_500, 4_000, 50_000]);
   return {
     seed,

@@ -18,6 +18,7 @@ import type { Action, Plan, RunAction, Stop } from "./plan.js";
 const ENDINGS =
   /^(max_turns|context_exceeded|budget_exhausted|invalid_output|provider|loop_detected|recovery_exhausted|blocked)$/;
 const MAX_FAULTS = 12;
+const MAX_STEPS = 500;
 
 /** Plays a plan. The steady twin keeps one loop throughout, and the other is stopped in the plan's ways. */
 export class Twin implements Surroundings {
@@ -95,25 +96,45 @@ export class Twin implements Surroundings {
     const isOver = (): boolean => this.loop.session.runs[runsBefore]?.ending !== undefined;
     const unstored: RunConfig = {
       ...(typed && { output: answerSchema, outputJsonSchema: answerJsonSchema }),
-      stopWhen: stopAfter === undefined ? undefined : ({ turn }) => turn >= stopAfter,
+      stopWhen:
+        stopAfter === undefined && !this.plan.has.background
+          ? undefined
+          : ({ turn }) => this.#backgroundEnded().then(() => turn >= (stopAfter ?? Infinity)),
       pauseWhen: this.#stops.length > 0 ? () => this.#takes("pause") : undefined,
     };
+    let hasPaused = false;
     const step = (): Promise<Run<unknown>> => {
-      if (this.loop.machine.hasOpenRun) return this.loop.resume({ ...unstored, ...this.#answers() });
+      if (this.loop.machine.hasOpenRun) return this.loop.resume({ ...unstored, ...this.#answers(hasPaused) });
       const config = { ...unstored, key, maxTurns, answerOnLastTurn, settings };
       return type === "run" ? this.loop.run(text, config) : this.loop.retry(config);
     };
-    while (!isOver()) {
-      await step().catch((error) => this.#expect(error));
+    for (let steps = 0; !isOver(); steps++) {
+      if (steps === MAX_STEPS) throw new Error(`The run is stuck, and waits for ${JSON.stringify(this.loop.waiting)}.`);
+      hasPaused = (await step().catch((error) => this.#expect(error)))?.status === "paused";
       await (this.#crashed ? this.#reopen() : this.#move());
     }
   }
 
+  #openJobs(): readonly { readonly waitingFor?: string }[] {
+    if (!this.plan.has.background) return [];
+    const { jobs = [] } = this.loop.machine.toJSON() as { jobs?: { waitingFor?: string; result?: unknown }[] };
+    return jobs.filter(({ result }) => !result);
+  }
+
+  /** Holds the turn boundary, so that both twins get a result at the same one. */
+  async #backgroundEnded(): Promise<void> {
+    while (!this.#crashed && this.#openJobs().some(({ waitingFor }) => !waitingFor)) await new Promise(setImmediate);
+  }
+
   /** The stopped twin may answer only some of what waits. */
-  #answers(): Answers {
-    const { waiting } = this.loop;
+  #answers(hasPaused: boolean): Answers {
+    // Calls in the background are answered together, and only once the run has nothing else to do.
+    const isIdle = hasPaused && this.loop.state === "paused" && this.loop.machine.openCalls.length === 0;
+    const waiting = this.loop.waiting.filter(({ kind, name }) => isIdle || kind === "approval" || name !== "review");
     const chosen =
-      this.#stops.length > 0 && waiting.length > 1 && this.#random.chance(0.5) ? [this.#random.pick(waiting)] : waiting;
+      this.#stops.length > 0 && !isIdle && waiting.length > 1 && this.#random.chance(0.5)
+        ? [this.#random.pick(waiting)]
+        : waiting;
     const of = (kind: string) => chosen.filter((call) => call.kind === kind);
     return {
       approvals: Object.fromEntries(of("approval").map((call) => [call.callId, approvalOf(call)])),
@@ -121,7 +142,7 @@ export class Twin implements Surroundings {
     };
   }
 
-  #expect(error: unknown): void {
+  #expect(error: unknown): undefined {
     if (!(error instanceof LoopError) || !(this.#crashed || ENDINGS.test(error.code))) throw error;
   }
 
@@ -135,8 +156,11 @@ export class Twin implements Surroundings {
   async #move(): Promise<void> {
     const { machine } = this.loop;
     // A fork leaves out a turn whose calls are open, and needs a finished one to stand on.
-    const canFork = machine.openCalls.length === 0 && (this.loop.session.runs.at(-1)?.turns.length ?? 0) > 0;
+    // It also leaves out a background call that was running when that turn ended.
+    const isWhole = this.plan.has.background ? !machine.hasOpenRun : machine.openCalls.length === 0;
+    const canFork = isWhole && (this.loop.session.runs.at(-1)?.turns.length ?? 0) > 0;
     if (this.#takes("snapshot")) {
+      await this.#backgroundEnded();
       const snapshot = JSON.stringify(this.loop.intoMachine());
       this.loop = BareLoop.fromMachine(LoopMachine.fromJSON(snapshot), agentOf(this));
     } else if (canFork && this.#takes("fork", 0.3)) {
