@@ -103,14 +103,21 @@ export class Twin implements Surroundings {
       pauseWhen: this.#stops.length > 0 ? () => this.#takes("pause") : undefined,
     };
     let hasPaused = false;
+    // After a crash the host hands in the same results again, so that they still come together.
+    let unconfirmed: Answers["results"];
     const step = (): Promise<Run<unknown>> => {
-      if (this.loop.machine.hasOpenRun) return this.loop.resume({ ...unstored, ...this.#answers(hasPaused) });
+      if (this.loop.machine.hasOpenRun) {
+        const { approvals, results } = this.#answers(hasPaused);
+        unconfirmed = { ...unconfirmed, ...results };
+        return this.loop.resume({ ...unstored, approvals, results: unconfirmed });
+      }
       const config = { ...unstored, key, maxTurns, answerOnLastTurn, settings };
       return type === "run" ? this.loop.run(text, config) : this.loop.retry(config);
     };
     for (let steps = 0; !isOver(); steps++) {
       if (steps === MAX_STEPS) throw new Error(`The run is stuck, and waits for ${JSON.stringify(this.loop.waiting)}.`);
       hasPaused = (await step().catch((error) => this.#expect(error)))?.status === "paused";
+      if (!this.#crashed) unconfirmed = undefined;
       await (this.#crashed ? this.#reopen() : this.#move());
     }
   }
