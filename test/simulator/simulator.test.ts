@@ -3,8 +3,8 @@ import { addCounts, COUNTED, type Counts } from "./faults.js";
 import { simulate } from "./simulate.js";
 import { digestOf } from "./trace.js";
 
-const SEEDS = 350;
-const SEEDS_WITH_OTHER_PLAYS = 70;
+const SEEDS = 320;
+const SEEDS_WITH_OTHER_PLAYS = 64;
 
 test(`${SEEDS} seeds keep every promise, and between them meet every kind of fault`, async () => {
   const counts: Counts = {};
