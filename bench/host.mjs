@@ -40,16 +40,23 @@ async function cpuMsOf(task) {
   return (user + system) / 1_000;
 }
 
-/** Both open the session for each message, and wait for its result. @param {number} turnsPerRun */
+/** All open the session for each message, and wait for its result. @param {number} turnsPerRun */
 async function compare(turnsPerRun) {
   const options = agent(turnsPerRun);
   const host = createHost({ store, setup: () => options });
-  const times = { bare: /** @type {number[]} */ ([]), hosted: /** @type {number[]} */ ([]) };
+  /** @type {Record<keyof typeof ways, number[]>} */
+  const times = { run: [], stream: [], hosted: [] };
   const ways = {
     /** @param {string} sessionId @param {string} key */
-    async bare(sessionId, key) {
+    async run(sessionId, key) {
       const loop = await BareLoop.open({ ...options, store, sessionId });
       await loop.run("Work.", { key });
+      await loop.close();
+    },
+    /** @param {string} sessionId @param {string} key */
+    async stream(sessionId, key) {
+      const loop = await BareLoop.open({ ...options, store, sessionId });
+      for await (const _ of loop.stream("Work.", { key }));
       await loop.close();
     },
     /** @param {string} sessionId @param {string} key */
@@ -59,7 +66,7 @@ async function compare(turnsPerRun) {
     },
   };
   for (let round = 0; round < ROUNDS; round++) {
-    for (const way of /** @type {const} */ (["bare", "hosted"])) {
+    for (const way of /** @type {const} */ (["run", "stream", "hosted"])) {
       const chat = async () => {
         for (let run = 0; run < TURNS / turnsPerRun; run++)
           await ways[way](`${way}-${turnsPerRun}-${round}`, `m${run}`);
@@ -68,12 +75,14 @@ async function compare(turnsPerRun) {
     }
   }
   await host.close();
-  const [bare, hosted] = [median(times.bare), median(times.hosted)];
+  const [run, stream, hosted] = [median(times.run), median(times.stream), median(times.hosted)];
   return {
     "turns a message": turnsPerRun,
-    "bare CPU ms": bare.toFixed(2),
+    "run() CPU ms": run.toFixed(2),
+    "stream() CPU ms": stream.toFixed(2),
     "hosted CPU ms": hosted.toFixed(2),
-    ratio: (hosted / bare).toFixed(2),
+    "to run()": (hosted / run).toFixed(2),
+    "to stream()": (hosted / stream).toFixed(2),
   };
 }
 
