@@ -239,7 +239,10 @@ test("a recovery strategy cannot correct what the person entered", async () => {
 });
 
 test("a schema that throws on an edit leaves the call waiting", async () => {
-  const fussy = input.refine(async ({ euros }) => euros === 250 || Promise.reject(new Error("Offline")));
+  const fussy = input.refine(({ euros }) => {
+    if (euros !== 250) throw new Error("Offline");
+    return true;
+  });
   const { loop } = makeLoop([ASKS], { tools: [tool({ name: "refund", input: fussy, needsApproval: true })] });
   await loop.run("Refund me");
   expect([(await failureOf(loop.resume(edit(50)))).code, loop.waiting.length]).toEqual(["invalid_input", 1]);
