@@ -32,5 +32,6 @@ test("the manual lists each function, class and constant, and the page that it n
       .split(", ")
       .filter((name) => read(`docs/${page}`).includes(name)),
   );
-  expect(listed.sort()).toEqual(values.sort());
+  // The report has a line for each overload.
+  expect(listed.sort()).toEqual([...new Set(values)].sort());
 });

@@ -80,7 +80,11 @@ export type ByName<Call, Tools, Kind extends "valid" | "unchecked" = "valid"> = 
  * or a run still fits where one with other tools is expected.
  */
 export interface CallList<Call, out Tools, Kind extends "valid" | "unchecked" = "valid">
-  extends ReadonlyArray<ByName<Call, Tools extends Known<infer Listed> ? Listed : unknown, Kind>> {}
+  extends ReadonlyArray<ByName<Call, Tools extends Known<infer Listed> ? Listed : unknown, Kind>> {
+  includes(call: Call, from?: number): boolean;
+  indexOf(call: Call, from?: number): number;
+  lastIndexOf(call: Call, from?: number): number;
+}
 
 /** Carries the tools of a `CallList`. */
 // biome-ignore lint/suspicious/noEmptyInterface: an alias would not keep its argument

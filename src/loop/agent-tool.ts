@@ -51,6 +51,8 @@ const INPUT = {
 export function agentTool<Context = unknown, Tools = never, Name extends string = string>(
   definition: AgentToolOptions<Context, Tools, Name>,
 ): Tool<Task, unknown, Context> & NoInfer<NamedTool<Name, CallsTo<Name, Task, Task> | CallsOf<Tools>>>;
+/** For options whose tools are not known by name. */
+export function agentTool<Context = unknown>(definition: AgentToolOptions<Context>): Tool<Task, unknown, Context>;
 export function agentTool(definition: AgentToolOptions): Tool<Task> {
   s.check(definition, shape, "agentTool() options");
   const { options, config, parallel = true, timeoutMs = Infinity, ...declarations } = definition;

@@ -1,5 +1,14 @@
 // What programs for the first release do with loops whose tools are now inferred.
-import { type Approval, BareLoop, type Loop, type Run, tool, type Waiting } from "steadyloop";
+import {
+  type AgentToolOptions,
+  type Approval,
+  agentTool,
+  BareLoop,
+  type Loop,
+  type Run,
+  tool,
+  type Waiting,
+} from "steadyloop";
 import { scriptedClient } from "steadyloop/testing";
 import { z } from "zod";
 
@@ -24,3 +33,9 @@ tools.push(
 );
 
 export const reasonIn = (approval: Approval) => (typeof approval === "object" ? approval.deny : "");
+
+declare const helper: AgentToolOptions<{ userId: string }>;
+export const helpers = [agentTool<{ userId: string }>(helper), agentTool(helper)];
+
+declare const call: Waiting;
+export const found = [other.waiting.includes(call), other.waiting.indexOf(call)];
