@@ -40,7 +40,10 @@ function makeMeter() {
 }
 
 const tools = [makeTool("read", (input) => input, { readOnly: true }), makeTool("write", (input) => input)];
-const base = () => ({ tools, clock: new VirtualClock(), system: "Be brief." });
+let lastId = 0;
+/** Random ids are made in batches, and a batch would fall into one span and not the other. */
+const ids = () => `id_${++lastId}`;
+const base = () => ({ tools, ids, clock: new VirtualClock(), system: "Be brief." });
 
 test.each(["streaming", "nonStreaming"] as const)(
   "a %s turn costs the same after a thousand turns",

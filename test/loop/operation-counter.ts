@@ -1,4 +1,5 @@
 import { type Profiler, Session } from "node:inspector";
+import { setFlagsFromString } from "node:v8";
 
 type Native = (...args: unknown[]) => unknown;
 type Cost = (self: unknown, args: unknown[], result: unknown) => number;
@@ -33,6 +34,8 @@ export class OperationCounter {
   #items = 0;
 
   constructor() {
+    // Optimised code does not count all of its calls, so the counts would depend on when V8 optimises.
+    setFlagsFromString("--no-opt");
     this.#session.connect();
     this.#session.post("Profiler.enable");
     this.#session.post("Profiler.startPreciseCoverage", { callCount: true, detailed: true });
@@ -59,6 +62,7 @@ export class OperationCounter {
     for (const restore of this.#restore) restore();
     this.#session.post("Profiler.stopPreciseCoverage");
     this.#session.disconnect();
+    setFlagsFromString("--opt");
   }
 
   #meter(owner: object, key: PropertyKey, cost: Cost): void {
