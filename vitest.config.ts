@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
+import { inspectorPage } from "./scripts/inspector-page.mjs";
 
 const manifest = JSON.parse(readFileSync(new URL("package.json", import.meta.url), "utf8"));
 
@@ -31,6 +32,7 @@ export const sweeps = [
 ];
 
 export default defineConfig({
+  plugins: [inspectorPage],
   resolve: { alias },
   test: {
     include: ["test/**/*.test.ts"],

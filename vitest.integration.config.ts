@@ -1,7 +1,9 @@
 import { defineConfig } from "vitest/config";
+import { inspectorPage } from "./scripts/inspector-page.mjs";
 import { alias, sweeps } from "./vitest.config.js";
 
 export default defineConfig({
+  plugins: [inspectorPage],
   resolve: { alias },
   test: {
     include: ["test/integration/**/*.test.ts", ...sweeps],

@@ -5,6 +5,7 @@ import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { isAbsolute, join, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { rolldown } from "rolldown";
+import { inspectorPage } from "./inspector-page.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const dist = join(root, "dist");
@@ -12,8 +13,10 @@ rmSync(dist, { recursive: true, force: true });
 
 // Standard output is left to whatever runs next: the agent's answer, or `npm pack --json`.
 const compiler = join(root, "node_modules/typescript/bin/tsc");
-const { status } = spawnSync(process.execPath, [compiler], { cwd: root, stdio: ["ignore", 2, 2] });
-if (status !== 0) process.exit(status ?? 1);
+for (const project of [".", "src/inspector/page"]) {
+  const { status } = spawnSync(process.execPath, [compiler, "-p", project], { cwd: root, stdio: ["ignore", 2, 2] });
+  if (status !== 0) process.exit(status ?? 1);
+}
 
 const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
 const entries = [...Object.values(manifest.exports), ...Object.values(manifest.imports)]
@@ -25,6 +28,7 @@ const bundle = await rolldown({
   // A CommonJS file stays as it is, so that a user's bundler still sees its `require`.
   external: (id) => (!id.startsWith(".") && !isAbsolute(id)) || id.endsWith(".cjs"),
   platform: "neutral",
+  plugins: [inspectorPage],
   preserveEntrySignatures: "strict",
 });
 const { output } = await bundle.write({

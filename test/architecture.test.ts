@@ -5,7 +5,7 @@ import { describe, expect, it } from "vitest";
 
 /** From the top down. A file may import from its own row and the rows below. */
 const LAYERS = [
-  ["cli"],
+  ["cli", "inspector"],
   ["bridges", "toolkits", "testing"],
   ["index.ts", "host"],
   ["loop"],
@@ -37,7 +37,8 @@ const entryPoints = Object.values(manifest.exports).flatMap((target) =>
 );
 const files = readdirSync(new URL("src", root), { recursive: true, encoding: "utf8" })
   .map((file) => file.replaceAll("\\", "/"))
-  .filter((file) => file.endsWith(".ts"));
+  // The inspector's page is a program of its own, which the build bundles for a browser.
+  .filter((file) => file.endsWith(".ts") && !file.startsWith("inspector/page/"));
 
 const folderOf = (file: string) => file.split("/")[0] as string;
 const layerOf = (file: string) => LAYERS.findIndex((row) => row.includes(folderOf(file)));
