@@ -31,8 +31,9 @@ export function isFollowUp(messages: readonly Message[], index: number): boolean
   return (isBare && !QUESTION_MARK.test(text)) || REFERS_BACK.test(text);
 }
 
-/** The reply that comes right before this place, if it has any text. */
+/** The reply that comes right before this place, but for notes about rewound calls, if it has any text. */
 export function replyBefore(messages: readonly Message[], index: number): Message | undefined {
+  while (messages[index - 1]?.metadata?.effects) index--;
   const message = messages[index - 1];
   return message?.role === "assistant" && /\S/.test(textOf(message.parts)) ? message : undefined;
 }
@@ -66,7 +67,7 @@ function leadingUpTo(log: readonly Message[], start: number): Message[] {
   for (let index = start - 1, read = 0; index >= 0 && read < MAX_READ && texts.size <= MAX_BACKGROUND; index--) {
     const message = log[index] as Message;
     // It stands for a task that was discarded. The one before that is not what the user means.
-    if (sourceOf(message) === "note") break;
+    if (sourceOf(message) === "note" && !message.metadata?.effects && !message.metadata?.backgroundCall) break;
     if (!isTask(message)) continue;
     read++;
     const isSteering = sourceOf(message) === "steering";

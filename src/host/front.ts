@@ -58,7 +58,10 @@ const STORE_RETRY_MS = 500;
 
 const signalShape = s.object({ addEventListener: s.func, aborted: s.boolean });
 const retryFields = { key: keyShape, data: s.anything };
-const sendShape = s.options({}, { ...retryFields, mode: s.oneOf("queue", "steer", "interrupt"), replaces: s.name });
+const sendShape = s.options(
+  {},
+  { ...retryFields, mode: s.oneOf("queue", "steer", "interrupt"), replaces: s.name, tellEffects: s.boolean },
+);
 
 export class Front implements Omit<Host, "recover" | "close"> {
   readonly store: SessionStore;
@@ -71,11 +74,11 @@ export class Front implements Omit<Host, "recover" | "close"> {
 
   async send(sessionId: string, input: RunInput, options: SendOptions = {}): Promise<{ key: string }> {
     s.check(options, sendShape, "send() options");
-    const { key = randomId("message"), mode = "queue", data, replaces } = options;
+    const { key = randomId("message"), mode = "queue", data, replaces, tellEffects } = options;
     const messages = toUserMessages(input, () => randomId("message"));
     if (mode === "steer" && (messages.length > 1 || replaces !== undefined))
       throw new LoopError("invalid_input", 'mode: "steer" takes one message, which replaces none.');
-    let order: MessageOrder = { type: "message", key, mode, messages, data, replaces };
+    let order: MessageOrder = { type: "message", key, mode, messages, data, replaces, tellEffects };
     if (replaces !== undefined) {
       const standing = await this.#standing(sessionId);
       const { log } = standing.machine.view;

@@ -31,6 +31,8 @@ export interface SendOptions {
   readonly data?: JsonValue | undefined;
   /** The id of a user's message. It and all after it are rewound first, as for an edit or a new answer. */
   readonly replaces?: string | undefined;
+  /** With `replaces`: whether a note tells the model what the rewound calls have done. Default `true`. */
+  readonly tellEffects?: boolean | undefined;
 }
 
 /** A message that no run has taken yet. */

@@ -256,6 +256,7 @@ export class Visit {
   async #fly(loop: BareLoop, order: MessageOrder | undefined, given: RunConfig & ResumeConfig): Promise<unknown> {
     const { approvals, results, ...rest } = given;
     const config = { ...rest, pauseWhen: () => this.#premises.isClosing() };
+    if (order?.replaces !== undefined) await this.#goBack(loop, order);
     // A bundle of managers may serve many sessions, so the stream is the only safe way to hear of this one.
     const stream = order ? this.#start(loop, order, config) : loop.resumeStream({ ...config, approvals, results });
     // Before a hook or a summary, which wait for no record.
@@ -264,11 +265,16 @@ export class Visit {
     return stream.result;
   }
 
+  async #goBack(loop: BareLoop, order: MessageOrder): Promise<void> {
+    const length = hasJobsFor(this.#state, order.key) ? undefined : rewindFor(this.#state, order);
+    if (length === undefined) return;
+    if (order.tellEffects === false) loop.rewindHistoryTo(length);
+    else await loop.rewindHistoryTo(length, { tellEffects: true });
+  }
+
   #start(loop: BareLoop, order: MessageOrder, config: RunConfig) {
     const { key, messages } = order;
     if (hasJobsFor(this.#state, key)) return loop.retryStream({ ...config, key });
-    const length = rewindFor(this.#state, order);
-    if (length !== undefined) loop.rewindHistoryTo(length);
     const own = { ...config, key, [SCREENED]: order.screened };
     return messages.length > 0 ? loop.stream(messages, own) : loop.retryStream(own);
   }
@@ -289,11 +295,13 @@ export class Visit {
     this.#premises.report(cause, this.#sessionId);
     const error = cause instanceof LoopError ? cause : new LoopError("failed", `setup failed: ${messageOf(cause)}`);
     const loop = this.#loopToEnd(error);
-    await (order
-      ? this.#start(loop, this.#storable(order, error), {}).result.catch(() => undefined)
-      : loop.finalize(error));
+    if (!order) return loop.finalize(error);
+    const storable = this.#storable(order, error);
+    // If the effects cannot be read, the calls stay in the conversation, where the model sees them.
+    await this.#goBack(loop, storable).catch(() => undefined);
+    await this.#start(loop, storable, {}).result.catch(() => undefined);
     // A retry with nothing to retry leaves no run.
-    if (order && this.#state.run?.record.key !== order.key) await this.#clerk.remove(order);
+    if (this.#state.run?.record.key !== order.key) await this.#clerk.remove(order);
   }
 
   /** A message that no hook has seen is kept only if this `setup` is known to have none. */

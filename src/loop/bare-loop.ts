@@ -30,7 +30,7 @@ import { DEFAULT_PATIENCE } from "../session/pages.js";
 import type { ToolRegistry } from "../tools/registry.js";
 import type { AnyTool } from "../tools/tool.js";
 import { resultOf } from "../views/run-result.js";
-import { append, rewind, setMetadata } from "./between-runs.js";
+import { append, setMetadata } from "./between-runs.js";
 import type { CompactionResult } from "./compaction/compact.js";
 import { type CompactOptions, compactNow } from "./compaction/manual.js";
 import { Driver, type Origin } from "./driver.js";
@@ -38,6 +38,7 @@ import { resume, retry, run } from "./entry.js";
 import { type AnswerStream, EventStream, type RunStream } from "./event-stream.js";
 import { giveUp } from "./finalize.js";
 import type { Loop } from "./loop.js";
+import { type RewindOptions, type Rewound, rewind, rewindWithEffects } from "./rewind.js";
 import { type Steering, steeringOf } from "./steering.js";
 
 const machineShape = s.is(
@@ -222,8 +223,12 @@ export class BareLoop<Context = unknown, Tools = unknown> implements Loop<Contex
     void driver.session.record({ type: "switch", from, to: client.model, reason: "host" });
   }
 
-  rewindHistoryTo(length: number): number {
-    return rewind(this.#driver, length);
+  rewindHistoryTo(length: number, options: RewindOptions): Promise<Rewound>;
+  rewindHistoryTo(length: number): number;
+  rewindHistoryTo(length: number, options?: RewindOptions): number | Promise<Rewound> {
+    // As a callback of `map` it gets an index too.
+    if (options === undefined || typeof options === "number") return rewind(this.#driver, length);
+    return rewindWithEffects(this.#driver, length, options);
   }
 
   on<Type extends EventType>(type: Type | "*", listener: (event: LoopEvent<Type>) => unknown): () => void {

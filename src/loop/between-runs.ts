@@ -3,10 +3,8 @@ import { LoopError } from "../core/errors.js";
 import { type JsonObject, sealed } from "../core/json.js";
 import type { Message, MessageInput } from "../core/messages.js";
 import * as s from "../core/shape.js";
-import { keptBy } from "../machine/rewrite.js";
 import { blocked } from "../machine/runs.js";
 import type { Session } from "../session/session.js";
-import { cutOf } from "../views/said.js";
 import type { Driver } from "./driver.js";
 import { Flight } from "./flight.js";
 import { toAppended } from "./input.js";
@@ -52,16 +50,6 @@ async function screenEach({ session, agent, flight }: Driver, messages: readonly
     passed.push(...verdict.messages);
   }
   return passed;
-}
-
-export function rewind(driver: Driver, length: number): number {
-  const { session } = driver;
-  driver.assertNoOpenRun("rewind");
-  s.check(length === Infinity ? 0 : length, s.count, "length");
-  const kept = keptBy(session.state, length);
-  const removed = session.state.log.length - kept;
-  if (removed > 0) void session.record({ type: "rewind", length: kept, cut: cutOf(session.state, kept), removed });
-  return removed;
 }
 
 export async function setMetadata(session: Session, patch: Readonly<Record<string, unknown>>): Promise<void> {

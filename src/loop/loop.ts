@@ -23,6 +23,7 @@ import type { AnyTool } from "../tools/tool.js";
 import type { CompactionResult } from "./compaction/compact.js";
 import type { CompactOptions } from "./compaction/manual.js";
 import type { AnswerStream } from "./event-stream.js";
+import type { RewindOptions, Rewound } from "./rewind.js";
 import type { Steering } from "./steering.js";
 
 /**
@@ -63,6 +64,8 @@ export interface Loop<Context = unknown, Tools = unknown> extends AsyncDisposabl
   setMetadata(patch: Readonly<Record<string, JsonValue | undefined>>): Promise<void>;
   /** For the active agent, in later runs too. A run in flight switches at its next turn boundary. */
   switchModel(client: ModelClient): void;
+  /** Cuts the history, and lists the effects of the calls that went. Resolves when that is stored. */
+  rewindHistoryTo(length: number, options: RewindOptions): Promise<Rewound>;
   /** Cuts the history to this many messages, or one fewer to keep a call with its result. Returns how many went. */
   rewindHistoryTo(length: number): number;
   /** Adds an observer to the bundle, and returns its remover. `"*"` is every type. */

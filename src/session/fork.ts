@@ -6,6 +6,8 @@ import * as s from "../core/shape.js";
 import { type SessionStore, sessionIdShape } from "../core/store.js";
 import type { Feed, Outcome } from "../machine/feeds.js";
 import { openRun, type State } from "../machine/state.js";
+import { noteOfEffects } from "../views/effects-note.js";
+import { effectsFrom } from "./effects.js";
 import { lockSession } from "./open.js";
 import { askStore, DEFAULT_PATIENCE, forwards, type OpenPages, readPages } from "./pages.js";
 import { feedRecord, type Header, headerRecord, JOURNAL_VERSION } from "./records.js";
@@ -21,6 +23,8 @@ export interface ForkOptions {
    * that run's last turn whose calls have all settled.
    */
   readonly turn?: number | undefined;
+  /** Ends the copy with a note that tells its model what the turns that are left out have done. Default `false`. */
+  readonly tellEffects?: boolean | undefined;
 }
 
 /** Up to this much is copied in one append, which the built-in stores make whole or not at all. */
@@ -31,7 +35,11 @@ const APPEND_CHARS = 16_000_000;
  * short is no session. Rejects with `invalid_input` if there is no such session or turn, or if `to` exists.
  */
 export async function forkSession(store: SessionStore, sessionId: string, options: ForkOptions = {}): Promise<string> {
-  s.check(options, s.options({}, { to: sessionIdShape, turn: s.positive }), "forkSession() options");
+  s.check(
+    options,
+    s.options({}, { to: sessionIdShape, turn: s.positive, tellEffects: s.boolean }),
+    "forkSession() options",
+  );
   const { to = randomId("session"), turn } = options;
   const pages = await readPages(store, sessionId);
   const [replay, ends] = [new Replay(sessionId), new ForkPoints()];
@@ -60,12 +68,13 @@ export async function forkSession(store: SessionStore, sessionId: string, option
     const { version } = replay.header as Header;
     // Metadata is about the session as a whole, wherever the copy ends.
     const metadata = ends.metadataAt >= length ? replay.machine.metadata : undefined;
-    const later: Feed[] = metadata
-      ? [
-          { type: "upgrade", version: JOURNAL_VERSION },
-          { type: "metadata", metadata },
-        ]
-      : [];
+    const later: Feed[] = metadata ? [{ type: "metadata", metadata }] : [];
+    const cutOff = options.tellEffects ? await effectsFrom(pages, replay.machine, length) : [];
+    if (cutOff.length > 0) {
+      const message = noteOfEffects(randomId("message"), cutOff);
+      later.push(ends.inRun.has(length) ? { type: "inject", message } : { type: "append", messages: [message] });
+    }
+    if (later.length > 0) later.unshift({ type: "upgrade", version: JOURNAL_VERSION });
     for (const [callId, { name, from, to }] of ends.jobs)
       if (from <= length && length <= to)
         later.push({ type: "job", name, feed: { type: "tool_settled", callId, result: LEFT_BEHIND }, isCutOff: true });
@@ -84,6 +93,8 @@ const LEFT_BEHIND = errorResult(
 class ForkPoints {
   /** After each turn. A run's last turn takes the run's ending with it, unless that is a failure to go on from. */
   readonly turns: number[] = [];
+  /** Those of these places at which a run is open. */
+  readonly inRun = new Set<number>();
   latest: number | undefined;
   metadataAt = 0;
   /** The calls whose results have the output cap's marker. */
@@ -104,6 +115,7 @@ class ForkPoints {
     if (previous?.type === "input" || previous?.type === "inject") this.#turnIsLast = false;
     if (this.turns.length < state.turns && !run?.batch) {
       this.turns.push(position);
+      if (run) this.inRun.add(position);
       [this.latest, this.#turnIsLast] = [position, true];
     } else if (previous?.type === "finalize" && this.#turnIsLast && !isFailure(previous.outcome))
       this.turns[this.turns.length - 1] = position;

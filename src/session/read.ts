@@ -109,7 +109,7 @@ export async function readTranscript(
 }
 
 /** A version 1 rewind has only a length, and it takes the machine to say which messages that means. */
-async function cutsIn(pages: OpenPages): Promise<Map<number, Cut>> {
+export async function cutsIn(pages: OpenPages): Promise<Map<number, Cut>> {
   const cuts = new Map<number, Cut>();
   const replay = new Replay(pages.sessionId);
   replay.onFeed = (feed, position) => {

@@ -66,3 +66,9 @@ export function cutOf(state: Readonly<State>, length: number): Cut {
   if (going[0] && !isSaid(going[0]) && staying.every(isSaid)) return { after: staying.at(-1)?.id ?? "" };
   return { from: going.find(isSaid)?.id };
 }
+
+/** As `cutOf`, but it also covers what earlier rewinds took from the same place. */
+export function widestCutOf(state: Readonly<State>, length: number): Cut {
+  const last = state.log[keptBy(state, length) - 1]?.id ?? "";
+  return state.standIns.includes(last) ? cutOf(state, length) : { after: last };
+}

@@ -1,5 +1,6 @@
 import { memoryStore, ProviderError, readTranscript, textOf, tool } from "steadyloop";
 import { describe, expect, test } from "vitest";
+import { makeTool } from "../support/harness.js";
 import { makeSite, slowReply, typesOf } from "./site.js";
 
 const weather = tool({
@@ -292,6 +293,19 @@ test("forwardedProps.replaces edits a message", async () => {
   expect(page.lines).toEqual(["user: a", "assistant: A.", "user: c", "assistant: C."]);
   const { messages } = await readTranscript(site.store, "t");
   expect(messages.map(({ parts }) => textOf(parts))).toEqual(["a", "A.", "c", "C."]);
+});
+
+test.each([
+  [undefined, ['- send {}: succeeded, with the result "send done"']],
+  [false, null],
+])("with tellEffects %s, an edit is told %j, and the page nothing", async (tellEffects, lines) => {
+  const replies = [{ calls: [{ name: "send", input: {} }] }, "A.", "B."];
+  const site = makeSite(replies, { tellEffects, loop: { tools: [makeTool("send")] } });
+  const page = site.page();
+  await page.say("a");
+  await page.say("b", { forwardedProps: { replaces: page.messages[0]?.id } });
+  expect(page.lines).toEqual(["user: b", "assistant: B."]);
+  expect(textOf(site.model.requests.at(-1).messages[0].parts).match(/^- .*/gm)).toEqual(lines);
 });
 
 test("a message that an edit has removed does not run again, however it came", async () => {

@@ -95,6 +95,19 @@ describe.each([
     expect(requests.at(-1)?.messages.map(({ parts }) => textOf(parts))).toEqual(["One"]);
   });
 
+  it.each([
+    [undefined, ['- look {}: succeeded, with the result "Seen."']],
+    [false, null],
+  ])("with tellEffects %s, tells a regeneration %j, and the page nothing", async (tellEffects, lines) => {
+    const { open, stored, requests } = site(sdk, [{ calls: [call("look")] }, "A", "B"], { handler: { tellEffects } });
+    const { chat, shows } = await open();
+    await chat.sendMessage({ text: "One" });
+    await chat.regenerate();
+    await shows("ready", "One", "B");
+    expect(await stored()).toEqual(["idle", "One", "B"]);
+    expect(textOf(requests.at(-1).messages[0].parts).match(/^- .*/gm)).toEqual(lines);
+  });
+
   it("runs an older message anew when it is saved unchanged, and once if that request comes twice", async () => {
     const { open, stored, post, posts } = site(sdk, ["A", "B", "A2"]);
     const { chat, shows } = await open();

@@ -22,6 +22,16 @@ async function reminderFor(input: string, messages: MessageInput[]): Promise<str
 }
 
 describe("the goal reminder", () => {
+  test("finds the task behind a note about rewound calls", async () => {
+    const script = [calls("read"), "Done.", ...Array.from({ length: 4 }, () => calls("read")), "Done."];
+    const { loop, client } = makeLoop(script, { tools, messages: after(QUESTION) });
+    await loop.run("yes");
+    await loop.rewindHistoryTo(4, { tellEffects: true });
+    await loop.run("yes");
+    expect(loop.conversation[4].metadata.source).toBe("note");
+    expect(noticesIn(client.requests.at(-1))).toContain(AGREED);
+  });
+
   test.each([
     [QUESTION, "yes"],
     [QUESTION, "Solo las vistas de 2024, por favor."],

@@ -1,10 +1,10 @@
 // What a request asks of the host. Each may be asked any number of times, and happens once.
 
 import { type Approval, editIn, type HostResult } from "../../agent/answers.js";
-import { canonicalJson, type JsonValue } from "../../core/json.js";
+import { canonicalJson } from "../../core/json.js";
 import type { Message } from "../../core/messages.js";
 import type { Waiting } from "../../core/run.js";
-import type { Host } from "../../host/host.js";
+import type { Host, SendOptions } from "../../host/host.js";
 import { awaitsReply } from "../../machine/runs.js";
 import { statusOf } from "../../views/run-result.js";
 import { accepted } from "../http/refusal.js";
@@ -32,7 +32,7 @@ export async function submit(
   host: Host,
   thread: Thread,
   request: RunRequest,
-  data: JsonValue | undefined,
+  { data, tellEffects }: Pick<SendOptions, "data" | "tellEffects">,
 ): Promise<Submitted> {
   const { threadId, runId, held, replaces } = request;
   const messages = await newIn(host, thread, request);
@@ -53,7 +53,9 @@ export async function submit(
   const submitted = { answered, interrupting, messages };
   if (key !== undefined) {
     const marked = messages.map((message) => ({ ...message, metadata: { agUiRunId: runId } }));
-    await accepted(host.send(threadId, marked, { key, mode: interrupts ? "interrupt" : "queue", data, replaces }));
+    await accepted(
+      host.send(threadId, marked, { key, mode: interrupts ? "interrupt" : "queue", data, replaces, tellEffects }),
+    );
     return { ...submitted, key };
   }
   const retry = `retry:${runId}`;

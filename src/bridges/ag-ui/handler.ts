@@ -30,13 +30,13 @@ export interface AgUiHandlerOptions extends Omit<HandlerOptions, "authorize"> {
 export function agUiHandler(host: Host, options: AgUiHandlerOptions): (request: Request) => Promise<Response> {
   const inputs = new WeakMap<Request, AgUiInput>();
   checkHandler("agUiHandler", host, options as HandlerOptions, { toolErrorText: s.func });
-  const { onError, toolErrorText } = options;
+  const { onError, toolErrorText, tellEffects } = options;
   const authorize: HandlerOptions["authorize"] = (asked) =>
     options.authorize({ ...asked, input: inputs.get(asked.request) });
 
   async function run(http: Request, request: RunRequest, data: JsonValue | undefined): Promise<Response> {
     const thread = await readThread(host, request.threadId);
-    const submitted = await submit(host, thread, request, data);
+    const submitted = await submit(host, thread, request, { data, tellEffects });
     return eventStream(http, async function* (left) {
       for await (const event of runEvents({ host, request, thread, submitted, onError, toolErrorText }, left))
         yield frame(event);

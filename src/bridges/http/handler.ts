@@ -17,6 +17,8 @@ export interface HandlerOptions {
     readonly request: Request;
     readonly sessionId: string;
   }) => Authorization | Promise<Authorization>;
+  /** Whether the model is told what the calls that an edit or a regeneration removes have done. Default `true`. */
+  readonly tellEffects?: boolean | undefined;
   /** A larger body is a 413. Default 4,000,000. */
   readonly maxBodyBytes?: number | undefined;
   /** Other origins whose pages may write, such as `"https://app.example.com"`. CORS headers are yours to add. */
@@ -57,7 +59,13 @@ export function checkHandler(
   own: Record<string, s.Shape> = {},
 ): void {
   s.check(host, hostShape, `${name}() host`);
-  const optionals = { maxBodyBytes: s.positive, allowedOrigins: s.array(originShape), onError: s.func, ...own };
+  const optionals = {
+    tellEffects: s.boolean,
+    maxBodyBytes: s.positive,
+    allowedOrigins: s.array(originShape),
+    onError: s.func,
+    ...own,
+  };
   s.check(options, s.options({ authorize: s.func }, optionals), `${name}() options`);
 }
 

@@ -53,7 +53,7 @@ export function chatHandler(host: Host, options: ChatHandlerOptions): (request: 
       sessionId,
       async serve({ data }) {
         const standing = await readStanding(host, sessionId);
-        return reply(call, standing, await post(host, standing, ask, data));
+        return reply(call, standing, await post(host, standing, ask, { data, tellEffects: options.tellEffects }));
       },
     };
   });

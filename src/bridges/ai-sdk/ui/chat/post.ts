@@ -19,11 +19,13 @@ const RETRY = "retry ";
 const outOfDate = () => new Refusal(409, "The conversation has moved on. Reload it.");
 const isRetry = ({ key }: StoredRun) => key?.startsWith(RETRY) === true;
 
-export function post(host: Host, standing: Standing, ask: Ask, data: JsonValue | undefined): Promise<Target> {
-  return ask.type === "go_on" ? goOn(host, standing, ask, data) : say(host, standing, ask, data);
+type Given = Pick<SendOptions, "data" | "tellEffects">;
+
+export function post(host: Host, standing: Standing, ask: Ask, given: Given): Promise<Target> {
+  return ask.type === "go_on" ? goOn(host, standing, ask, given.data) : say(host, standing, ask, given);
 }
 
-async function say(host: Host, standing: Standing, said: Said, data: JsonValue | undefined): Promise<Target> {
+async function say(host: Host, standing: Standing, said: Said, { data, tellEffects }: Given): Promise<Target> {
   const { sessionId, queued, view } = standing;
   const { type, input } = said;
   const ownKey = `${input.id} ${digest(JSON.stringify(input))}`;
@@ -72,7 +74,7 @@ async function say(host: Host, standing: Standing, said: Said, data: JsonValue |
   const key = `${ownKey} ${runs.at(-1)?.id ?? ""}`;
   // A run that only waits for background calls makes way, and its calls may belong to a message that stays.
   const mode = view && onlyAwaitsBackground(view.machine) ? "queue" : "interrupt";
-  return send(host, standing, input, { key, mode, data, replaces: isGone ? undefined : input.id });
+  return send(host, standing, input, { key, mode, data, tellEffects, replaces: isGone ? undefined : input.id });
 }
 
 /** A blocked message interrupts nothing, so behind a call its page would wait for ever to hear of the block. */

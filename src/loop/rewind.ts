@@ -1,0 +1,91 @@
+// Taking the conversation back, with or without regard for what its calls have done.
+
+import { targetOf } from "../agent/handoff.js";
+import { callsOf, type Message, resultsOf } from "../core/messages.js";
+import * as s from "../core/shape.js";
+import type { Feed } from "../machine/feeds.js";
+import { keptBy } from "../machine/rewrite.js";
+import { effectsCutBy } from "../session/effects.js";
+import { type Effect, EffectsView, type Sighting } from "../views/effects.js";
+import { noteOfEffects } from "../views/effects-note.js";
+import { cutOf, widestCutOf } from "../views/said.js";
+import type { Driver } from "./driver.js";
+import { Flight } from "./flight.js";
+import { toolOf } from "./tools/gate.js";
+
+/** For `loop.rewindHistoryTo()`. */
+export interface RewindOptions {
+  /** Whether a note at the end of the conversation tells the model of the effects. They are listed either way. */
+  readonly tellEffects: boolean;
+}
+
+/** What a rewind has taken out of the conversation. */
+export interface Rewound {
+  /** The number of messages. */
+  readonly removed: number;
+  /** The calls that may have changed something, which the rewind has not undone. */
+  readonly effects: readonly Effect[];
+}
+
+export function rewind(driver: Driver, length: number): number {
+  return cutTo(driver, admit(driver, length));
+}
+
+export async function rewindWithEffects(driver: Driver, length: number, options: RewindOptions): Promise<Rewound> {
+  const { session, flight } = driver;
+  const kept = admit(driver, length);
+  s.check(options, s.options({ tellEffects: s.boolean }, {}), "rewindHistoryTo() options");
+  return driver.occupy(new Flight(flight.cancellation), async () => {
+    const sightings = await sightingsAfter(driver, kept);
+    // In one step, so that one write has both.
+    const removed = cutTo(driver, kept);
+    if (options.tellEffects && sightings.length > 0)
+      void session.record({ type: "append", messages: [noteOfEffects(session.ids.next("message"), sightings)] });
+    await session.flush();
+    return { removed, effects: sightings.map(({ effect }) => ({ ...effect, isRewound: true })) };
+  });
+}
+
+/** How many messages stay. */
+function admit(driver: Driver, length: number): number {
+  driver.assertNoOpenRun("rewind");
+  s.check(length === Infinity ? 0 : length, s.count, "length");
+  return keptBy(driver.session.state, length);
+}
+
+function cutTo({ session }: Driver, length: number): number {
+  const removed = session.state.log.length - length;
+  if (removed > 0) void session.record({ type: "rewind", length, cut: cutOf(session.state, length), removed });
+  return removed;
+}
+
+async function sightingsAfter(driver: Driver, length: number): Promise<Sighting[]> {
+  const { session } = driver;
+  const { journal, machine, state } = session;
+  if (!journal?.sink.readBack) return sightingsIn(driver, state.log.slice(length));
+  await session.flush();
+  const pages = { ...(await journal.sink.readBack()), length: journal.length };
+  return effectsCutBy(pages, machine, widestCutOf(state, length));
+}
+
+/** With no journal there are only the messages, and today's tools to say which calls only read. */
+function sightingsIn(driver: Driver, messages: readonly Message[]): Sighting[] {
+  const view = new EffectsView(driver.session.machine.session.runs);
+  for (const feed of messages.flatMap((message) => feedsOf(driver, message))) view.follow(feed);
+  view.follow({ type: "finalize", outcome: { type: "completed" } });
+  return view.sightings();
+}
+
+function feedsOf(driver: Driver, message: Message): Feed[] {
+  if (message.role === "user") return [{ type: "inject", message }];
+  if (message.role === "tool")
+    return resultsOf(message).flatMap(({ callId, ...result }): Feed[] => [
+      { type: "approve", callId, input: result.editedInput },
+      ...(result.background ? [] : [{ type: "tool_settled", callId, result } as const]),
+    ]);
+  const starts = callsOf(message).map(({ callId, name }): Feed => {
+    const tool = toolOf(driver, name)?.tool;
+    return { type: "tool_started", callId, readOnly: tool !== undefined && (tool.readOnly || !!targetOf(tool)) };
+  });
+  return [{ type: "reply", message, finishReason: "stop" }, ...starts];
+}

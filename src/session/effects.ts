@@ -1,0 +1,79 @@
+// Reading effects from a journal. Going back reads only as far as it goes.
+import { LoopError } from "../core/errors.js";
+import * as s from "../core/shape.js";
+import type { SessionStore } from "../core/store.js";
+import type { Cut, Feed } from "../machine/feeds.js";
+import type { LoopMachine } from "../machine/machine.js";
+import { type Effect, EffectsView, type Sighting } from "../views/effects.js";
+import { saidBy, widestCutOf } from "../views/said.js";
+import { backwards, forwards, type OpenPages } from "./pages.js";
+import { cutsIn, readMachine } from "./read.js";
+import { readFeed, reading } from "./records.js";
+
+/** For `readEffects()`. */
+export interface EffectsOptions {
+  /** The id of a message in the conversation. Gives only the effects that going back to before it would cut off. */
+  readonly from?: string | undefined;
+}
+
+/**
+ * The calls of a session to tools that are not read-only, oldest first, with those of its sub-agents and those that were
+ * rewound. A session that does not exist has none.
+ */
+export async function readEffects(
+  store: SessionStore,
+  sessionId: string,
+  options: EffectsOptions = {},
+): Promise<Effect[]> {
+  s.check(options, s.options({}, { from: s.name }), "readEffects() options");
+  const { from } = options;
+  const [machine, pages] = (await readMachine(store, sessionId)) ?? [];
+  const place = machine?.view.log.findIndex(({ id }) => id === from) ?? -1;
+  if (from !== undefined && place < 0)
+    throw new LoopError("invalid_input", `The conversation has no message "${from}". Compaction may have removed it.`);
+  if (!machine || !pages) return [];
+  const sightings = await (place < 0
+    ? effectsFrom(pages, machine, 1)
+    : effectsCutBy(pages, machine, widestCutOf(machine.view, place)));
+  return sightings.map(({ effect }) => effect);
+}
+
+/** `machine` is what all the pages come to. */
+export async function effectsCutBy(pages: OpenPages, machine: LoopMachine, cut: Cut): Promise<Sighting[]> {
+  const id = cut.after ?? cut.from;
+  if (id === undefined) return [];
+  for await (const [record, position] of backwards(pages, id === "" ? 0 : pages.length - 1)) {
+    const feed = readFeed(pages.sessionId, record, position);
+    if (reading(pages.sessionId, position, () => says(feed, id))) return effectsFrom(pages, machine, position, cut);
+  }
+  return effectsFrom(pages, machine, 1, cut);
+}
+
+function says(feed: Feed, id: string): boolean {
+  if (feed.type === "reply") return id === feed.message.id || id === `${feed.message.id}_results`;
+  return saidBy(feed, [])?.some((message) => message.id === id) === true;
+}
+
+/** The effects of the replies and notes from this position on. */
+export async function effectsFrom(
+  pages: OpenPages,
+  machine: LoopMachine,
+  start: number,
+  cut?: Cut,
+): Promise<Sighting[]> {
+  const { sessionId } = pages;
+  const view = new EffectsView(machine.session.runs);
+  let oldCuts: ReadonlyMap<number, Cut> | undefined;
+  for await (const { from, records } of forwards(pages, start, pages.length)) {
+    for (const [index, record] of records.entries()) {
+      const position = from + index;
+      let feed = readFeed(sessionId, record, position);
+      if (feed.type === "rewind" && !feed.cut) {
+        oldCuts ??= await cutsIn(pages);
+        feed = { ...feed, cut: oldCuts.get(position) };
+      }
+      reading(sessionId, position, () => view.follow(feed));
+    }
+  }
+  return view.sightings(cut);
+}

@@ -1,0 +1,73 @@
+// How a model learns of the calls that a rewind or a fork has taken out of its conversation.
+import { type JsonObject, sealed } from "../core/json.js";
+import { type Message, textPart } from "../core/messages.js";
+import { excerpt } from "../core/text.js";
+import type { Effect, Sighting } from "./effects.js";
+
+const MAX_LISTED = 20;
+const INPUT_CHARS = 240;
+const RESULT_CHARS = 120;
+
+const HEADING =
+  "[This note is not from the user. The conversation was taken back to an earlier point. The calls below were made after that point, and going back has not undone them:";
+const ADVICE =
+  "Take them into account. Repeat one only if the user wants it done a second time, and check first where the outcome is unknown.]";
+const OUTCOMES: Readonly<Record<Effect["outcome"], string>> = {
+  succeeded: "succeeded",
+  failed: "failed",
+  unknown: "outcome unknown",
+  running: "outcome unknown",
+};
+
+/** Its metadata keeps the calls that it lists, so that a rewind past the note can tell of them again. */
+export function noteOfEffects(id: string, sightings: readonly Sighting[]): Message {
+  const all = sightings.map(({ told }) => told);
+  const listed = chosenFrom(all);
+  const effects = all.filter((effect) => listed.has(effect)).map(shortened);
+  const others = Object.entries(tallyOf(all.filter((effect) => !listed.has(effect))));
+  const lines = [
+    HEADING,
+    ...effects.map(lineOf),
+    ...(others.length > 0 ? [`- and also: ${others.map(([name, times]) => `${name} ×${times}`).join(", ")}`] : []),
+    ADVICE,
+  ];
+  // A compaction note carries `calls` on.
+  const metadata = { source: "note", effects, calls: tallyOf(all) } as unknown as JsonObject;
+  return sealed({ id, role: "user", parts: [textPart(lines.join("\n"))], metadata });
+}
+
+/** Each tool's last call comes first, so that a hundred edits cannot hide one payment. */
+function chosenFrom(all: readonly Effect[]): Set<Effect> {
+  const lastOfEach = [...new Map(all.map((effect) => [effect.name, effect])).values()];
+  const unknown = all.filter(({ outcome }) => outcome === "unknown");
+  return new Set([...new Set([...lastOfEach, ...unknown.reverse(), ...all.toReversed()])].slice(0, MAX_LISTED));
+}
+
+function shortened({ result, ...effect }: Effect): Effect {
+  const { input, outcome } = effect;
+  const text = textOfInput(input);
+  const isKnown = outcome === "succeeded" || outcome === "failed";
+  return {
+    ...effect,
+    input: text.length > INPUT_CHARS ? excerpt(text, INPUT_CHARS) : input,
+    outcome: isKnown ? outcome : "unknown",
+    isRewound: true,
+    ...(isKnown && result && { result: excerpt(result, RESULT_CHARS) }),
+  };
+}
+
+/** A result is quoted as JSON, so that it cannot pass for a line of the note. */
+function lineOf({ name, input, outcome, result }: Effect): string {
+  return `- ${name} ${textOfInput(input)}: ${OUTCOMES[outcome]}${result ? `, with the result ${JSON.stringify(result)}` : ""}`;
+}
+
+/** Arguments are an object, unless an earlier note has cut them short. */
+function textOfInput(input: Effect["input"]): string {
+  return typeof input === "string" ? input : JSON.stringify(input);
+}
+
+function tallyOf(effects: readonly Effect[]): Record<string, number> {
+  const times = new Map<string, number>();
+  for (const { name } of effects) times.set(name, (times.get(name) ?? 0) + 1);
+  return Object.fromEntries(times);
+}
