@@ -110,12 +110,20 @@ describe("the layers", () => {
   });
 
   it("keep the machine's live state from the bridges and the command line", () => {
-    expect(usesOf(/\bmachine\??\.view\b|\bview \} = \S*machine\b/g, filesIn("bridges", "cli", "toolkits"))).toEqual([]);
+    expect(
+      usesOf(/\bmachine\??\.view\b|\bview \} = \S*machine\b/g, filesIn("bridges", "cli", "inspector", "toolkits")),
+    ).toEqual([]);
   });
 
   it("leave the command line nothing but the public entry points", () => {
     const isPrivate = (target: string) => folderOf(target) !== "cli" && !entryPoints.includes(target);
     expect(importsWhere(filesIn("cli"), importsOf, isPrivate)).toEqual([]);
+  });
+
+  it("leave the inspector the public entry points, and one module that follows a growing journal", () => {
+    const isPrivate = (target: string) => folderOf(target) !== "inspector" && !entryPoints.includes(target);
+    const reached = filesIn("inspector").flatMap((file) => importsOf(file).filter(isPrivate));
+    expect([...new Set(reached)]).toEqual(["session/follow.ts"]);
   });
 
   it("import only packages that an installation has, or names as peers", () => {

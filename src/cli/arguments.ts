@@ -3,7 +3,7 @@ import { parseArgs } from "node:util";
 import { UsageError } from "./exit.js";
 import { type Choices, withAbsolutePath } from "./setup/choices.js";
 
-type Command = "chat" | "run" | "resume" | "sessions" | "show" | "demo" | "help" | "version";
+type Command = "chat" | "run" | "resume" | "sessions" | "show" | "inspect" | "demo" | "help" | "version";
 
 export interface Arguments {
   readonly command: Command;
@@ -14,6 +14,13 @@ export interface Arguments {
   /** Call ids, or `EVERY_CALL`. */
   readonly approve: readonly string[];
   readonly deny: readonly string[];
+  readonly inspection?: Inspection;
+}
+
+interface Inspection {
+  readonly store?: string | undefined;
+  readonly schema?: string | undefined;
+  readonly port?: number | undefined;
 }
 
 /** Stands for an answer that names no call. No real argument can hold it, so an empty shell variable approves nothing. */
@@ -30,6 +37,9 @@ const FLAGS = {
   price: { type: "string" },
   approve: { type: "string", multiple: true },
   deny: { type: "string", multiple: true },
+  store: { type: "string" },
+  schema: { type: "string" },
+  port: { type: "string" },
   yes: { type: "boolean", short: "y" },
   json: { type: "boolean" },
   help: { type: "boolean", short: "h" },
@@ -55,6 +65,7 @@ const COMMANDS = new Map<string, { readonly flags: readonly Flag[]; readonly max
   ["demo", { flags: [...MODEL_FLAGS, "json"], maxOperands: Infinity }],
   ["sessions", { flags: ["json"], maxOperands: 0 }],
   ["show", { flags: ["json"], maxOperands: 1 }],
+  ["inspect", { flags: ["store", "schema", "port"], maxOperands: 0 }],
 ]);
 
 export function parseArguments(argv: readonly string[]): Arguments {
@@ -68,6 +79,7 @@ export function parseArguments(argv: readonly string[]): Arguments {
   if (!grammar) throw new UsageError(`There is no command "${name}". For a task, use: steadyloop run "your task"`);
   const stray = (Object.keys(values) as Flag[]).find((flag) => !grammar.flags.includes(flag));
   if (stray) throw new UsageError(`${name} does not take --${stray}. See steadyloop --help.`);
+  if (name === "inspect") return { ...bare, command: name, inspection: inspectionIn(values, operands) };
   if (operands.length > grammar.maxOperands)
     throw new UsageError(`${name} does not take "${operands[grammar.maxOperands]}". See steadyloop --help.`);
   const { yes = false, json = false, approve = [], deny = [] } = values;
@@ -108,6 +120,16 @@ function choicesIn(values: Values): Choices {
   return Object.fromEntries(Object.entries(choices).filter(([, value]) => value !== undefined));
 }
 
+function inspectionIn({ store, schema, port }: Values, operands: readonly string[]): Inspection {
+  // An operand is not quoted back, since it may be a URL with a password.
+  if (operands.length > 0) throw new UsageError("inspect takes only flags. Name a store with --store.");
+  if (schema !== undefined && store === undefined) throw new UsageError("--schema needs a Postgres URL in --store.");
+  if (port !== undefined && !(WHOLE.test(port) && Number(port) <= MAX_PORT))
+    throw new UsageError(`--port must be a whole number up to ${MAX_PORT}, but is "${port}".`);
+  return { store, schema, port: port === undefined ? undefined : Number(port) };
+}
+
+const MAX_PORT = 65_535;
 const WHOLE = /^\d{1,15}$/;
 const DECIMAL = /^(\d{1,15}|\d{0,15}\.\d+)$/;
 

@@ -6,6 +6,7 @@ Usage
   steadyloop resume [ID]       go on with a session; by default, this folder's latest
   steadyloop sessions          list the sessions
   steadyloop show ID           print a session
+  steadyloop inspect           look into the sessions in a browser
   steadyloop demo ["task"]     watch it read a sample project; needs no model
 
 Options
@@ -21,6 +22,9 @@ Options
       --budget-seconds N       stop a run after this much working time
       --budget-usd N           stop a run after this many dollars
       --price IN,OUT           the model's dollars for a million tokens
+      --store PLACE            for inspect: a folder, an SQLite file or a Postgres URL
+      --schema NAME            for inspect: the Postgres schema (default steadyloop)
+      --port N                 for inspect: the port (default: any free one)
   -h, --help
   -v, --version
 

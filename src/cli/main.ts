@@ -19,6 +19,8 @@ async function dispatch(args: Arguments): Promise<ExitCode> {
       return (await import("./commands/sessions.js")).sessions(args);
     case "show":
       return (await import("./commands/show.js")).show(args);
+    case "inspect":
+      return (await import("./commands/inspect.js")).inspect(args);
     case "demo":
       return (await import("./commands/demo.js")).demo(args);
     case "help":

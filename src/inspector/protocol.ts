@@ -100,7 +100,7 @@ export interface Overview extends SessionRow {
   readonly entries: number;
   readonly runs: number;
   readonly cacheBreaks: number;
-  /** Changes whenever `effects` would give another reply. That route reads the whole journal, so ask only then. */
+  /** Changes whenever `effects` would give another reply. That reply may be long, so ask only then. */
   readonly effectsRevision: number;
   /** Sentences to show, such as what a version 1 journal did not record. */
   readonly notices: readonly string[];

@@ -55,7 +55,7 @@ const NOT_SEEN_TO_END = /interrupted, effects unknown|^The call ran to its end|^
 
 /** Follows a journal from the start of any turn. It needs no machine. */
 export class EffectsView {
-  readonly #turns: ReadonlyMap<string, Turn>;
+  readonly #turns: Map<string, Turn>;
   #said = 0;
   /** The latest place of each message. A rewound one may be said again under its id. */
   readonly #places = new Map<string, number>();
@@ -67,6 +67,11 @@ export class EffectsView {
   constructor(runs: Session["runs"]) {
     const replies = runs.flatMap((run) => run.turns.map(({ id }) => [id, run.id] as const));
     this.#turns = new Map(replies.map(([id, runId], index) => [id, { runId, turn: index + 1 }]));
+  }
+
+  /** For a reply that came after `runs` were read. Call it before `follow`. */
+  addTurn(replyId: string, turn: Turn): void {
+    this.#turns.set(replyId, turn);
   }
 
   /** Oldest first. With a cut, only those that it would take out of the conversation, or that are gone from there already. */
@@ -179,7 +184,7 @@ export class EffectsView {
 }
 
 /** Nothing if the call never reached its tool. */
-function outcomeOf({ content, isError, denied }: ToolResult): Effect["outcome"] | undefined {
+export function outcomeOf({ content, isError, denied }: ToolResult): Effect["outcome"] | undefined {
   if (!isError) return "succeeded";
   const text = textOf(content);
   if (denied || NEVER_RAN.test(text)) return undefined;

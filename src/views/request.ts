@@ -1,6 +1,7 @@
 import { type JsonValue, sealed } from "../core/json.js";
 import type { Message } from "../core/messages.js";
 import type { JsonSchema, ModelSettings, ToolSpec } from "../core/model.js";
+import type { Transcript } from "../core/transcript.js";
 import type { Feed, RequestHead } from "../machine/feeds.js";
 import type { RunState, State } from "../machine/state.js";
 
@@ -29,12 +30,22 @@ function transient(id: string, parts: Message["parts"]): Message {
   return Object.freeze({ id, role: "user", parts, metadata: MARK });
 }
 
+/** A request that shares its conversation with the machine, so that it costs the same to note at any length. */
+export interface Sent extends Transcript {
+  readonly fields: Omit<RecordedRequest, "messages">;
+  readonly transients: readonly Message[];
+}
+
+export function requestOf({ fields, log, length, transients }: Sent): RecordedRequest {
+  return { ...fields, messages: log.slice(0, length).concat(transients) };
+}
+
 /** Finds the request of one turn: the one that was answered, or else the last attempt. */
 export class RequestView {
+  sent: Sent | undefined;
   readonly #turn: number;
-  readonly #definitions = new Map<string, JsonValue>();
-  #head: RequestHead | undefined;
-  #build: (() => RecordedRequest) | undefined;
+  readonly #definitions = new Map<string | undefined, JsonValue>();
+  #head: Omit<RecordedRequest, "model" | "messages"> | undefined;
 
   /** Turns count from 1 over all runs. `Infinity` is the last. */
   constructor(turn: number) {
@@ -42,47 +53,33 @@ export class RequestView {
   }
 
   get request(): RecordedRequest | undefined {
-    return this.#build?.();
+    return this.sent && requestOf(this.sent);
   }
 
   /** Call it once for each feed, before the machine takes it. */
   follow(feed: Feed, { log, run, model, turns }: Readonly<State>): void {
-    if (feed.type === "define") this.#definitions.set(feed.key, feed.value);
-    if (feed.type === "request") this.#head = feed.head ?? this.#head;
+    if (feed.type === "define") this.#definitions.set(feed.key, sealed(feed.value));
+    if (feed.type === "request" && feed.head) this.#head = this.#fieldsOf(feed.head);
     if (this.#turn !== Infinity && turns + 1 !== this.#turn) return;
     const [head, length] = [this.#head, log.length];
     if (feed.type === "request" && head) {
       const transients = run?.attempts.gathered ? transientsOf(run) : [];
-      this.#build = () => ({
-        model: feed.model ?? model?.name ?? "",
-        ...this.#fieldsOf(head),
-        messages: log.slice(0, length).concat(transients),
-      });
+      this.sent = { fields: { model: feed.model ?? model?.name ?? "", ...head }, log, length, transients };
     } else if (feed.type === "reply" && !head && !run?.readyReply) {
-      this.#build = () => ({
-        model: feed.model ?? "",
-        tools: [],
-        messages: log.slice(0, length),
-        settings: {},
-        incomplete: true,
-      });
+      const fields = { model: feed.model ?? "", tools: [], settings: {}, incomplete: true } as const;
+      this.sent = { fields, log, length, transients: [] };
     }
   }
 
-  #fieldsOf({
-    system,
-    tools,
-    outputSchema,
-    strictTools,
-    settings,
-  }: RequestHead): Omit<RecordedRequest, "model" | "messages"> {
-    const defined = <T>(key: string | undefined): T => this.#definitions.get(key ?? "") as T;
-    return sealed({
-      system: defined(system),
+  #fieldsOf(head: RequestHead): Omit<RecordedRequest, "model" | "messages"> {
+    const defined = <T>(key: string | undefined): T => this.#definitions.get(key) as T;
+    const { system, tools, outputSchema, strictTools, settings } = head;
+    return {
+      ...(system !== undefined && { system: defined(system) }),
       tools: defined(tools),
-      settings,
-      strictTools,
-      outputSchema: defined(outputSchema),
-    });
+      settings: sealed(settings),
+      ...(strictTools !== undefined && { strictTools }),
+      ...(outputSchema !== undefined && { outputSchema: defined(outputSchema) }),
+    };
   }
 }

@@ -1,0 +1,1 @@
+export { type InspectorAuthorization, type InspectorOptions, inspector } from "./handler.js";

@@ -1,0 +1,142 @@
+// Follows a journal as it grows, without its lock. It is the inspector's one way past the public API, whose readers
+// start from the first record at each call and cannot enter a sub-agent's journal.
+import type { JsonObject } from "../core/json.js";
+import type { Message } from "../core/messages.js";
+import type { SessionStore } from "../core/store.js";
+import { addUsage, NO_USAGE, type Usage } from "../core/usage.js";
+import type { Feed, Outcome } from "../machine/feeds.js";
+import { type State, stateName } from "../machine/state.js";
+import { type Effect, EffectsView } from "../views/effects.js";
+import { RequestView, type Sent } from "../views/request.js";
+import { cutOf } from "../views/said.js";
+import { forwards, readPages } from "./pages.js";
+import { readMachine } from "./read.js";
+import { readFeed, reading } from "./records.js";
+import { Replay } from "./replay.js";
+
+export { outcomeOf } from "../views/effects.js";
+export { requestOf, type Sent } from "../views/request.js";
+
+/** A feed as it is stored. A rewind always has its `cut`. */
+export type Stored = Feed & { readonly at?: number };
+
+/** What the feeds so far come to. It costs the same at any length. */
+export interface Standing {
+  readonly status: "empty" | "open" | "paused" | Outcome["type"];
+  readonly turns: number;
+  readonly usage: Usage;
+  readonly runTurns: number;
+  readonly runUsage: Usage;
+  readonly metadata: JsonObject;
+  readonly model: string | undefined;
+  readonly window: number | undefined;
+  readonly agent: string | undefined;
+  readonly lastMessage: Message | undefined;
+}
+
+/** Hears of each feed once the machine has taken it. `sent` is there if the feed stands for a request. */
+export type Listener = (feed: Stored, position: number, sent: Sent | undefined) => void;
+
+export class Follower {
+  /** The number of records that it has taken, and their size. */
+  position = 0;
+  chars = 0;
+  /** From the store, at the last reading. */
+  warnings: readonly string[] = [];
+  readonly #replay: Replay;
+  readonly #requests = new RequestView(Infinity);
+  readonly #effects = new EffectsView([]);
+  readonly #listener: Listener;
+  #feed: Stored | undefined;
+  #failure: { readonly record: string; readonly error: unknown } | undefined;
+
+  constructor(sessionId: string, listener: Listener) {
+    this.#replay = new Replay(sessionId);
+    this.#listener = listener;
+    this.#replay.onFeed = (feed) => {
+      const { state } = this.#replay;
+      this.#requests.sent = undefined;
+      this.#requests.follow(feed, state);
+      this.#feed = feed.type === "rewind" && !feed.cut ? { ...feed, cut: cutOf(state, feed.length) } : feed;
+    };
+  }
+
+  get standing(): Standing {
+    return standingOf(this.#replay.state);
+  }
+
+  /** As `readEffects` would give them. */
+  get effects(): Effect[] {
+    return this.#effects.sightings().map(({ effect }) => effect);
+  }
+
+  /** The format version of the first records. */
+  get firstVersion(): number | undefined {
+    return this.#replay.header?.version;
+  }
+
+  /** Takes the next record, or throws `corrupt_session`, as it then does for every other. */
+  take(record: string): void {
+    if (this.#failure) throw this.#failure.error;
+    try {
+      this.#take(record, this.position);
+    } catch (error) {
+      // The views may have taken half of it.
+      this.#failure = { record, error };
+      throw error;
+    }
+    this.position++;
+    this.chars += record.length;
+  }
+
+  #take(record: string, position: number): void {
+    this.#replay.apply([record], position);
+    const [feed, { run, turns }] = [this.#feed, this.#replay.state];
+    if (!feed) return;
+    if (feed.type === "reply") this.#effects.addTurn(feed.message.id, { runId: run?.record.id ?? "", turn: turns });
+    reading(this.#replay.state.sessionId, position, () => this.#effects.follow(feed));
+    this.#listener(feed, position, this.#requests.sent);
+  }
+
+  /** Takes the records that are new. After `replaced` the id belongs to another journal, which needs a new follower. */
+  async catchUp(store: SessionStore): Promise<"read" | "missing" | "replaced"> {
+    const pages = await readPages(store, this.#replay.state.sessionId);
+    if (!pages) return "missing";
+    const { position } = this;
+    const [last, record] = this.#failure ? [position, this.#failure.record] : [position - 1, this.#replay.lastRecord];
+    if (last >= pages.length || (last >= 0 && (await pages.read(last, last + 1))[0] !== record)) return "replaced";
+    this.warnings = pages.warnings;
+    for await (const { records } of forwards(pages, position, pages.length))
+      for (const record of records) this.take(record);
+    return this.#replay.isUnfinishedFork(pages) ? "missing" : "read";
+  }
+}
+
+const OPENING_RECORDS = 8;
+
+/** A session's standing, from its checkpoint, and its first few feeds. */
+export async function glanceAt(store: SessionStore, sessionId: string): Promise<[Standing, Stored[]] | undefined> {
+  const [machine, pages] = (await readMachine(store, sessionId)) ?? [];
+  if (!machine || !pages) return undefined;
+  const opening = pages.length > 1 ? await pages.read(1, Math.min(pages.length, OPENING_RECORDS)) : [];
+  return [standingOf(machine.view), opening.map((record, index) => readFeed(sessionId, record, index + 1))];
+}
+
+function standingOf(state: Readonly<State>): Standing {
+  const { run, turns, earlierUsage, metadata = {}, model, agent, log } = state;
+  const runUsage = run?.record.usage ?? NO_USAGE;
+  return {
+    status: !run
+      ? "empty"
+      : (run.record.ending?.type ?? (run.suspended || stateName(state) === "paused" ? "paused" : "open")),
+    turns,
+    usage: addUsage(earlierUsage, runUsage),
+    runTurns: run?.turns ?? 0,
+    runUsage,
+    metadata,
+    model: model?.name,
+    window: model?.window,
+    agent,
+    lastMessage: log.at(-1),
+  };
+}
