@@ -1,4 +1,5 @@
 import { check, type Violation } from "./checkers/index.js";
+import { compareEffects } from "./effects.js";
 import type { Fact } from "./facts.js";
 import type { Counts } from "./faults.js";
 import { Host } from "./host.js";
@@ -26,6 +27,7 @@ export async function simulate(seed: number, withOtherPlays = true): Promise<Res
   process.off("unhandledRejection", onUnhandled);
   const violation = check(world.facts);
   let problem = violation && describe(violation);
+  problem ??= await compareEffects(world);
   if (withOtherPlays)
     problem ??= (await compareTwins(seed, world.counts)) ?? (await chatWithPickyProvider(seed, world.counts));
   const failure = problem && `Seed ${seed} fails. ${problem}\n${rerunHint(seed)}`;
