@@ -29,6 +29,7 @@ export const sweeps = [
   "test/loop/{exhaustive,flat-cost,process,races}.test.ts",
   "test/providers/{limits,printed-families}.test.ts",
   "test/stores/file-pages.test.ts",
+  "test/testing/crash/sweeps.test.ts",
 ];
 
 export default defineConfig({

@@ -81,7 +81,7 @@ export class BareLoop<Context = unknown, Tools = unknown> implements Loop<Contex
   /** @internal */
   static async openAs<Context, Tools>(
     options: OpenOptions<Context, Tools>,
-    role: Pick<Origin, "isHosted">,
+    role: Pick<Origin, "isHosted" | "tap">,
   ): Promise<BareLoop<Context, Tools>> {
     s.check(options, openOptionsShape, "options");
     const {

@@ -22,6 +22,7 @@ import { Detection } from "./detection.js";
 import { Flight } from "./flight.js";
 import { RunningJobs } from "./jobs.js";
 import { mendHistory } from "./mend.js";
+import type { Tap } from "./tap.js";
 
 /** What a loop is made over, if not a new machine. */
 export interface Origin {
@@ -33,6 +34,7 @@ export interface Origin {
   readonly isHosted?: boolean;
   /** Whether a run that only waits for background calls is to make way. */
   readonly mustMakeWay?: () => boolean;
+  readonly tap?: Tap | undefined;
 }
 
 /** Joins a session to the agent that serves it and the flight that moves it. What a run needs to go on is in the session. */
@@ -47,6 +49,7 @@ export class Driver {
   readonly mustMakeWay: Origin["mustMakeWay"];
   /** A host or a parent runs it, and passes on what others have asked for. */
   readonly isHosted: boolean;
+  readonly tap: Tap | undefined;
   /** Between runs it is a blank one, which holds the cancel signal of the next. */
   flight = new Flight(new Cancellation());
   /** Work that keeps the loop busy. It never rejects. */
@@ -61,7 +64,15 @@ export class Driver {
 
   constructor(
     options: LoopOptions,
-    { machine, journal, warnings = [], parent, isHosted = parent !== undefined, mustMakeWay }: Origin,
+    {
+      machine,
+      journal,
+      warnings = [],
+      parent,
+      isHosted = parent !== undefined,
+      mustMakeWay,
+      tap = parent?.tap,
+    }: Origin,
   ) {
     const { ids = randomId, messages } = options;
     const own = machine ?? new LoopMachine(mint(ids, "session"));
@@ -75,13 +86,22 @@ export class Driver {
     this.team = new Team(options, this.#toolSession(options), hasDefaultProfile);
     this.isHosted = isHosted;
     this.mustMakeWay = mustMakeWay;
+    this.tap = tap;
     this.jobs = RunningJobs.of(own);
     const { managers, clock } = this.team.first;
     // Bad options of the active agent are refused here, before the machine is taken.
     this.team.find(own.view.agent);
     this.depth = parent ? parent.depth + 1 : 0;
     this.earlyWarnings = warnings.map((text) => ["store_warning", text]);
-    this.session = new Session({ machine: own, journal, clock, ids, subscribers: managers, parent: parent?.session });
+    const subscribers = tap
+      ? {
+          get observers() {
+            return tap.observers(managers.observers);
+          },
+        }
+      : managers;
+    this.session = new Session({ machine: own, journal, clock, ids, subscribers, parent: parent?.session });
+    tap?.onSession(this.session);
     this.accounts = new Accounts(this.session, managers.budget, parent?.accounts);
     this.detection = new Detection(this.session, managers.detection);
     this.session.onFeed = (feed) => this.#follow(feed);

@@ -1,4 +1,7 @@
 export { type CallToolOptions, type CallToolResult, callTool } from "./call-tool.js";
+export { type CrashReport, type CrashTestOptions, crashTest } from "./crash/crash-test.js";
+export type { CrashFailure } from "./crash/failures.js";
+export type { CrashScenario } from "./crash/scenario.js";
 export {
   type ScriptedClient,
   type ScriptedClientOptions,

@@ -13,6 +13,7 @@ import type {
 } from "../core/model.js";
 import * as s from "../core/shape.js";
 import type { Usage } from "../core/usage.js";
+import { nextPlace } from "./script.js";
 import { RequestValidator } from "./validate-request.js";
 
 type ReplyFields = {
@@ -80,13 +81,15 @@ export function scriptedClient(
   s.check(options, s.options({}, { model: s.string }), "scriptedClient() options");
   const requests: ModelRequest[] = [];
   const validator = new RequestValidator();
+  const script = typeof replies === "function" ? undefined : { replies, used: 0 };
   return {
     model: options.model ?? "scripted",
     requests,
     async generate(request, generateOptions = {}) {
       const { signal, onDelta } = generateOptions;
       signal?.throwIfAborted();
-      const count = requests.push(request);
+      requests.push(request);
+      const count = script ? nextPlace(script, request, signal) + 1 : requests.length;
       validator.validate(request);
       const next = typeof replies === "function" ? replies : replies[count - 1];
       if (next === undefined) {

@@ -32,6 +32,7 @@ export async function sideRequest(
       settle = await accounts.reserve({ model: client.model, promptTokens: input(), maxOutputTokens }, own);
       onQueued(false);
     }
+    driver.tap?.onRequest(driver.session, request, own);
     const reply = await own.race(() => client.generate(request, { signal: own.signal, onQueued }));
     const output = (): number =>
       meter.scaled(managers.context.count({ parts: reply.parts.filter((part) => part.type === "text") }));

@@ -43,6 +43,7 @@ export class Turn {
     try {
       if (accounts.reserves) await this.#reserve();
       this.#watch(agent.managers.retry.firstTokenTimeoutMs);
+      this.#driver.tap?.onRequest(session, this.#request, this.#cancellation);
       reply = await this.#cancellation.race(() => this.client.generate(this.#request, this.#options()));
     } finally {
       this.#over = true;

@@ -115,6 +115,10 @@ function recordStart(session: Session, slot: Slot, { tool, input }: ValidCall): 
   });
 }
 
+function pipelineOf({ agent: { pipeline }, session, tap }: Driver): CallSite["pipeline"] {
+  return tap ? { ...pipeline, middleware: tap.middleware(session, pipeline.middleware) } : pipeline;
+}
+
 export function siteOf(driver: Driver, { callId, name }: Slot, { tool }: ValidCall, host?: CallHost): CallSite {
   const {
     agent,
@@ -129,7 +133,7 @@ export function siteOf(driver: Driver, { callId, name }: Slot, { tool }: ValidCa
     host,
     cancellation: flight.cancellation,
     clock: agent.clock,
-    pipeline: tool === flight.output?.tool.tool ? undefined : agent.pipeline,
+    pipeline: tool === flight.output?.tool.tool ? undefined : pipelineOf(driver),
     tempDir: () => driver.tempDir,
     progress: (value) => events.emit({ type: "tool_progress", callId, name, progress: toJson(value) }),
     onLateResult: () =>

@@ -1,0 +1,15 @@
+import type { Cancellation } from "../core/cancellation.js";
+import type { Observer } from "../core/events.js";
+import type { ModelRequest } from "../core/model.js";
+import type { Session } from "../session/session.js";
+import type { Middleware } from "../tools/middleware.js";
+
+/** Stands between a loop and what it calls, for a crash test. Sub-agents inherit it, since no option reaches them. */
+export interface Tap {
+  /** Sees the loop's session, and then each sub-agent's. */
+  onSession(session: Session): void;
+  /** Sees each request just before its client does. */
+  onRequest(session: Session, request: ModelRequest, attempt: Cancellation): void;
+  observers(own: readonly Observer[]): readonly Observer[];
+  middleware(session: Session, own: readonly Middleware[]): readonly Middleware[];
+}

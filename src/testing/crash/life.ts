@@ -1,0 +1,145 @@
+// One process, from its start to its crash. It owns the ways out of its loop: the store, the clock, calls and events.
+import type { Cancellation } from "../../core/cancellation.js";
+import type { Clock } from "../../core/clock.js";
+import { LoopError } from "../../core/errors.js";
+import type { Observer } from "../../core/events.js";
+import type { ModelRequest } from "../../core/model.js";
+import type { SessionStore, SessionWriter } from "../../core/store.js";
+import type { Tap } from "../../loop/tap.js";
+import type { Session } from "../../session/session.js";
+import type { Middleware } from "../../tools/middleware.js";
+import { setDealer } from "../script.js";
+import type { Call, Ledger, Step } from "./ledger.js";
+import type { Replies } from "./replies.js";
+
+/** A place to crash. Its key is the same in every trial. */
+export type Point = Step;
+
+/** A store tries no write again after this code. */
+const crashed = (): LoopError => new LoopError("session_locked", "crashTest has crashed this process.");
+/** A new one each time, so that what waits for it can be collected. */
+const never = (): Promise<never> => new Promise(() => {});
+
+export class Life implements Tap {
+  isDead = false;
+  /** Those that it has passed. */
+  readonly points: Point[] = [];
+  /** The tools at work, each with the end of that work. */
+  readonly running = new Map<Call, Promise<unknown>>();
+  readonly #ledger: Ledger;
+  readonly #replies: Replies;
+  readonly #target: Point | undefined;
+  readonly #sessions: Session[] = [];
+
+  /** It dies at the target, if there is one. */
+  constructor(ledger: Ledger, replies: Replies, target?: Point) {
+    this.#ledger = ledger;
+    this.#replies = replies;
+    this.#target = target;
+  }
+
+  /** A failed journal writes no more, and stops its run and its background calls in the same step. */
+  kill(): void {
+    if (this.isDead) return;
+    this.isDead = true;
+    for (const { journal } of this.#sessions) journal?.fail(crashed());
+  }
+
+  onSession(session: Session): void {
+    this.#sessions.push(session);
+  }
+
+  onRequest(session: Session, request: ModelRequest, attempt: Cancellation): void {
+    setDealer(request, attempt.signal, this.#replies.dealerFor(session));
+  }
+
+  observers(own: readonly Observer[]): readonly Observer[] {
+    return this.isDead ? [] : own;
+  }
+
+  /** After the crash, a call goes no further through the pipeline, in either direction. */
+  middleware({ state }: Session, own: readonly Middleware[]): readonly Middleware[] {
+    const barrier: Middleware = async (_, next) => {
+      const outcome = this.isDead ? undefined : await next();
+      return outcome && !this.isDead ? outcome : never();
+    };
+    const aroundTool: Middleware = async ({ callId, tool }, next) => {
+      const call = this.#ledger.call(state.sessionId, callId) as Call;
+      // A result from the host passes the pipeline too, and runs no tool.
+      if (call.state === "made" && !tool.readOnly) return next();
+      call.tool = tool;
+      if (this.#diesAt(this.#ledger.step(`${call.key} run`, `just before ${call.name} ran`, call))) return never();
+      call.runs++;
+      const work = next();
+      this.running.set(call, work);
+      const outcome = await work;
+      this.running.delete(call);
+      const text = `just after ${call.name} had run, with its result not yet stored`;
+      return this.isDead || this.#diesAt(this.#ledger.step(`${call.key} ran`, text, call)) ? never() : outcome;
+    };
+    return [...own.flatMap((middleware) => [barrier, middleware]), barrier, aroundTool];
+  }
+
+  store(store: SessionStore): SessionStore {
+    const open = async (sessionId: string): Promise<SessionWriter> => {
+      const writer = await store.open(sessionId);
+      const { saveOutput, loadOutput } = writer;
+      return {
+        records: writer.records,
+        append: (position, records) => this.#append(sessionId, writer, position, records),
+        ...(saveOutput && {
+          saveOutput: (callId, text) => (this.isDead ? never() : saveOutput.call(writer, callId, text)),
+        }),
+        ...(loadOutput && { loadOutput: loadOutput.bind(writer) }),
+        close: () => writer.close(),
+      };
+    };
+    return { open, read: (id) => store.read(id), list: (query) => store.list(query), delete: (id) => store.delete(id) };
+  }
+
+  /** Deadlines take their real time. The wait before a retry takes none, and nor does a dead loop's grace for its calls. */
+  clock(base: Clock): Clock {
+    let skippedMs = 0;
+    return {
+      now: () => base.now() + skippedMs,
+      schedule: (callback, delayMs) => {
+        if (!this.isDead && !this.#ledger.takeBackOff(delayMs)) return base.schedule(callback, delayMs);
+        let isWanted = true;
+        skippedMs += delayMs;
+        queueMicrotask(() => isWanted && callback());
+        return () => {
+          isWanted = false;
+        };
+      },
+    };
+  }
+
+  /** A crash can tear an append, so any first part of it may be stored. */
+  async #append(sessionId: string, writer: SessionWriter, position: number, records: readonly string[]): Promise<void> {
+    let kept = 0;
+    for (const record of this.isDead ? [] : records) {
+      const { steps, commit } = this.#ledger.read(sessionId, record);
+      // Within an append, the place before a record is the place after the one before it.
+      if (this.#diesAtRecord("before", steps, kept === 0 ? steps[0] : undefined)) break;
+      commit();
+      kept++;
+      if (this.#diesAtRecord("after", steps, steps.at(-1))) break;
+    }
+    if (kept > 0) await writer.append(position, records.slice(0, kept));
+    if (this.isDead) throw crashed();
+  }
+
+  /** Any of its steps may be the target, since timing decides which of them share a record or an append. */
+  #diesAtRecord(side: "before" | "after", steps: readonly Step[], listed: Step | undefined): boolean {
+    return steps.some((step) => {
+      const point = { ...step, key: `${side} ${step.key}`, text: `just ${side} ${step.text} was stored` };
+      return this.#diesAt(point, step === listed);
+    });
+  }
+
+  #diesAt(point: Point, isListed = true): boolean {
+    if (isListed) this.points.push(point);
+    if (point.key === this.#target?.key) this.kill();
+    return this.isDead;
+  }
+}
