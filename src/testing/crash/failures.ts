@@ -42,7 +42,7 @@ export function hangFailure(point: string, fault: Fault, timeoutMs: number): Cra
   const cause =
     point === NO_CRASH
       ? "Look for a promise that never settles."
-      : "Look for a wait on something that only the dead process would have done, such as freeing a lock.";
+      : "Look for a wait on something that only the dead process would have done, such as freeing a lock. What options() makes, if it is a function, is new after the crash.";
   return failure(
     point,
     fault.running,
@@ -89,7 +89,10 @@ function ranAgain({ name }: Call, isReadOnly: boolean): string {
 }
 
 function problemOf({ stage, thrown }: Fault): string {
-  return `${SUBJECTS[stage]} failed: ${messageOf(thrown?.error)}`;
+  // On one line, since a test runner prints the line breaks in a field as escapes.
+  return `${SUBJECTS[stage]} failed: ${messageOf(thrown?.error)
+    .trim()
+    .replace(/\s*\n\s*/g, " ")}`;
 }
 
 function failure(point: string, calls: readonly Call[], problem: string, cure: string, fault?: Fault): CrashFailure {

@@ -1,5 +1,6 @@
 // What one trial's journal holds, sub-agents included, under names that are the same in every trial. Ids are random,
 // and calls that run together may end in any order, so neither an id nor a position would find a point again.
+import { isObject, type JsonValue } from "../../core/json.js";
 import { callsOf } from "../../core/messages.js";
 import { excerpt } from "../../core/text.js";
 import type { Feed } from "../../machine/feeds.js";
@@ -125,13 +126,23 @@ export class Ledger {
   #addCalls(book: Book, { message }: Extract<Feed, { type: "reply" }>, changes: (() => void)[]): void {
     book.turns++;
     for (const [index, { callId, name, input }] of callsOf(message).entries()) {
-      const text = `${name}(${excerpt(JSON.stringify(input), MAX_INPUT_CHARS)})${book.where}`;
+      const text = `${name}(${excerpt(showInput(input), MAX_INPUT_CHARS)})${book.where}`;
       const key = `${book.key}/${book.turns}.${index}.${name}`;
       const call: Call = { key, name, text, state: "made", runs: 0, children: [] };
       book.calls.set(callId, call);
       changes.push(() => this.calls.push(call));
     }
   }
+}
+
+/** With no double quotes, which a test runner would print with backslashes. */
+function showInput(input: JsonValue): string {
+  const show = (value: unknown): string => JSON.stringify(value).replaceAll('"', "'");
+  return isObject(input)
+    ? Object.entries(input)
+        .map(([name, value]) => `${name}: ${show(value)}`)
+        .join(", ")
+    : show(input);
 }
 
 function tellsOutcome(feed: Feed): boolean {

@@ -59,11 +59,12 @@ export class Life implements Tap {
 
   /** After the crash, a call goes no further through the pipeline, in either direction. */
   middleware({ state }: Session, own: readonly Middleware[]): readonly Middleware[] {
-    const barrier: Middleware = async (_, next) => {
-      const outcome = this.isDead ? undefined : await next();
-      return outcome && !this.isDead ? outcome : never();
-    };
+    const fenced =
+      (middleware: Middleware): Middleware =>
+      (call, next) =>
+        this.isDead ? never() : middleware(call, () => next().then((outcome) => (this.isDead ? never() : outcome)));
     const aroundTool: Middleware = async ({ callId, tool }, next) => {
+      if (this.isDead) return never();
       const call = this.#ledger.call(state.sessionId, callId) as Call;
       // A result from the host passes the pipeline too, and runs no tool.
       if (call.state === "made" && !tool.readOnly) return next();
@@ -77,7 +78,7 @@ export class Life implements Tap {
       const text = `just after ${call.name} had run, with its result not yet stored`;
       return this.isDead || this.#diesAt(this.#ledger.step(`${call.key} ran`, text, call)) ? never() : outcome;
     };
-    return [...own.flatMap((middleware) => [barrier, middleware]), barrier, aroundTool];
+    return [...own.map(fenced), aroundTool];
   }
 
   store(store: SessionStore): SessionStore {
@@ -117,10 +118,12 @@ export class Life implements Tap {
   /** A crash can tear an append, so any first part of it may be stored. */
   async #append(sessionId: string, writer: SessionWriter, position: number, records: readonly string[]): Promise<void> {
     let kept = 0;
+    let isFirst = true;
     for (const record of this.isDead ? [] : records) {
       const { steps, commit } = this.#ledger.read(sessionId, record);
       // Within an append, the place before a record is the place after the one before it.
-      if (this.#diesAtRecord("before", steps, kept === 0 ? steps[0] : undefined)) break;
+      if (this.#diesAtRecord("before", steps, isFirst ? steps[0] : undefined)) break;
+      isFirst &&= steps.length === 0;
       commit();
       kept++;
       if (this.#diesAtRecord("after", steps, steps.at(-1))) break;

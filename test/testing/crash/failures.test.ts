@@ -1,4 +1,4 @@
-import { memoryStore, type ToolContext, tool } from "steadyloop";
+import { type AnyTool, memoryStore, type ToolContext, tool } from "steadyloop";
 import { crashTest, scriptedClient } from "steadyloop/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 
@@ -37,15 +37,17 @@ describe("the cure", () => {
 
   test("names the call that was cut off, and not the neighbour at which the process died", async () => {
     const { failures } = await crashTest(() => {
-      const { charge, charges } = bank({ parallel: true });
-      const look = tool({ name: "look", readOnly: true, execute: () => "Seen." });
+      const { charge: quick, charges } = bank({ parallel: true });
+      const later = <T>(value: T) => new Promise<T>((resolve) => setImmediate(resolve, value));
+      const charge: AnyTool = { ...quick, execute: (input, call) => later(quick.execute?.(input, call)).then(later) };
+      const look = tool({ name: "look", readOnly: true, execute: () => later("Seen.") });
       const client = scriptedClient((request, options) =>
         request.messages.length === 1 ? calling("charge", "look") : persistent(request, options),
       );
       return { options: { client, tools: [charge, look] }, input: "Pay.", check: () => charges.size === 1 };
     });
-    const beside = failures.find(({ point }) => point.endsWith("just before look ran"));
-    expect(beside).toMatchObject({ call: "charge({})", problem: "The check failed: It returned false." });
+    const beside = failures.find(({ point }) => point.includes("just after look had run"));
+    expect(beside).toMatchObject({ call: "charge()", problem: "The check failed: It returned false." });
   });
 
   test("for an effect in a hook names hooks", async () => {
@@ -58,7 +60,23 @@ describe("the cure", () => {
         check: () => mails === 1,
       };
     });
-    expect(failures[0]).toMatchObject({ call: "charge({})", cure: expect.stringContaining("hooks") });
+    expect(failures[0]).toMatchObject({ call: "charge()", cure: expect.stringContaining("hooks") });
+  });
+});
+
+test("a failure prints on plain lines, with the call's input", async () => {
+  const { failures } = await crashTest(() => {
+    const { charge, charges } = bank();
+    const client = scriptedClient([{ calls: [{ name: "charge", input: { order: "7", euros: 5 } }] }, "Paid."]);
+    return {
+      options: { client, tools: [charge] },
+      input: "Pay.",
+      check: () => charges.size > 0 || new Error("Unpaid:\n\n0 !== 1\n"),
+    };
+  });
+  expect(failures[0]).toMatchObject({
+    call: "charge(order: '7', euros: 5)",
+    problem: "The check failed: Unpaid: 0 !== 1",
   });
 });
 
@@ -151,7 +169,7 @@ describe("a scenario that cannot be tested", () => {
     };
     expect(await sweep(never)).toMatchObject(only(/^scenario\(\) did not end within 500 ms/));
     expect(await sweep(() => plain(never))).toMatchObject(only("^The check did not end"));
-    expect((await sweep(stuckAt(1))).failures).toMatchObject([{ point: "with no crash", call: "charge({})" }]);
+    expect((await sweep(stuckAt(1))).failures).toMatchObject([{ point: "with no crash", call: "charge()" }]);
     expect(await sweep(stuckAt(2))).toMatchObject(only("^The run did not end", "just after charge had run"));
   });
 

@@ -30,7 +30,7 @@ describe.each(Object.entries(PLACES))("a charge in %s", (_, place) => {
     const report = await sweep();
     expect(pointsOf(report)).toContain("just after charge had run, with its result not yet stored");
     for (const { call, problem, cure } of report.failures) {
-      expect(call).toMatch(/^charge\(\{\}\)( in the sub-agent clerk)?$/);
+      expect(call).toMatch(/^charge\(\)( in the sub-agent clerk)?$/);
       expect(problem).toMatch(/^The check failed: charges: expected 2 to be 1/);
       expect(cure).toMatch(/effects of charge are unknown, and it made a new call.*idempotent: true/);
     }
@@ -63,8 +63,23 @@ test("each position of the journal is tried, and the input is in the session onc
   expect(points).toBeGreaterThan(whole);
 });
 
+test("a budget of time, whose records come and go, takes no point away", async () => {
+  const sweep = (managers: LoopOptions["managers"]) =>
+    crashTest(() => {
+      const { charge, check } = bank({ idempotent: true });
+      let now = 0;
+      const clock = { now: () => now++, schedule: () => () => {} };
+      return { options: { ...PLACES["the loop"](charge), managers, clock }, input: "Pay.", check };
+    });
+  const [plain, timed] = [await sweep({}), await sweep({ budget: { durationMs: 60_000 } })];
+  expect(timed).toEqual(plain);
+});
+
 test("nothing of the dead loop goes on, in parallel calls, sub-agents or the background", async () => {
   const late: string[] = [];
+  const dawdle = async () => {
+    for (let tick = 0; tick < 20; tick++) await undefined;
+  };
   const { failures, points } = await crashTest(() => {
     // Only the crash aborts a signal here, and the bystander is at work for most of the run.
     let [lives, isDead] = [0, false];
@@ -72,12 +87,15 @@ test("nothing of the dead loop goes on, in parallel calls, sub-agents or the bac
       const isFirst = lives++ === 0;
       const note = (what: string): undefined => void (isFirst && (isDead || lives > 1) && late.push(what));
       const watch = (signal: AbortSignal | undefined) => signal?.addEventListener("abort", () => (isDead ||= isFirst));
+      const endedLate = new Set<unknown>();
       const middleware: Middleware = async (call, next) => {
         note("middleware in");
         watch(call.signal);
-        await undefined;
+        await dawdle();
         const outcome = await next();
-        note("middleware out");
+        if (endedLate.has(call)) note("middleware out");
+        await dawdle();
+        if (isDead) endedLate.add(call);
         return outcome;
       };
       const agent = (first: ReturnType<typeof calling>, tools: AnyTool[]): LoopOptions => ({
