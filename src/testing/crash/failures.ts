@@ -68,6 +68,9 @@ export function crashFailure(point: string, target: Step, trial: Trial, steady: 
     if (!tool.readOnly && !tool.idempotent) cures.set(call, unknownEffects(call, later));
     else if (call.runs > 1) cures.set(call, ranAgain(call, tool.readOnly === true));
   }
+  // A call that only reads is the last suspect.
+  if ([...cures.keys()].some(({ tool }) => !tool?.readOnly))
+    for (const call of cures.keys()) if (call.tool?.readOnly) cures.delete(call);
   const calls = cures.size > 0 ? [...cures.keys()] : target.call ? [target.call] : crash.open;
   const cure =
     [...new Set(cures.values())].join(" ") ||
