@@ -1,5 +1,6 @@
 import { LoopError, messageOf } from "../core/errors.js";
 import * as s from "../core/shape.js";
+import { encodingOf } from "../stores/decode-text.js";
 import type { StoredEntry } from "./consolidation.js";
 import type { Entries } from "./keyword-memory.js";
 
@@ -19,15 +20,16 @@ export function encodeEntries(entries: Entries): string {
 }
 
 /** Throws `store` with the cause, for a file that is damaged, newer or not a memory file. */
-export function decodeEntries(bytes: Uint8Array, path: string): Entries {
+export async function decodeEntries(bytes: Uint8Array, path: string): Promise<Entries> {
   const damaged = (problem: string, cause?: unknown): LoopError => {
     const message = `The memory file ${path} cannot be read: ${problem}. It was left as it is. Mend it, or move it away to start afresh.`;
     return new LoopError("store", message, { cause });
   };
+  const encoding = await encodingOf(bytes);
   let file: { version: number; entries: StoredEntry[] };
   try {
-    // The decoder drops a byte-order mark. Without `fatal` it would replace bad bytes, and a write would keep that.
-    const text = new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
+    // The next write would make a wrong guess or a replaced byte permanent, so only intact Unicode is taken.
+    const text = new TextDecoder(encoding.startsWith("UTF-16") ? encoding : "UTF-8", { fatal: true }).decode(bytes);
     // As `touch` and `mktemp` make it. It has nothing that a write could destroy.
     if (text.trim() === "") return [];
     file = JSON.parse(text);
@@ -43,12 +45,6 @@ export function decodeEntries(bytes: Uint8Array, path: string): Entries {
   const problem = fileShape(file) ?? repeatedId(file.entries);
   if (problem) throw damaged(`file${problem}`);
   return file.entries.map((entry) => Object.freeze({ ...entry, text: entry.text.toWellFormed() }));
-}
-
-/** Windows PowerShell and Notepad's "Unicode" save UTF-16, always with a mark. */
-function encodingOf([first, second]: Uint8Array): string {
-  if (first === 0xff && second === 0xfe) return "utf-16le";
-  return first === 0xfe && second === 0xff ? "utf-16be" : "utf-8";
 }
 
 function repeatedId(entries: Entries): string | undefined {

@@ -57,7 +57,7 @@ class FileShelf implements Shelf {
     try {
       const bytes = (await readFile(this.#path).catch(ignoring("ENOENT"))) ?? Buffer.alloc(0);
       // Size and time can stay the same across a change, so only the bytes can vouch for what was parsed.
-      if (!bytes.equals(this.#known.bytes)) this.#known = { bytes, entries: decodeEntries(bytes, this.#path) };
+      if (!bytes.equals(this.#known.bytes)) this.#known = { bytes, entries: await decodeEntries(bytes, this.#path) };
       return this.#known.entries;
     } catch (error) {
       throw this.#failure("read", error);

@@ -2,7 +2,6 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { parseArguments } from "../../src/cli/arguments.js";
 import { overlaid } from "../../src/cli/setup/choices.js";
-import { decodeSaved } from "../../src/cli/setup/saved-text.js";
 import { EscapeFilter, jsonLine, printable, visible } from "../../src/cli/terminal/escapes.js";
 import { LineEditor } from "../../src/cli/terminal/line-editor.js";
 import { unifiedDiff } from "../../src/cli/view/diff.js";
@@ -56,16 +55,6 @@ describe("a diff", () => {
     const lines = (tag: string) => Array.from({ length: 3_000 }, (_, index) => `${tag}${index}\n`).join("");
     expect(apply(lines("a"), unifiedDiff(lines("a"), lines("b")))).toBe(lines("b"));
   });
-});
-
-it.each([
-  ["UTF-8 with a mark", Buffer.from("\ufeffa “é”\r\nb")],
-  ["UTF-16LE", Buffer.from("\ufeffa “é”\r\nb", "utf16le")],
-  ["UTF-16LE with no mark", Buffer.from("a “é”\nb", "utf16le")],
-  ["UTF-16BE", Buffer.from("\ufeffa “é”\rb", "utf16le").swap16()],
-  ["Windows-1252", Buffer.from("a \x93\xe9\x94\r\nb", "latin1")],
-])("reads a file saved as %s", (_, bytes) => {
-  expect(decodeSaved(bytes)).toBe("a “é”\nb");
 });
 
 it("takes only a plain yes for consent", () => {

@@ -1,10 +1,10 @@
 import { buffer } from "node:stream/consumers";
+import { decodeText } from "../../node.js";
 import type { Arguments } from "../arguments.js";
 import { driveOneRun } from "../drive/one-run.js";
 import { type ExitCode, UsageError } from "../exit.js";
 import { withAgent } from "../setup/agent.js";
 import { withDefaultModel } from "../setup/choices.js";
-import { decodeSaved } from "../setup/saved-text.js";
 
 export async function run({ operands, choices, yes, json }: Arguments): Promise<ExitCode> {
   const task = await taskOf(operands);
@@ -18,6 +18,6 @@ export async function run({ operands, choices, yes, json }: Arguments): Promise<
 /** Beside a task, standard input is read only for a "-": a caller may leave it open and never write. */
 async function taskOf(operands: readonly string[]): Promise<string> {
   const readsInput = operands.includes("-") || (operands.length === 0 && !process.stdin.isTTY);
-  const input = readsInput ? decodeSaved(await buffer(process.stdin)) : "";
+  const input = readsInput ? await decodeText(await buffer(process.stdin)) : "";
   return `${operands.filter((word) => word !== "-").join(" ")}\n\n${input}`.trim();
 }

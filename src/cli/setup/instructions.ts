@@ -2,7 +2,7 @@ import { createReadStream } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { isAbsolute, join, relative, sep } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { decodeSaved } from "./saved-text.js";
+import { decodeText } from "../../node.js";
 
 const FILE = "AGENTS.md";
 const MAX_BYTES = 65_536;
@@ -33,5 +33,5 @@ async function readInstructions(project: string, warn: (message: string) => void
   const stats = await stat(path);
   if (!stats.isFile()) throw new Error("it is not a file.");
   if (stats.size > MAX_BYTES) warn(`Only the first ${MAX_BYTES / 1024} KB of ${FILE} are used.`);
-  return decodeSaved(await buffer(createReadStream(path, { end: MAX_BYTES - 1 }))).trim();
+  return (await decodeText(await buffer(createReadStream(path, { end: MAX_BYTES - 1 })))).trim();
 }

@@ -1,10 +1,9 @@
 import { readFile } from "node:fs/promises";
 import { ToolRegistry } from "../../index.js";
-import { fileTools, shellTool } from "../../node.js";
+import { decodeText, fileTools, shellTool } from "../../node.js";
 import type { McpConfig, McpTools } from "../../toolkits/mcp/index.js";
 import { onStopRequest } from "../drive/stop-requests.js";
 import { UsageError } from "../exit.js";
-import { decodeSaved } from "./saved-text.js";
 
 interface Toolbox {
   readonly registry: ToolRegistry;
@@ -48,7 +47,7 @@ async function readConfig(path: string): Promise<McpConfig> {
     );
   });
   try {
-    return JSON.parse(decodeSaved(bytes));
+    return JSON.parse(await decodeText(bytes));
   } catch (error) {
     // The parser's message may quote the file, and such files hold keys.
     const place = / at position \d+/.exec((error as Error).message)?.[0] ?? "";

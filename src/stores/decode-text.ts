@@ -1,0 +1,40 @@
+import { isUtf8 } from "node:buffer";
+
+/** Bounds the time that `chardet` takes. */
+const SAMPLE_BYTES = 32_768;
+
+/**
+ * The text of a file or a stream, with LF line endings and no byte-order mark. Valid UTF-8 is UTF-8, and `chardet` names
+ * anything else. That name is a guess, which can be wrong for a few words in a legacy encoding.
+ */
+export async function decodeText(bytes: Uint8Array): Promise<string> {
+  const encoding = await encodingOf(bytes);
+  const text =
+    encoding === "UTF-8" ? new TextDecoder().decode(bytes) : (await import("iconv-lite")).decode(bytes, encoding);
+  return text.replace(/\r\n?/g, "\n");
+}
+
+/** A name that `iconv-lite` knows. Neither library is loaded for valid UTF-8. */
+export async function encodingOf(bytes: Uint8Array): Promise<string> {
+  const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  return unmarkedUtf16(buffer) ?? (isUtf8(buffer) ? "UTF-8" : await namedByChardet(buffer));
+}
+
+/** `chardet` knows UTF-16 only by its mark. Without one, two Latin characters in a row show the byte order. */
+function unmarkedUtf16(bytes: Buffer): string | undefined {
+  const at = (bytes[0] ?? 0) < 0xfe ? bytes.toString("latin1", 0, 128).search(/\0[^\0]\0/) : -1;
+  return at < 0 ? undefined : ["UTF-16BE", "UTF-16LE"][at % 2];
+}
+
+async function namedByChardet(bytes: Buffer): Promise<string> {
+  const { analyse } = await import("chardet");
+  // Lines of plain ASCII say nothing of the encoding, and in source code they would outvote the comments.
+  const lines = bytes.toString("latin1").split("\n");
+  const sample = lines.filter((line) => /[\x80-\xff]/.test(line)).join("\n");
+  const names = analyse(Buffer.from(`${sample.slice(0, SAMPLE_BYTES)}\n`, "latin1"));
+  // It lists UTF-8 above 10 when only a few bytes are damaged. UTF-32 and ISO 2022 cannot be told from such a sample.
+  const best =
+    names.find(({ name, confidence }) => name === "UTF-8" && confidence > 10) ??
+    names.find(({ name }) => !/^(UTF-8|UTF-32|ISO-2022|ASCII)/.test(name));
+  return best?.name ?? "windows-1252";
+}
