@@ -2,4 +2,12 @@ export { type FileMemoryOptions, fileMemory } from "./memory/file-memory.js";
 export { decodeText } from "./stores/decode-text.js";
 export { type FileStoreOptions, fileStore } from "./stores/file-store.js";
 export { type FileChange, type FileToolsOptions, fileTools, previewFileChange } from "./toolkits/files/index.js";
-export { type ShellInput, type ShellResult, type ShellToolOptions, shellTool } from "./toolkits/shell/index.js";
+export {
+  checkSandbox,
+  type ShellInput,
+  type ShellResult,
+  type ShellToolOptions,
+  type ShellToolsOptions,
+  shellTool,
+  shellTools,
+} from "./toolkits/shell/index.js";

@@ -1,9 +1,9 @@
 import type { RequestId } from "@modelcontextprotocol/client";
+import { waitAtMost } from "../processes/waiting.js";
 import type { McpHttpConfig } from "./config.js";
 import type { Link } from "./link.js";
 import { reasonOf, sentence } from "./reasons.js";
 import type { Sdk } from "./sdk.js";
-import { waitAtMost } from "./waiting.js";
 
 const GOODBYE_MS = 500;
 const CONNECTION_CLOSED = -32_000;

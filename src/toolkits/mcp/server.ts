@@ -1,13 +1,13 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { systemClock } from "../../core/clock.js";
 import type { ToolContext } from "../../index.js";
+import { waitAtMost } from "../processes/waiting.js";
 import type { McpServerConfig } from "./config.js";
 import type { Fields } from "./fields.js";
 import type { ListedTool } from "./listing.js";
 import { reasonOf, sentence } from "./reasons.js";
 import type { Sdk } from "./sdk.js";
 import { type Handshake, Session } from "./session.js";
-import { waitAtMost } from "./waiting.js";
 
 interface ServerSettings {
   readonly sdk: Sdk;

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import type { JSONRPCMessage, ReadBuffer, Transport } from "@modelcontextprotocol/client";
 import { ProcessGroup } from "../processes/process-group.js";
+import { waitAtMost } from "../processes/waiting.js";
 import type { McpStdioConfig } from "./config.js";
 import type { Sdk } from "./sdk.js";
-import { waitAtMost } from "./waiting.js";
 
 /** How long a server has to leave by itself once its input has ended. */
 const EXIT_GRACE_MS = 500;

@@ -11,6 +11,10 @@ export class BoundedText {
     this.#tailChars = tailChars;
   }
 
+  static halved(maxChars: number): BoundedText {
+    return new BoundedText(Math.ceil(maxChars / 2), Math.floor(maxChars / 2));
+  }
+
   append(text: string): void {
     this.#totalChars += text.length;
     const room = this.#headChars - this.#head.length;

@@ -37,6 +37,12 @@ export class ProcessGroup {
     this.child.once("exit", () => this.#forgetWhenGone());
   }
 
+  /** Lets this process exit, and so end the group, while the program runs. */
+  unref(): void {
+    this.child.unref();
+    for (const pipe of this.outputs) pipe.unref();
+  }
+
   /** Ends every process in the group, politely first. Never rejects. */
   end(): Promise<void> {
     this.#ending ??= this.#end();

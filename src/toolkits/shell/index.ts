@@ -1,2 +1,4 @@
+export type { ShellInput, ShellToolOptions, ShellToolsOptions } from "./options.js";
 export type { ShellResult } from "./run-command.js";
-export { type ShellInput, type ShellToolOptions, shellTool } from "./shell-tool.js";
+export { checkSandbox, shellTool } from "./shell-tool.js";
+export { shellTools } from "./shell-tools.js";

@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { systemClock } from "../../core/clock.js";
 import type { ToolContext } from "../../index.js";
 import { BoundedText } from "../processes/bounded-text.js";
@@ -15,8 +14,9 @@ export interface ShellResult {
   readonly signal: string | null;
 }
 
-interface CommandSettings extends ShellSettings {
+export interface CommandSettings extends ShellSettings {
   readonly timeoutMs: number;
+  readonly maxTimeoutMs: number;
   readonly maxBufferChars: number;
 }
 
@@ -28,7 +28,7 @@ export async function runCommand(
   const { timeoutMs, maxBufferChars } = settings;
   const group = await startShell(command, settings, signal);
 
-  const output = new BoundedText(Math.ceil(maxBufferChars / 2), Math.floor(maxBufferChars / 2));
+  const output = BoundedText.halved(maxBufferChars);
   const reports = new ThrottledProgress(progress);
   const collect = (text: string): void => {
     output.append(text);
@@ -47,9 +47,7 @@ export async function runCommand(
   if (signal.aborted) stop();
   signal.addEventListener("abort", stop);
   try {
-    const exit = await group.exited.catch((cause: Error) => {
-      throw startFailure(cause, settings);
-    });
+    const exit = await group.exited;
     if (timedOut || signal.aborted) await group.end();
     signal.throwIfAborted();
     if (timedOut) throw timeoutFailure(timeoutMs, output.toString());
@@ -63,10 +61,18 @@ export async function runCommand(
   }
 }
 
-/** Node blames the program for a missing folder too. */
-function startFailure(cause: Error, { cwd, shell }: CommandSettings): Error {
-  const why = existsSync(cwd) ? `${shell} could not be started (${cause.message})` : `the folder ${cwd} does not exist`;
-  return new Error(`The command did not run, because ${why}.`, { cause });
+/** A failing test or a search without a match is an answer, so an exit code is never the tool's fault. */
+export function report({ output, exitCode, signal }: ShellResult): string {
+  if (exitCode === 0) return output.trim() ? output : "[Exit code 0, no output]";
+  return withLastLine(output, endingOf(exitCode, signal));
+}
+
+export function endingOf(exitCode: number | null, signal: string | null): string {
+  return signal ? `[Ended by ${signal}]` : `[Exit code ${exitCode}]`;
+}
+
+export function withLastLine(output: string, line: string): string {
+  return output === "" || output.endsWith("\n") ? `${output}${line}` : `${output}\n${line}`;
 }
 
 function timeoutFailure(timeoutMs: number, output: string): Error {

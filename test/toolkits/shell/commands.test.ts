@@ -83,6 +83,20 @@ describe.skipIf(process.platform === "win32")("a shell command", () => {
     expect((await run("sleep 0.02; echo late", { timeoutMs: Number.POSITIVE_INFINITY })).text).toBe("late\n");
   });
 
+  it("can ask for a timeout that is shorter or longer than the default", async () => {
+    const shell = shellTool({ cwd: tempFolder(), timeoutMs: 1, maxTimeoutMs: 60_000 });
+    expect((await callTool(shell, { command: "sleep 60" })).text).toContain("timed out after 1 ms");
+    expect((await callTool(shell, { command: "sleep 0.02; echo late", timeout_seconds: 30 })).text).toBe("late\n");
+    const hasty = await callTool(shellTool({ cwd: tempFolder() }), { command: "sleep 60", timeout_seconds: 0.01 });
+    expect(hasty.text).toContain("timed out after 10 ms");
+  });
+
+  it.each([{ timeoutMs: 10 }, { maxTimeoutMs: 10 }])("cannot ask for more time than %j gives", async (limit) => {
+    const shell = shellTool({ cwd: tempFolder(), ...limit });
+    const { text } = await callTool(shell, { command: "sleep 60", timeout_seconds: 600 });
+    expect(text).toContain("timed out after 10 ms");
+  });
+
   it("refuses a misspelt option", () => {
     expect(() => shellTool({ cwd: ".", timeout: 5 } as ShellToolOptions)).toThrow(/nearest is "timeoutMs"/);
   });
