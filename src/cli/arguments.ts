@@ -1,9 +1,11 @@
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { UsageError } from "./exit.js";
-import { type Choices, withAbsolutePath } from "./setup/choices.js";
+import { type Choices, REASONING, withAbsolutePath } from "./setup/choices.js";
 
-type Command = "chat" | "run" | "resume" | "sessions" | "show" | "inspect" | "demo" | "help" | "version";
+/** `task` is a task with no command before it. */
+type Command =
+  "chat" | "run" | "resume" | "sessions" | "show" | "inspect" | "allowed" | "task" | "demo" | "help" | "version";
 
 export interface Arguments {
   readonly command: Command;
@@ -14,6 +16,7 @@ export interface Arguments {
   /** Call ids, or `EVERY_CALL`. */
   readonly approve: readonly string[];
   readonly deny: readonly string[];
+  readonly revoke?: readonly string[] | undefined;
   readonly inspection?: Inspection;
 }
 
@@ -30,6 +33,10 @@ const FLAGS = {
   model: { type: "string", short: "m" },
   "base-url": { type: "string" },
   mcp: { type: "string" },
+  reasoning: { type: "string" },
+  sandbox: { type: "boolean" },
+  "no-sandbox": { type: "boolean" },
+  revoke: { type: "string", multiple: true },
   "max-turns": { type: "string" },
   "budget-tokens": { type: "string" },
   "budget-seconds": { type: "string" },
@@ -58,32 +65,40 @@ const MODEL_FLAGS = [
   "budget-usd",
   "price",
 ] as const;
+const AGENT_FLAGS = [...MODEL_FLAGS, "reasoning", "mcp", "sandbox", "no-sandbox", "yes"] as const;
 const COMMANDS = new Map<string, { readonly flags: readonly Flag[]; readonly maxOperands: number }>([
-  ["chat", { flags: [...MODEL_FLAGS, "mcp", "yes"], maxOperands: 0 }],
-  ["run", { flags: [...MODEL_FLAGS, "mcp", "yes", "json"], maxOperands: Infinity }],
-  ["resume", { flags: [...MODEL_FLAGS, "mcp", "yes", "json", "approve", "deny"], maxOperands: 1 }],
+  ["chat", { flags: AGENT_FLAGS, maxOperands: 1 }],
+  ["task", { flags: [...AGENT_FLAGS, "json"], maxOperands: Infinity }],
+  ["run", { flags: [...AGENT_FLAGS, "json"], maxOperands: Infinity }],
+  ["resume", { flags: [...AGENT_FLAGS, "json", "approve", "deny"], maxOperands: Infinity }],
   ["demo", { flags: [...MODEL_FLAGS, "json"], maxOperands: Infinity }],
   ["sessions", { flags: ["json"], maxOperands: 0 }],
   ["show", { flags: ["json"], maxOperands: 1 }],
+  ["allowed", { flags: ["json", "revoke"], maxOperands: 0 }],
   ["inspect", { flags: ["store", "schema", "port"], maxOperands: 0 }],
 ]);
 
 export function parseArguments(argv: readonly string[]): Arguments {
   const { values, positionals } = tokenize(argv);
-  const [name = "chat", ...operands] = positionals;
+  const [name = "chat", ...operands] = isProse(positionals[0]) ? ["task", ...positionals] : positionals;
   const bare = { operands, choices: {}, yes: false, json: false, approve: [], deny: [] };
   if (values.help || name === "help") return { ...bare, command: "help" };
   if (values.version) return { ...bare, command: "version" };
 
-  const grammar = COMMANDS.get(name);
+  const grammar = positionals[0] === "task" ? undefined : COMMANDS.get(name);
   if (!grammar) throw new UsageError(`There is no command "${name}". For a task, use: steadyloop run "your task"`);
   const stray = (Object.keys(values) as Flag[]).find((flag) => !grammar.flags.includes(flag));
   if (stray) throw new UsageError(`${name} does not take --${stray}. See steadyloop --help.`);
   if (name === "inspect") return { ...bare, command: name, inspection: inspectionIn(values, operands) };
   if (operands.length > grammar.maxOperands)
     throw new UsageError(`${name} does not take "${operands[grammar.maxOperands]}". See steadyloop --help.`);
-  const { yes = false, json = false, approve = [], deny = [] } = values;
-  return { command: name as Command, operands, choices: choicesIn(values), yes, json, approve, deny };
+  const { yes = false, json = false, approve = [], deny = [], revoke } = values;
+  return { command: name as Command, operands, choices: choicesIn(values), yes, json, approve, deny, revoke };
+}
+
+/** A single plain word may be a mistyped command or a session's id, and must not go to a model. */
+export function isProse(operand: string | undefined): boolean {
+  return /\S\s+\S|\P{ASCII}/u.test(operand ?? "");
 }
 
 function tokenize(argv: readonly string[]): { values: Values; positionals: string[] } {
@@ -107,7 +122,13 @@ function choicesIn(values: Values): Choices {
     if (pattern.test(text) && Number(text) > 0) return Number(text);
     throw new UsageError(`--${flag} must be ${wanted} above 0, but is "${text}".`);
   };
+  const reasoning = REASONING.find((level) => level === values.reasoning);
+  if (reasoning !== values.reasoning)
+    throw new UsageError(`--reasoning must be one of ${REASONING.join(", ")}, but is "${values.reasoning}".`);
+  if (values.sandbox && values["no-sandbox"]) throw new UsageError("Pass --sandbox or --no-sandbox, and not both.");
   const choices: Choices = {
+    reasoning,
+    sandbox: values["no-sandbox"] ? false : values.sandbox,
     model: withAbsolutePath(values.model),
     baseURL: values["base-url"],
     mcp: values.mcp === undefined ? undefined : resolve(values.mcp),

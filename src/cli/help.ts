@@ -2,8 +2,11 @@ export const HELP = `An agent that reads, edits and runs things in the current f
 
 Usage
   steadyloop                   chat
+  steadyloop "fix the bug"     chat, beginning with this; with no terminal, as run
   steadyloop run "task"        do one task, which may also come on standard input
   steadyloop resume [ID]       go on with a session; by default, this folder's latest
+  steadyloop resume ID "task"  send a session one more message
+  steadyloop allowed           list what is always allowed in this folder
   steadyloop sessions          list the sessions
   steadyloop show ID           print a session
   steadyloop inspect           look into the sessions in a browser
@@ -12,6 +15,9 @@ Usage
 Options
   -m, --model PROVIDER:NAME    openai, anthropic, ollama, local; or STEADYLOOP_MODEL
       --base-url URL           another server; its key, if any, is STEADYLOOP_API_KEY
+      --reasoning LEVEL        none, low, medium or high
+      --sandbox, --no-sandbox  keep commands from the network, and from writing outside
+      --revoke TEXT            for allowed: ask again for this tool or command
   -y, --yes                    allow writes, commands and MCP tools without asking
       --approve [CALL]         for resume: allow a waiting call, or all of them
       --deny [CALL]            for resume: refuse a waiting call, or all of them

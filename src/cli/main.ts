@@ -13,6 +13,10 @@ async function dispatch(args: Arguments): Promise<ExitCode> {
       return (await import("./commands/chat.js")).chat(args);
     case "run":
       return (await import("./commands/run.js")).run(args);
+    case "task":
+      return dispatch({ ...args, command: process.stdin.isTTY && stdout.isLive && !args.json ? "chat" : "run" });
+    case "allowed":
+      return (await import("./commands/allowed.js")).allowed(args);
     case "resume":
       return (await import("./commands/resume.js")).resume(args);
     case "sessions":

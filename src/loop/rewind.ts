@@ -15,8 +15,8 @@ import { toolOf } from "./tools/gate.js";
 
 /** For `loop.rewindHistoryTo()`. */
 export interface RewindOptions {
-  /** Whether a note at the end of the conversation tells the model of the effects. They are listed either way. */
-  readonly tellEffects: boolean;
+  /** Whether a note at the end of the conversation tells the model of the effects, or of which. All are listed. */
+  readonly tellEffects: boolean | ((effect: Effect) => boolean);
 }
 
 /** What a rewind has taken out of the conversation. */
@@ -27,6 +27,8 @@ export interface Rewound {
   readonly effects: readonly Effect[];
 }
 
+const tellShape = s.is("true, false or a function", (value) => ["boolean", "function"].includes(typeof value));
+
 export function rewind(driver: Driver, length: number): number {
   return cutTo(driver, admit(driver, length));
 }
@@ -34,13 +36,17 @@ export function rewind(driver: Driver, length: number): number {
 export async function rewindWithEffects(driver: Driver, length: number, options: RewindOptions): Promise<Rewound> {
   const { session, flight } = driver;
   const kept = admit(driver, length);
-  s.check(options, s.options({ tellEffects: s.boolean }, {}), "rewindHistoryTo() options");
+  s.check(options, s.options({ tellEffects: tellShape }, {}), "rewindHistoryTo() options");
   return driver.occupy(new Flight(flight.cancellation), async () => {
     const sightings = await sightingsAfter(driver, kept);
+    const { tellEffects } = options;
+    const told = sightings.filter(({ effect }) =>
+      typeof tellEffects === "boolean" ? tellEffects : tellEffects(effect),
+    );
     // In one step, so that one write has both.
     const removed = cutTo(driver, kept);
-    if (options.tellEffects && sightings.length > 0)
-      void session.record({ type: "append", messages: [noteOfEffects(session.ids.next("message"), sightings)] });
+    if (told.length > 0)
+      void session.record({ type: "append", messages: [noteOfEffects(session.ids.next("message"), told)] });
     await session.flush();
     return { removed, effects: sightings.map(({ effect }) => ({ ...effect, isRewound: true })) };
   });

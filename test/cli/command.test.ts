@@ -121,6 +121,21 @@ describe("run", () => {
 });
 
 describe("resume", () => {
+  it("sends a follow-up to a session that a bare task began, and warns of input that it leaves unread", async () => {
+    const server = await mockServer(says("One."), says("Two."), says("Three."));
+    const { run } = place();
+    const first = await run(["say one", ...modelFlags(server)], { input: "a diff" });
+    expect(first).toMatchObject({ stdout: "One.\n", stderr: expect.stringContaining("Standard input is not read") });
+    const [, id] = /session (\w+)/.exec(first.stderr);
+    const second = await run(["resume", id, "more", "-"], { input: "a diff" });
+    expect(second).toMatchObject({ stdout: "Two.\n", stderr: expect.not.stringContaining("Standard input") });
+    expect((await run(["resume", "and more"])).stdout).toBe("Three.\n");
+    const said = sent(server)
+      .slice(1)
+      .map(({ content }) => content);
+    expect(said).toEqual(["say one", "One.", "more\n\na diff", "Two.", "and more"]);
+  });
+
   it("answers a pause from another folder with the printed command, once, and keeps no key", async () => {
     const command = "echo ran >> log.txt # \u001b[2K\r\u202ehidden";
     const server = await mockServer(

@@ -140,6 +140,13 @@ describe.each([
     expect(textOf(input.parts)).toBe("three");
   });
 
+  test("leaves out of the note what the host has undone", async () => {
+    const { loop } = await open([named("a", "b"), "Done."], { tools });
+    await loop.run("go");
+    expect((await loop.rewindHistoryTo(0, { tellEffects: ({ name }) => name === "b" })).effects).toHaveLength(2);
+    expect(linesOf(loop.conversation[0])).toEqual(['- b {"for":"b"}: succeeded, with the result "b done"']);
+  });
+
   test("adds no note if only reading was cut off", async () => {
     const { loop } = await open([named("look"), "Seen."], { tools });
     await loop.run("go");

@@ -1,30 +1,41 @@
 import type { SessionView } from "../../index.js";
-import { type Arguments, EVERY_CALL } from "../arguments.js";
+import { type Arguments, EVERY_CALL, isProse } from "../arguments.js";
 import { Chat, canChat } from "../drive/chat.js";
 import { driveOneRun } from "../drive/one-run.js";
 import { type ExitCode, UsageError } from "../exit.js";
 import { withAgent } from "../setup/agent.js";
 import { overlaid } from "../setup/choices.js";
 import { findSession, latestSessionIn, readSetup, type Setup, store } from "../setup/state.js";
+import { taskOf } from "../setup/task.js";
 
 export async function resume(args: Arguments): Promise<ExitCode> {
-  const view = await findSession(args.operands[0] ?? (await defaultSession(args)));
+  const [first] = args.operands;
+  const isNamed = first !== undefined && first !== "-" && !isProse(first);
+  const words = args.operands.slice(isNamed ? 1 : 0);
+  if (words.length > 0 && args.approve.length + args.deny.length > 0)
+    throw new UsageError("Answer the calls first, and send the message with another command.");
+  const view = await findSession(isNamed ? first : await defaultSession(args, words.length > 0));
+  const message = words.length > 0 ? await taskOf(words) : undefined;
   const approvals = approvalsOf(args, view);
   const setup = await setupOf(args, view.session.id);
   enter(setup.project);
-  const isChat = canChat() && !args.json && args.approve.length + args.deny.length === 0;
+  const isChat = canChat() && !message && !args.json && args.approve.length + args.deny.length === 0;
   return withAgent({ ...setup, sessionId: view.session.id, yes: args.yes }, (agent) =>
-    isChat ? new Chat(agent).hold() : driveOneRun(agent, args.json, () => agent.loop.resume({ approvals })),
+    isChat
+      ? new Chat(agent).hold()
+      : driveOneRun(agent, args.json, () =>
+          message ? agent.loop.run(message, { maxTurns: setup.choices.maxTurns }) : agent.loop.resume({ approvals }),
+        ),
   );
 }
 
-async function defaultSession({ yes, approve }: Arguments): Promise<string> {
+async function defaultSession({ yes, approve }: Arguments, hasMessage: boolean): Promise<string> {
   const own = await latestSessionIn(process.cwd());
   if (own !== undefined) return own;
   const [latest] = await store.list();
   if (!latest) throw new UsageError("There is no session to resume.");
-  // Consent in advance must not land on whichever project happened to run last.
-  if (yes || approve.includes(EVERY_CALL))
+  // A task, or consent in advance, must not land on whichever project happened to run last.
+  if (hasMessage || yes || approve.includes(EVERY_CALL))
     throw new UsageError(`This folder has no session, so name one. The latest elsewhere is ${latest.id}.`);
   return latest.id;
 }

@@ -1,7 +1,7 @@
-import { readSession, type SessionInfo, textOf } from "../../index.js";
+import { readSession, type SessionInfo } from "../../index.js";
 import type { Arguments } from "../arguments.js";
 import { EXIT, type ExitCode } from "../exit.js";
-import { readSetup, store } from "../setup/state.js";
+import { readSetup, store, titleOf } from "../setup/state.js";
 import { jsonLine, oneLine } from "../terminal/escapes.js";
 import { stderr, stdout } from "../terminal/output.js";
 import { clipped } from "../terminal/width.js";
@@ -32,15 +32,12 @@ async function summarize(info: SessionInfo): Promise<Summary> {
     readSession(store, info.id).catch(() => undefined),
     readSetup(info.id).catch(() => undefined),
   ]);
-  const first = view?.conversation.find(
-    ({ role, metadata, fromHost }) => role === "user" && (fromHost || !metadata?.source),
-  );
   return {
     ...info,
     status: view ? statusOf(view) : "damaged",
     project: setup?.project,
     model: setup?.choices.model,
-    task: oneLine(textOf(first?.parts ?? [])),
+    task: oneLine(view ? await titleOf(view).catch(() => "") : ""),
   };
 }
 

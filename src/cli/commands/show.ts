@@ -1,6 +1,7 @@
+import { readTranscript } from "../../index.js";
 import type { Arguments } from "../arguments.js";
 import { EXIT, type ExitCode, UsageError } from "../exit.js";
-import { findSession, readSetup } from "../setup/state.js";
+import { findSession, readSetup, store } from "../setup/state.js";
 import { jsonLine, oneLine } from "../terminal/escapes.js";
 import { stderr, stdout } from "../terminal/output.js";
 import { errorText } from "../view/error-text.js";
@@ -14,8 +15,9 @@ export async function show({ operands: [given], json }: Arguments): Promise<Exit
   if (given === undefined) throw new UsageError("show needs a session's id. To list them: steadyloop sessions");
   const view = await findSession(given);
   for (const warning of view.warnings) stderr.line(`! ${oneLine(warning, 400)}`);
+  const { messages } = await readTranscript(store, view.session.id);
   if (json) {
-    for (const message of view.conversation) stdout.line(jsonLine(message));
+    for (const message of messages) stdout.line(jsonLine(message));
     return EXIT.done;
   }
 
@@ -24,7 +26,8 @@ export async function show({ operands: [given], json }: Arguments): Promise<Exit
   const setup = await readSetup(id);
   const facts = [id, statusOf(view), setup?.choices.model, setup && homeAsTilde(setup.project), spendText(usage)];
   stdout.line(paint("dim", oneLine(facts.filter(Boolean).join(" · "), 500)));
-  for (const line of historyLines(view.machine, paint, stdout.isLive ? stdout.columns : 200)) stdout.line(line);
+  for (const line of historyLines(view.machine, paint, stdout.isLive ? stdout.columns : 200, messages))
+    stdout.line(line);
   const ending = runs.at(-1)?.ending;
   if (ending?.type === "failed") stdout.line(paint("red", errorText(ending.message)));
   if (view.waiting.length > 0)

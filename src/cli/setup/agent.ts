@@ -1,17 +1,25 @@
 import { randomBytes } from "node:crypto";
-import { type ApprovalHandler, BareLoop, type Loop } from "../../index.js";
+import { type ApprovalHandler, BareLoop, type Loop, summarizingCompactor, type Waiting } from "../../index.js";
 import { oneLine } from "../terminal/escapes.js";
 import { stderr } from "../terminal/output.js";
 import type { Display } from "../view/display.js";
-import { budgetOf } from "./choices.js";
-import { systemPrompt } from "./instructions.js";
+import { budgetOf, type Choices, overlaid, withAbsolutePath } from "./choices.js";
+import { readConfig } from "./config.js";
+import { Grants } from "./grants.js";
+import { dateLine, systemPrompt } from "./instructions.js";
 import { connect } from "./model.js";
 import { forget, type Setup, saveSetup, store } from "./state.js";
 import { openTools } from "./tools.js";
+import { type Undone, undo } from "./undo.js";
 
 /** An open session, in the hands of one way of showing it. */
 export interface Agent extends Setup {
   readonly loop: Loop;
+  choices: Choices;
+  readonly grants: Grants;
+  /** Takes a model as `--model` does. The session keeps it. */
+  switchModel(spec: string): Promise<void>;
+  undo(): Promise<Undone | undefined>;
   /** Who answers for calls that need approval. With nobody, they pause the run. */
   approver?: ApprovalHandler;
   /** Where the warnings of MCP servers go. Default: standard error. */
@@ -36,18 +44,32 @@ export async function withAgent<T>(opening: Opening, use: (agent: Agent) => Prom
     else stderr.line(line);
   };
   const system = await systemPrompt(project, warn);
+  const grants = new Grants(project, choices.sandbox);
+  const isGranted = (call: Waiting): Promise<boolean> =>
+    grants.covers(call).catch((error: Error) => {
+      warn(error.message);
+      return false;
+    });
   const tools = await openTools(project, choices.mcp, warn);
   try {
     const loop = await BareLoop.open({
       client,
-      system,
+      system: () => `${system}\n\n${dateLine()}`,
+      settings: { reasoning: choices.reasoning },
       store,
       sessionId,
       tools: tools.registry,
-      managers: { budget: budgetOf(choices, client.model) },
-      onApproval: (call) => yes || agent?.approver?.(call),
+      managers: { budget: budgetOf(choices, client.model), context: { compactor: summarizingCompactor() } },
+      onApproval: async (call) => yes || (await isGranted(call)) || agent?.approver?.(call),
     });
-    agent = { loop, project, choices };
+    agent = {
+      loop,
+      project,
+      choices,
+      grants,
+      switchModel: (spec) => switchModel(agent as Agent, spec),
+      undo: () => undo(loop, project),
+    };
     try {
       await saveSetup(sessionId, agent);
       return await use(agent);
@@ -58,4 +80,16 @@ export async function withAgent<T>(opening: Opening, use: (agent: Agent) => Prom
   } finally {
     await tools.close();
   }
+}
+
+/** The server stays with its provider, and the config file's comes back with that file's provider. */
+async function switchModel(agent: Agent, spec: string): Promise<void> {
+  const model = withAbsolutePath(spec);
+  const kept = overlaid(agent.choices, { model });
+  const isSameProvider = spec.split(":")[0] === agent.choices.model?.split(":")[0];
+  const baseURL = isSameProvider ? kept.baseURL : overlaid((await readConfig()).choices, { model }).baseURL;
+  const choices = { ...kept, baseURL };
+  agent.loop.switchModel(await connect(choices));
+  agent.choices = choices;
+  await saveSetup(agent.loop.session.id, agent);
 }

@@ -1,6 +1,8 @@
 import { resolve } from "node:path";
 import type { BudgetLimits } from "../../index.js";
 
+export const REASONING = ["none", "low", "medium", "high"] as const;
+
 /** The flags that a session keeps. `--yes` is not one: trust is given anew each time. */
 export interface Choices {
   /** As `provider:name`. */
@@ -8,6 +10,8 @@ export interface Choices {
   readonly baseURL?: string;
   /** An absolute path. */
   readonly mcp?: string;
+  readonly reasoning?: (typeof REASONING)[number];
+  readonly sandbox?: boolean;
   readonly maxTurns?: number;
   readonly tokens?: number;
   readonly seconds?: number;
@@ -20,9 +24,9 @@ export function withDefaultModel(choices: Choices): Choices {
 }
 
 /** A session may be resumed from another folder, and must still find its model's file. */
-export function withAbsolutePath(model: string | undefined): string | undefined {
+export function withAbsolutePath(model: string | undefined, from = "."): string | undefined {
   const path = /^local:(?!hf:)(.+\.gguf)$/i.exec(model ?? "")?.[1];
-  return path === undefined ? model : `local:${resolve(path)}`;
+  return path === undefined ? model : `local:${resolve(from, path)}`;
 }
 
 /** New flags over a session's own. A server belongs to its provider, and a price to its model. */

@@ -1,37 +1,67 @@
-import { createReadStream } from "node:fs";
+import { createReadStream, existsSync } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
-import { isAbsolute, join, relative, sep } from "node:path";
+import { type } from "node:os";
+import { dirname, join, relative } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { decodeText } from "../../node.js";
+import { isWithin } from "./folders.js";
 
-const FILE = "AGENTS.md";
+/** A folder's instructions are in the first of these that it has. */
+const FILES = ["AGENTS.md", "CLAUDE.md"];
 const MAX_BYTES = 65_536;
+const MAX_READ_BYTES = 16 * MAX_BYTES;
 
-// Nothing here changes from day to day, so a resumed session still hits the provider's prompt cache.
 const ROLE = `You are a coding agent in the user's project folder. Paths are relative to that folder.
 Look at the files before you answer or change them. Prefer edit_file to rewriting a file, and check your work.
 The user approves each write and command. If one is denied, do not try to do the same another way.
-Your replies are shown as plain text in a terminal. Be brief.`;
+Your replies are shown in a terminal, which renders Markdown. Be brief.`;
+
+type Warn = (message: string) => void;
 
 /** The system prompt, with the project's own instructions. A file that cannot be used is a warning. */
-export async function systemPrompt(project: string, warn: (message: string) => void): Promise<string> {
-  const instructions = await readInstructions(project, warn).catch((error: Error) => {
-    warn(`${FILE} is left out: ${error.message}`);
-    return "";
-  });
-  return instructions ? `${ROLE}\n\nThe project's ${FILE} says:\n\n${instructions}` : ROLE;
+export async function systemPrompt(project: string, warn: Warn): Promise<string> {
+  const folders = foldersDownTo(project);
+  const instructions: string[] = [];
+  for (const folder of folders) instructions.push(await instructionsIn(folder, folders[0] ?? project, project, warn));
+  const place = `The project folder is ${project}, on ${type().replace("Darwin", "macOS").replace("_NT", "")}.`;
+  return [ROLE, place, ...instructions.filter(Boolean)].join("\n\n");
 }
 
-async function readInstructions(project: string, warn: (message: string) => void): Promise<string> {
-  const names = await readdir(project);
-  const name = names.includes(FILE) ? FILE : names.find((other) => other.toLowerCase() === FILE.toLowerCase());
+/** It goes last, and has no time of day, so that the provider's prompt cache lasts all day. */
+export function dateLine(now = new Date()): string {
+  return `Today is ${now.toLocaleDateString("sv-SE")}.`;
+}
+
+/** From the root of the repository, or only the project if it is in none. */
+function foldersDownTo(project: string): string[] {
+  const folders = [project];
+  for (let folder = project; !existsSync(join(folder, ".git")); folders.unshift(folder)) {
+    if (dirname(folder) === folder) return [project];
+    folder = dirname(folder);
+  }
+  return folders;
+}
+
+async function instructionsIn(folder: string, root: string, project: string, warn: Warn): Promise<string> {
+  const names = await readdir(folder).catch((): string[] => []);
+  const [name] = FILES.flatMap((file) =>
+    names.includes(file) ? file : names.filter((other) => other.toLowerCase() === file.toLowerCase()),
+  );
   if (name === undefined) return "";
-  const path = await realpath(join(project, name));
-  const route = relative(await realpath(project), path);
-  // A cloned repository could otherwise have any of the user's files sent to the model.
-  if (route.split(sep)[0] === ".." || isAbsolute(route)) throw new Error("it is a link that leads out of the project.");
-  const stats = await stat(path);
-  if (!stats.isFile()) throw new Error("it is not a file.");
-  if (stats.size > MAX_BYTES) warn(`Only the first ${MAX_BYTES / 1024} KB of ${FILE} are used.`);
-  return (await decodeText(await buffer(createReadStream(path, { end: MAX_BYTES - 1 })))).trim();
+  const shown = relative(project, join(folder, name));
+  try {
+    const path = await realpath(join(folder, name));
+    // A cloned repository could otherwise have any of the user's files sent to the model.
+    if (!isWithin(await realpath(root), path)) throw new Error("it is a link that leads out of the project.");
+    const stats = await stat(path);
+    if (!stats.isFile()) throw new Error("it is not a file.");
+    if (stats.size > MAX_BYTES) warn(`Only the first ${MAX_BYTES / 1024} KB of ${shown} are used.`);
+    // It is cut as text, since half a character would make UTF-8 look like another encoding.
+    const whole = await decodeText(await buffer(createReadStream(path, { end: MAX_READ_BYTES - 1 })));
+    const text = Buffer.from(whole).toString("utf8", 0, MAX_BYTES).trim();
+    return text && `The project's ${shown} says:\n\n${text}`;
+  } catch (error) {
+    warn(`${shown} is left out: ${(error as Error).message}`);
+    return "";
+  }
 }

@@ -1,6 +1,7 @@
 import type { ModelClient } from "../../index.js";
 import { UsageError } from "../exit.js";
 import type { Choices } from "./choices.js";
+import { CONFIG_FILE } from "./config.js";
 
 type Provider = (options: { model: string; baseURL?: string; apiKey?: string }) => ModelClient;
 
@@ -10,7 +11,7 @@ const PROVIDERS = new Map<string, () => Promise<Provider>>([
   ["ollama", async () => (await import("../../providers/ollama/index.js")).ollama],
 ]);
 
-const NO_MODEL = `No model is named. Set STEADYLOOP_MODEL, or pass one of:
+const NO_MODEL = `No model is named. Set STEADYLOOP_MODEL, or "model" in ${CONFIG_FILE}, or pass one of:
   --model openai:NAME       with OPENAI_API_KEY, or --base-url for a compatible server
   --model anthropic:NAME    with ANTHROPIC_API_KEY
   --model ollama:NAME

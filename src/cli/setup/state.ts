@@ -1,11 +1,18 @@
 // Sessions live in the user's state directory. Beside each journal is a record of how the session was started.
 import { readFile, rename, rm, writeFile } from "node:fs/promises";
-import { homedir } from "node:os";
-import { isAbsolute, join } from "node:path";
-import { readSession, type SessionStore, type SessionView } from "../../index.js";
+import { join } from "node:path";
+import {
+  readSession,
+  readTranscript,
+  type SessionInfo,
+  type SessionStore,
+  type SessionView,
+  textOf,
+} from "../../index.js";
 import { fileStore } from "../../node.js";
 import { UsageError } from "../exit.js";
 import type { Choices } from "./choices.js";
+import { stateFolder } from "./folders.js";
 
 export interface Setup {
   readonly project: string;
@@ -16,13 +23,7 @@ export interface Setup {
 
 const HEADER = { format: "steadyloop.setup", version: 1 };
 
-function stateDirectory(): string {
-  const { XDG_STATE_HOME, LOCALAPPDATA } = process.env;
-  if (XDG_STATE_HOME && isAbsolute(XDG_STATE_HOME)) return XDG_STATE_HOME;
-  return (process.platform === "win32" && LOCALAPPDATA) || join(homedir(), ".local", "state");
-}
-
-const directory = join(stateDirectory(), "steadyloop", "sessions");
+const directory = join(stateFolder, "sessions");
 const setupPath = (sessionId: string): string => join(directory, `${encodeURIComponent(sessionId)}.setup.json`);
 
 export const store: SessionStore = fileStore(directory);
@@ -35,9 +36,14 @@ export async function saveSetup(sessionId: string, { project, choices }: Setup):
     choices: { ...choices, baseURL },
     lostQuery: baseURL !== choices.baseURL || undefined,
   };
-  const path = setupPath(sessionId);
-  await writeFile(`${path}.new`, `${JSON.stringify({ ...HEADER, ...setup }, null, 2)}\n`, { mode: 0o600, flush: true });
-  await rename(`${path}.new`, path);
+  await saveJson(setupPath(sessionId), { ...HEADER, ...setup });
+}
+
+/** Whole or not at all, and for its owner alone. */
+export async function saveJson(path: string, value: object): Promise<void> {
+  const draft = `${path}.${process.pid}.new`;
+  await writeFile(draft, `${JSON.stringify(value, null, 2)}\n`, { mode: 0o600, flush: true });
+  await rename(draft, path);
 }
 
 /** Nothing if the record is missing or damaged: the journal is still good, and flags can stand in. A newer one throws. */
@@ -68,8 +74,20 @@ export async function findSession(given: string): Promise<SessionView> {
   return view;
 }
 
+/** Newest first. */
+export async function* sessionsIn(project: string): AsyncGenerator<SessionInfo> {
+  for (const info of await store.list())
+    if ((await readSetup(info.id).catch(() => undefined))?.project === project) yield info;
+}
+
 export async function latestSessionIn(project: string): Promise<string | undefined> {
-  for (const { id } of await store.list())
-    if ((await readSetup(id).catch(() => undefined))?.project === project) return id;
-  return undefined;
+  return (await sessionsIn(project).next()).value?.id;
+}
+
+/** The user's first message, which compaction may have taken out of the conversation. */
+export async function titleOf({ conversation, session }: SessionView): Promise<string> {
+  const isWhole = conversation.every(({ metadata }) => metadata?.source === undefined);
+  const said = isWhole ? conversation : (await readTranscript(store, session.id)).messages;
+  const first = said.find(({ role, metadata, fromHost }) => role === "user" && (fromHost || !metadata?.source));
+  return textOf(first?.parts ?? []);
 }

@@ -1,11 +1,16 @@
-import { type LoopMachine, type ToolResultPart, textOf } from "../../index.js";
+import { type LoopMachine, type Message, type ToolResultPart, textOf } from "../../index.js";
 import { oneLine, printable } from "../terminal/escapes.js";
 import type { Paint } from "../terminal/output.js";
 import { callText, resultLine, userLine } from "./lines.js";
 
-/** A session's last `count` messages, as the chat showed them. */
-export function historyLines(machine: LoopMachine, paint: Paint, columns: number, count = Infinity): string[] {
-  const messages = machine.conversation.slice(-count);
+/** Some of a session's messages, as the chat showed them. A number means the conversation's last so many. */
+export function historyLines(
+  machine: LoopMachine,
+  paint: Paint,
+  columns: number,
+  which: number | readonly Message[],
+): string[] {
+  const messages = typeof which === "number" ? machine.conversation.slice(-which) : which;
   const next = nextCallOf(machine);
   let isAhead = false;
   const results = new Map<string, ToolResultPart>();

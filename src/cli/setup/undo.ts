@@ -1,0 +1,110 @@
+// Taking back the user's last message, with what the file tools did for it.
+import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { mkdir, readdir, readFile, rm, stat, writeFile } from "node:fs/promises";
+import { join, relative } from "node:path";
+import { type Effect, type Loop, type Message, readTranscript, textOf } from "../../index.js";
+import { stateFolder } from "./folders.js";
+import { saveJson, store } from "./state.js";
+
+/** A write that is about to be made. */
+export interface Write {
+  readonly callId: string;
+  /** Absolute. */
+  readonly path: string;
+  /** Missing for a new file. */
+  readonly before?: Uint8Array | undefined;
+  readonly after: Uint8Array;
+}
+
+export interface Undone {
+  /** The text of the message that was taken back. */
+  readonly text: string;
+  /** Paths from the project folder. */
+  readonly restored: readonly string[];
+  /** Files that have changed since the agent wrote them, and are left as they are. */
+  readonly kept: readonly string[];
+  /** Calls that stay done, such as commands. The model is told of them. */
+  readonly remaining: readonly Effect[];
+}
+
+interface Backup {
+  readonly runId: string;
+  readonly callId: string;
+  readonly path: string;
+  /** In base64. */
+  readonly before?: string;
+  readonly afterHash: string;
+}
+
+const HEADER = { format: "steadyloop.backup", version: 1 };
+const KEEP_MS = 30 * 24 * 3_600_000;
+const root = join(stateFolder, "undo");
+// By run and not by session, so that a fork can undo what it began with.
+const folderOf = (runId: string): string => join(root, encodeURIComponent(runId));
+const markOf = (runId: string, callId: string): string => join(folderOf(runId), `${hashOf(callId)}.undone`);
+const hashOf = (data: Uint8Array | string): string => createHash("sha256").update(data).digest("hex");
+
+export async function backUp(runId: string, { callId, path, before, after }: Write): Promise<void> {
+  const folder = folderOf(runId);
+  if (await mkdir(folder, { recursive: true, mode: 0o700 })) await dropOld();
+  const file = join(folder, `${String((await readdir(folder)).length).padStart(6, "0")}.json`);
+  const saved = before && Buffer.from(before).toString("base64");
+  await saveJson(file, { ...HEADER, runId, callId, path, before: saved, afterHash: hashOf(after) });
+}
+
+async function dropOld(): Promise<void> {
+  for (const folder of (await readdir(root)).map((name) => join(root, name))) {
+    const { mtimeMs = Infinity } = (await stat(folder).catch(() => undefined)) ?? {};
+    if (mtimeMs < Date.now() - KEEP_MS) await rm(folder, { recursive: true, force: true });
+  }
+}
+
+/** Nothing if there is no message to take back. Files go first, so that an undo which is cut short can be done again. */
+export async function undo(loop: Loop, project: string): Promise<Undone | undefined> {
+  if (loop.machine.hasOpenRun) await loop.finalize();
+  const place = loop.conversation.findLastIndex(isUsers);
+  const message = loop.conversation[place];
+  if (!message) return undefined;
+  const [restored, kept] = [new Set<string>(), new Set<string>()];
+  const backups = await Promise.all((await runsAfter(loop.session.id, message)).map(backupsOf));
+  for (const backup of backups.flat().reverse()) {
+    const name = relative(project, backup.path);
+    if (existsSync(markOf(backup.runId, backup.callId)) || kept.has(name)) continue;
+    ((await restore(backup)) ? restored : kept).add(name);
+  }
+  // An earlier undo's calls count too, since a rewind lists all that was done from its place on.
+  const remains = ({ runId, callId, name, outcome }: Effect): boolean =>
+    !existsSync(markOf(runId, callId)) && !(outcome === "failed" && /^(write|edit)_file$/.test(name));
+  const { effects } = await loop.rewindHistoryTo(place, { tellEffects: remains });
+  return { text: textOf(message.parts), restored: [...restored], kept: [...kept], remaining: effects.filter(remains) };
+}
+
+/** Steering is a part of its run's task. */
+function isUsers({ role, metadata, fromHost }: Message): boolean {
+  return role === "user" && (fromHost === true || metadata?.source === undefined);
+}
+
+/** The runs that answered this message, or later ones. The transcript has those that compaction removed too. */
+async function runsAfter(sessionId: string, { id }: Message): Promise<string[]> {
+  const { messages, runIds } = await readTranscript(store, sessionId);
+  const later = messages.slice(messages.findLastIndex((message) => message.id === id) + 1);
+  return [...new Set(later.flatMap((message) => runIds[message.id] ?? []))];
+}
+
+async function backupsOf(runId: string): Promise<Backup[]> {
+  const folder = folderOf(runId);
+  const names = (existsSync(folder) ? await readdir(folder) : []).filter((name) => name.endsWith(".json")).sort();
+  return Promise.all(names.map(async (name) => JSON.parse(await readFile(join(folder, name), "utf8"))));
+}
+
+/** Whether the file is now as it was before this write. */
+async function restore({ runId, callId, path, before, afterHash }: Backup): Promise<boolean> {
+  const now = existsSync(path) ? await readFile(path) : undefined;
+  if (now?.toString("base64") !== before) {
+    if (!now || hashOf(now) !== afterHash) return false;
+    await (before === undefined ? rm(path) : writeFile(path, Buffer.from(before, "base64")));
+  }
+  await writeFile(markOf(runId, callId), "");
+  return true;
+}
