@@ -8,7 +8,6 @@ const root = fileURLToPath(new URL("..", import.meta.url));
 const page = join(root, "src/inspector/page");
 
 async function buildScript() {
-  const licence = readFileSync(join(root, "node_modules/preact/LICENSE"), "utf8");
   const bundle = await rolldown({
     input: join(page, "main.tsx"),
     platform: "browser",
@@ -16,7 +15,12 @@ async function buildScript() {
   });
   const { output } = await bundle.generate({ minify: true });
   await bundle.close();
-  return `/*! This file includes Preact.\n\n${licence}*/\n${output[0].code}`;
+  const [{ code, moduleIds }] = output;
+  const packages = new Set(moduleIds.flatMap((id) => /.*node_modules[\\/]([^\\/]+)/.exec(id)?.[1] ?? []));
+  const notices = [...packages].map(
+    (name) => `/*! This file includes ${name}.\n\n${readFileSync(join(root, "node_modules", name, "LICENSE"))}*/\n`,
+  );
+  return notices.join("") + code;
 }
 
 function buildStyle() {

@@ -1,0 +1,40 @@
+import type { WindowTurn } from "../../protocol.js";
+
+export const PARTS = ["system", "tools", "conversation", "transients"] as const;
+
+/** The turns that share one bar of the chart. */
+export interface Bucket {
+  readonly first: number;
+  readonly last: number;
+  /** The bar shows the largest request, so that no peak is averaged away. */
+  readonly peak: WindowTurn;
+  readonly usd: number | undefined;
+  /** The cost of its dearest turn. */
+  readonly peakUsd: number;
+  readonly breaks: readonly WindowTurn[];
+}
+
+export const sizeOf = (turn: WindowTurn) => turn.system + turn.tools + turn.conversation + turn.transients;
+
+export function bucketsOf(turns: readonly WindowTurn[], most: number): Bucket[] {
+  const size = Math.max(1, Math.ceil(turns.length / most));
+  return Array.from({ length: Math.ceil(turns.length / size) }, (_, place) => {
+    const group = turns.slice(place * size, (place + 1) * size);
+    const peak = group.reduce((largest, turn) => (sizeOf(turn) > sizeOf(largest) ? turn : largest));
+    const costs = group.flatMap(({ usd }) => usd ?? []);
+    return {
+      first: (group[0] ?? peak).turn,
+      last: (group.at(-1) ?? peak).turn,
+      peak,
+      usd: costs.length > 0 ? costs.reduce((sum, usd) => sum + usd) : undefined,
+      peakUsd: Math.max(0, ...costs),
+      breaks: group.filter(({ cacheBreak }) => cacheBreak),
+    };
+  });
+}
+
+/** The next round figure at or above a value, whose half is round too. */
+export function roundUp(value: number): number {
+  const unit = 10 ** Math.floor(Math.log10(Math.max(value, 10)));
+  return unit * ([1, 1.2, 1.6, 2, 3, 4, 5, 6, 8].find((step) => step * unit >= value) ?? 10);
+}
