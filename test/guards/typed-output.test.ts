@@ -1,4 +1,4 @@
-import { type LoopMachine, ProviderError, type Run, type Schema } from "steadyloop";
+import { BareLoop, type LoopMachine, ProviderError, type Run, type Schema } from "steadyloop";
 import * as v from "valibot";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
@@ -232,4 +232,16 @@ describe("a typed answer", () => {
     expect(loop.conversation).toEqual([]);
     expect(outputOf(await loop.run("Weather?", { ...config, outputJsonSchema: { type: "object" } }))).toEqual(OSLO);
   });
+});
+
+it("takes an answer that waited behind an approval, also from a model that now has a schema mode", async () => {
+  const asking = [{ ...makeTool("pay"), needsApproval: true }];
+  const batch = { calls: [{ name: "pay", callId: "pay", input: {} }, ...asCall(OSLO).calls] };
+  const { loop, client } = typedLoop([batch], false, { tools: asking });
+  await loop.run("Weather?", { output });
+  const next = BareLoop.fromMachine(loop.intoMachine(), {
+    client: { ...client, supportsOutputSchema: () => true },
+    tools: asking,
+  });
+  expect(outputOf(await next.resume({ output, approvals: { pay: true } }))).toEqual(OSLO);
 });

@@ -1,4 +1,5 @@
 import { type ToolDecision, toolDecisionShape } from "../../agent/hooks.js";
+import { ANSWER_TOOL } from "../../agent/typed-output.js";
 import { type JsonValue, toJson } from "../../core/json.js";
 import { errorResult, interruptedResult, type ToolResult } from "../../core/messages.js";
 import * as s from "../../core/shape.js";
@@ -19,6 +20,8 @@ type Admission =
 
 /** The registry stands in when a resumed run no longer has the request's own tools. */
 export function toolOf({ toolset, agent, flight }: Driver, name: string): CompiledTool | undefined {
+  // Also if the run has been resumed with a model that would have been asked for its answer in another way.
+  if (name === ANSWER_TOOL && flight.output) return flight.output.tool;
   const offered = (flight.turnTools ?? toolset).byName.get(name);
   const registered = offered ? undefined : agent.registry.get(name);
   return registered ? compile(registered) : offered;
