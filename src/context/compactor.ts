@@ -25,6 +25,8 @@ export interface CompactionRequest {
   count(content: Pick<Message, "parts"> | string): number;
   /** Asks the loop's model, or another, within the run's budget. */
   generate(request: ModelRequest, client?: ModelClient): Promise<ModelReply>;
+  /** @internal A replay has this, and answers in place of another model's server. */
+  windowOf?(client: ModelClient): number | undefined;
 }
 
 /**

@@ -34,8 +34,8 @@ const HEADING = "[A summary of the earlier conversation, which was removed to fi
 export function summarizingCompactor(options: SummarizingOptions = {}): Compactor {
   s.check(options, optionsShape, "summarizingCompactor() options");
   return async (request) => {
-    const { signal, count, targetTokens } = request;
-    const window = options.contextWindow ?? ((await probe(options.client, signal)) || request.window);
+    const { count, targetTokens } = request;
+    const window = options.contextWindow ?? ((await probe(options.client, request)) || request.window);
     const limits = [options.maxSummaryTokens ?? 2_000, targetTokens / 3, window / 8, summaryRoom(request)];
     const summaryTokens = Math.ceil(Math.min(...limits)) || 1;
     const headingAfter = (before: readonly Message[]): string =>
@@ -72,9 +72,11 @@ function toRead(
   );
 }
 
-async function probe(client: ModelClient | undefined, signal: AbortSignal): Promise<number | undefined> {
+async function probe(client: ModelClient | undefined, request: CompactionRequest): Promise<number | undefined> {
+  if (!client?.contextWindow) return undefined;
+  if (request.windowOf) return request.windowOf(client);
   try {
-    return await client?.contextWindow?.({ signal });
+    return await client.contextWindow({ signal: request.signal });
   } catch {
     // A server that cannot tell its window can still write a summary.
     return undefined;

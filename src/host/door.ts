@@ -83,7 +83,7 @@ export class Door {
     cancellation.throwIfCancelled();
     if (!screensInput(hooks)) return order;
     const newId = (): string => randomId("message");
-    const { messages, block, reply, error } = await screen(
+    const { messages, block, reply, rewritten, error } = await screen(
       hooks,
       order.messages,
       given?.config?.context,
@@ -91,7 +91,7 @@ export class Door {
       newId,
     );
     if (error !== undefined) this.#report(error, sessionId);
-    const screened = { ...order, messages, screened: { block, reply } };
+    const screened = { ...order, messages, screened: { block, reply, rewritten } };
     // What is refused cancels and replaces nothing. Steering is one message, and cannot have a reply of its own.
     if (block !== undefined) return { ...screened, mode: "queue", replaces: undefined };
     return order.mode === "steer" && (reply !== undefined || messages.length > 1)

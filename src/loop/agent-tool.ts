@@ -3,7 +3,7 @@ import { LoopError } from "../core/errors.js";
 import type { CallsOf, CallsTo, NamedTool } from "../core/inferred.js";
 import type { Schema } from "../core/schema.js";
 import * as s from "../core/shape.js";
-import { type Tool, tool } from "../tools/tool.js";
+import { type AnyTool, type Tool, tool } from "../tools/tool.js";
 import { runSubAgent, type SubAgentConfig } from "./sub-agent.js";
 
 /** What `agentTool` takes. */
@@ -39,6 +39,14 @@ const shape = s.options(
   },
 );
 
+/** A field and not a `WeakMap`, so that a copy of the tool has it too. */
+const SUB_AGENT = Symbol.for("steadyloop.subAgent");
+
+/** What this tool was made of, if `agentTool` made it. */
+export function subAgentOf(candidate: AnyTool): AgentToolOptions | undefined {
+  return (candidate as { readonly [SUB_AGENT]?: AgentToolOptions })[SUB_AGENT];
+}
+
 type Task = { task: string };
 
 const INPUT = {
@@ -58,6 +66,7 @@ export function agentTool(definition: AgentToolOptions): Tool<Task> {
   const { options, config, parallel = true, timeoutMs = Infinity, ...declarations } = definition;
   return tool<typeof INPUT, unknown, unknown, Task>({
     ...declarations,
+    ...{ [SUB_AGENT]: definition },
     parallel,
     timeoutMs,
     // A repeat goes on from the sub-agent's journal.

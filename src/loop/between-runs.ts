@@ -22,18 +22,19 @@ export async function append(
   driver.assertNoOpenRun("append messages");
   s.check(options, s.options({}, { context: s.anything }), "append() options");
   const messages = toAppended(given, () => session.ids.next("message"));
-  const add = (passed: readonly Message[]): void => {
-    if (passed.length > 0) void session.record({ type: "append", messages: session.ids.freed(passed) });
+  const add = ({ messages: passed, rewritten }: Verdict): void => {
+    if (passed.length > 0) void session.record({ type: "append", messages: session.ids.freed(passed), rewritten });
   };
   if (screensInput(agent.managers.hooks) && messages.some(({ role }) => role === "user"))
     await driver.occupy(new Flight(flight.cancellation, options), () => screenEach(driver, messages).then(add));
-  else add(messages);
+  else add({ messages });
   await session.flush();
 }
 
 /** If one is blocked, none is added. */
-async function screenEach({ session, agent, flight }: Driver, messages: readonly Message[]): Promise<Message[]> {
+async function screenEach({ session, agent, flight }: Driver, messages: readonly Message[]): Promise<Verdict> {
   const passed: Message[] = [];
+  let rewritten: Verdict["rewritten"];
   const newId = (): string => session.ids.next("message");
   for (const message of messages) {
     const verdict: Verdict =
@@ -48,8 +49,9 @@ async function screenEach({ session, agent, flight }: Driver, messages: readonly
     if (reason !== undefined)
       throw new LoopError("blocked", blocked("input", reason).message, { cause: verdict.error });
     passed.push(...verdict.messages);
+    rewritten ??= verdict.rewritten;
   }
-  return passed;
+  return { messages: passed, rewritten };
 }
 
 export async function setMetadata(session: Session, patch: Readonly<Record<string, unknown>>): Promise<void> {

@@ -44,7 +44,7 @@ export function beginRun(
       const newId = (): string => session.ids.next("message");
       verdict = await screen(hooks, given, config.context, flight.cancellation, newId).catch(cancelledEarly);
     }
-    const { block, code, reply } = verdict;
+    const { block, code, reply, rewritten } = verdict;
     if (verdict.error !== undefined) flight.failure ??= new LoopError("blocked", "", { cause: verdict.error });
     // What never enters the conversation must not cancel an approval that waits.
     if (block !== undefined && session.machine.hasOpenRun) await refuse(driver, [], blocked("input", block), sink);
@@ -71,6 +71,7 @@ export function beginRun(
         block,
         code,
         reply,
+        rewritten: messages.length > 0 ? rewritten : undefined,
         awaitsJobs,
       },
       sink,

@@ -13,6 +13,8 @@ export interface Verdict {
   /** Set if it is no hook that keeps the input out. `block` is then this error's message. */
   readonly code?: ErrorCode | undefined;
   readonly reply?: string | undefined;
+  /** Set if they no longer say what was sent. It is stored, so that a replay does not take them for the original. */
+  readonly rewritten?: true | undefined;
   /** What a hook threw. It may quote the input, so it is never stored. */
   readonly error?: unknown;
 }
@@ -50,7 +52,11 @@ export async function screen(
     cancellation.throwIfCancelled();
     return { messages: [], block: failedQuietly(error), error };
   }
-  return { messages, reply };
+  return { messages, reply, rewritten: (messages !== given && contentOf(messages) !== contentOf(given)) || undefined };
+}
+
+function contentOf(messages: readonly Message[]): string {
+  return JSON.stringify(messages.map(({ parts }) => parts));
 }
 
 export function failedCheck(error: unknown): string {

@@ -5,7 +5,7 @@ import type { Session } from "../session/session.js";
 import type { Driver } from "./driver.js";
 import type { Flight } from "./flight.js";
 import { toUserMessage } from "./input.js";
-import { SCREENED, type Screened, screen, screensInput } from "./screen.js";
+import { SCREENED, type Screened, screen, screensInput, type Verdict } from "./screen.js";
 
 /** Guidance for a run in flight. The model sees it at the next turn boundary, and it stays in the history. */
 export interface Steering {
@@ -22,7 +22,8 @@ export function steeringOf(driver: Driver): Steering {
       const message = toUserMessage(given, "The steering message", () => session.ids.next("message"));
       const { flight } = driver;
       if (flight.phase !== "flying") return false;
-      if ((given as Screened)[SCREENED] || !screensInput(driver.agent.managers.hooks)) steer(session, [message]);
+      const screened = (given as Screened)[SCREENED];
+      if (screened || !screensInput(driver.agent.managers.hooks)) steer(session, { ...screened, messages: [message] });
       else {
         flight.unscreened.push(message);
         flight.screening ??= screenAll(driver, flight);
@@ -38,11 +39,11 @@ export function steeringOf(driver: Driver): Steering {
   };
 }
 
-function steer(session: Session, messages: readonly Message[]): void {
+function steer(session: Session, { messages, rewritten }: Verdict): void {
   const marked = messages.map(({ id, role, parts, metadata }) =>
     sealed({ id, role, parts, metadata: { ...metadata, source: "steering" } }),
   );
-  for (const message of session.ids.freed(marked)) void session.record({ type: "steer", message });
+  for (const message of session.ids.freed(marked)) void session.record({ type: "steer", message, rewritten });
 }
 
 /** One at a time, so that the order holds. The run waits for this at its next boundary. */
@@ -61,7 +62,7 @@ async function screenAll(driver: Driver, flight: Flight): Promise<void> {
     if (!verdict || flight.phase !== "flying") break;
     unscreened.shift();
     const reason = verdict.block ?? verdict.reply;
-    if (reason === undefined) steer(session, verdict.messages);
+    if (reason === undefined) steer(session, verdict);
     else void session.record({ type: "gate", gate: "input", decision: "block", reason });
   }
   flight.screening = undefined;

@@ -39,7 +39,7 @@ export const trialShape = s.object(
 
 const shapes = {
   history: s.object({ messages: s.array(messageShape) }),
-  append: s.object({ messages: s.array(messageShape) }),
+  append: s.object({ messages: s.array(messageShape) }, { rewritten: s.boolean }),
   metadata: s.object({ metadata: s.anyObject }),
   upgrade: s.object({ version: s.positive }),
   input: s.object(
@@ -47,6 +47,7 @@ const shapes = {
     {
       maxTurns: s.positive,
       typed: s.boolean,
+      rewritten: s.boolean,
       key: s.name,
       config: storedConfigShape,
       block: s.string,
@@ -125,10 +126,10 @@ const shapes = {
   ),
   refit: s.anything,
   put_back: s.anything,
-  compact: s.object({}, { messages: entries, report: sizes }),
+  compact: s.object({}, { messages: entries, report: sizes, fellBack: s.boolean }),
   set_aside: s.all(s.object({ messages: entries }), trialShape),
   prune: s.object({ results: s.array(s.object({ messageId: s.name, callId: s.name })) }, { report: sizes }),
-  steer: s.object({ message: userMessageShape }),
+  steer: s.object({ message: userMessageShape }, { rewritten: s.boolean }),
   withdraw: s.anything,
   inject: s.object({ message: userMessageShape }),
   finish: s.object({}, { stopped: s.boolean }),

@@ -86,7 +86,7 @@ type PlainFeed =
   /** An earlier conversation, before the first run. */
   | { readonly type: "history"; readonly messages: readonly Message[] }
   /** Messages that the host adds between runs. */
-  | { readonly type: "append"; readonly messages: readonly Message[] }
+  | { readonly type: "append"; readonly messages: readonly Message[]; readonly rewritten?: boolean }
   /** Replaces the host's JSON about the session. */
   | { readonly type: "metadata"; readonly metadata: JsonObject }
   /** The records from here on have this format version. */
@@ -105,6 +105,8 @@ type PlainFeed =
       /** With `block`, the input was kept out by this error, and not by a hook. */
       readonly code?: ErrorCode;
       readonly reply?: string;
+      /** A hook has changed what was sent. `append` and `steer` have this mark too. */
+      readonly rewritten?: boolean;
       /** It has no messages, and waits for the background calls that an earlier run with its key left. */
       readonly awaitsJobs?: boolean;
     }
@@ -222,6 +224,8 @@ type PlainFeed =
   | {
       readonly type: "compact";
       readonly messages?: readonly (string | Message)[];
+      /** The agent's compactor failed, so this is the default one's work. */
+      readonly fellBack?: boolean;
       readonly report?: {
         readonly reason: "threshold" | "full" | "overflow" | "manual";
         readonly tokensBefore: number;
@@ -251,7 +255,7 @@ type PlainFeed =
   /** Ends the trial, since the whole conversation is no longer refused. This turn gets no other. */
   | { readonly type: "put_back" }
   /** Guidance is accepted, and waits for the next turn boundary, where an `inject` delivers it. */
-  | { readonly type: "steer"; readonly message: Message }
+  | { readonly type: "steer"; readonly message: Message; readonly rewritten?: boolean }
   /** The host takes back the guidance that waits. */
   | { readonly type: "withdraw" }
   /** A user message in mid-run. After a final reply it earns another turn. */

@@ -84,7 +84,8 @@ async function runCompactor(driver: Driver, job: CompactionJob): Promise<Compact
       session.events.warn("compactor_failed", `The compactor failed, so the default one is used: ${messageOf(cause)}`);
     }
   }
-  return adopt(driver, job, defaultCompactor(requestFor(driver, job, new Cancellation(), clock)));
+  const fellBack = compactor !== defaultCompactor || undefined;
+  return adopt(driver, job, defaultCompactor(requestFor(driver, job, new Cancellation(), clock)), fellBack);
 }
 
 function requestFor(driver: Driver, job: CompactionJob, own: Cancellation, clock: PausableClock): CompactionRequest {
@@ -108,6 +109,7 @@ function adopt(
   driver: Driver,
   { reason }: CompactionJob,
   returned: readonly MessageInput[],
+  fellBack?: true,
 ): CompactionResult | undefined {
   const { session, meter } = driver;
   const { log } = session.state;
@@ -134,6 +136,6 @@ function adopt(
     removed: log.filter(({ id }) => !kept.has(id)).length,
   };
   const entries = messages.map((message) => (present.has(message) ? message.id : message));
-  void session.record({ type: "compact", messages: entries, report: { reason, ...result } });
+  void session.record({ type: "compact", messages: entries, report: { reason, ...result }, fellBack });
   return result;
 }

@@ -10,7 +10,7 @@ import { Flight } from "../flight.js";
 import { dispatch, settle } from "./dispatch.js";
 import { admit } from "./gate.js";
 
-const MAX_JOBS = 100;
+export const MAX_JOBS = 100;
 
 export async function detach(driver: Driver, slot: Slot, detached: Detached): Promise<void> {
   const { callId } = slot;
