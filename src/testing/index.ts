@@ -2,6 +2,8 @@ export { type CallToolOptions, type CallToolResult, callTool } from "./call-tool
 export { type CrashReport, type CrashTestOptions, crashTest } from "./crash/crash-test.js";
 export type { CrashFailure } from "./crash/failures.js";
 export type { CrashScenario } from "./crash/scenario.js";
+export { type ReplayOptions, type ReplayResult, replaySession } from "./replay/replay-session.js";
+export type { ReplayDifference } from "./replay/report.js";
 export {
   type ScriptedClient,
   type ScriptedClientOptions,

@@ -10,13 +10,7 @@ export async function runCrew({ ticket }: CallInput, call: ToolContext<Life>, ac
     // So that those which run together start in another order when the call is repeated.
     await life.dawdle(100, signal);
     const own = { ticket: ticket + place / 10, risky: (ticket + place) % 4 === 0 };
-    const options: LoopOptions<Life> = {
-      client: modelOf(life, own, act.name),
-      tools: [act],
-      contextWindow: 100_000,
-      managers: { pipeline: [], context: { counter: (text) => text.length } },
-    };
-    const { text } = await runSubAgent(call, options, `Job ${own.ticket}`);
+    const { text } = await runSubAgent(call, memberOf(life, own, act), `Job ${own.ticket}`);
     return { type: "sub_agent", callId, task: `Job ${own.ticket}`, answer: text };
   };
   const places = [1, 2, 3].slice(ticket % 3);
@@ -24,6 +18,15 @@ export async function runCrew({ ticket }: CallInput, call: ToolContext<Life>, ac
   const answers = ticket % 2 ? await Promise.all(places.map(member)) : [];
   for (const place of places.slice(answers.length)) answers.push(await member(place));
   for (const answer of answers) life.record(answer);
+}
+
+export function memberOf(life: Life, input: CallInput, act: AnyTool<Life>): LoopOptions<Life> {
+  return {
+    client: modelOf(life, input, act.name),
+    tools: [act],
+    contextWindow: 100_000,
+    managers: { pipeline: [], context: { counter: (text) => text.length } },
+  };
 }
 
 /** It makes its call, and then answers with the task that its conversation holds. */

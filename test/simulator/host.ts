@@ -1,4 +1,5 @@
 import {
+  type AgentOptions,
   type AnyTool,
   BareLoop,
   LoopError,
@@ -21,13 +22,21 @@ import { drawTeam } from "./team.js";
 import { DELEGATING_TOOLS, TOOLS } from "./tools.js";
 import type { World } from "./world.js";
 
-const SESSION_ID = "simulated";
+export const SESSION_ID = "simulated";
 /** Enough to answer every call of a batch twice over. */
 const MAX_CALM_STEPS = 20;
+
+/** What a seed's processes have in common. */
+export interface Setting {
+  readonly window: number;
+  readonly handsOff: boolean;
+  readonly tools: readonly AnyTool<Life>[];
+}
 
 /** The program around the loop. It uses one session through many processes, then has it finish in peace. */
 export class Host {
   readonly #world: World;
+  readonly #agentOf: ((life: Life, setting: Setting) => AgentOptions<Life>) | undefined;
   readonly #desk = new Desk();
   readonly #window: number;
   readonly #handsOff: boolean;
@@ -39,12 +48,18 @@ export class Host {
   #app: App | undefined;
   #crashed = false;
 
-  constructor(world: World) {
+  /** With `agentOf`, every process has the agent that it gives, and the session stays in the store. */
+  constructor(world: World, agentOf?: (life: Life, setting: Setting) => AgentOptions<Life>) {
     this.#world = world;
+    this.#agentOf = agentOf;
     this.#window = world.random.pick([1_800, 2_500, 4_000, 100_000]);
     this.#handsOff = world.random.chance(0.4);
     this.#tools = world.random.chance(0.35) ? DELEGATING_TOOLS : TOOLS;
-    if (world.random.chance(0.1)) this.#snapshot = JSON.stringify(new LoopMachine(SESSION_ID));
+    if (!agentOf && world.random.chance(0.1)) this.#snapshot = JSON.stringify(new LoopMachine(SESSION_ID));
+  }
+
+  get setting(): Setting {
+    return { window: this.#window, handsOff: this.#handsOff, tools: this.#tools };
   }
 
   async live(): Promise<void> {
@@ -89,7 +104,7 @@ export class Host {
       tools: this.#tools.filter((tool) => tool !== gone),
     });
     life.record({ type: "boot", stored, guarded: life.guarded, roles });
-    const options = { ...first, ...this.#options(life, stored) };
+    const options = { ...first, ...this.#options(life, stored), ...this.#agentOf?.(life, this.setting) };
     const loop = stored
       ? await attempt(life, "open", () =>
           BareLoop.open({ ...options, store: faultyStore(life), sessionId: SESSION_ID, storeClock: life.storeClock }),
@@ -215,7 +230,7 @@ export class Host {
       const view = await readSession(faultyStore(life), SESSION_ID);
       life.record({ type: "rebuilt", from: "journal", live, copy: JSON.stringify(view?.machine) });
     }
-    if (!stored || (byMachine && life.random.chance(0.3))) this.#snapshot = live;
+    if (!stored || (byMachine && !this.#agentOf && life.random.chance(0.3))) this.#snapshot = live;
   }
 }
 

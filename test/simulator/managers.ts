@@ -14,15 +14,15 @@ import { ON_PURPOSE } from "./facts.js";
 import { guardrailsOf } from "./guardrails.js";
 import type { Life } from "./life.js";
 import { faultyModel, faultySummariser } from "./model.js";
+import type { Random } from "./random.js";
 
 /** Drawn anew for each process, as if every restart were also a new release of the host. */
-export function drawManagers(life: Life, window: number, stored: boolean): ManagerOptions {
-  const { random } = life;
+export function drawManagers(life: Life, window: number, stored: boolean, random = life.random): ManagerOptions {
   const sometimes = <T>(probability: number, make: () => T): T | undefined =>
     random.chance(probability) ? make() : undefined;
   return {
     hooks: [...(random.chance(0.5) ? [hooksOf(life)] : []), ...(life.guarded ? [guardrailsOf(life)] : [])],
-    context: contextOf(life),
+    context: contextOf(life, random),
     // Without a store, the cap would save to real files.
     pipeline: !stored || random.chance(0.5) ? pipelineOf(life, stored) : undefined,
     recovery: sometimes(0.45, () => recoveryOf(life)),
@@ -34,8 +34,7 @@ export function drawManagers(life: Life, window: number, stored: boolean): Manag
   };
 }
 
-function contextOf(life: Life): ContextOptions {
-  const { random } = life;
+function contextOf(life: Life, random: Random): ContextOptions {
   return {
     counter: random.chance(0.9) ? (text) => Math.ceil(text.length / 4) : undefined,
     autoCompact: random.chance(0.8),

@@ -16,6 +16,7 @@ import { validateRequest } from "steadyloop/testing";
 import { ON_PURPOSE } from "./facts.js";
 import type { Counts } from "./faults.js";
 import { Random } from "./random.js";
+import { replayProblem } from "./replays.js";
 import { callJsonSchema, callSchema } from "./schemas.js";
 import { stillClock } from "./twins/agent.js";
 
@@ -66,6 +67,10 @@ class PickyChat {
     const transcript = JSON.stringify(await readTranscript(this.#store, "picky"));
     const lost = this.#receipts.find((receipt) => !transcript.includes(receipt));
     return this.#problem ?? (lost && `The transcript has lost ${lost}.`);
+  }
+
+  replay(): Promise<string | undefined> {
+    return replayProblem("the picky chat", this.#store, "picky", this.#agent());
   }
 
   async #say(input: ContentPart[], isPlain: boolean): Promise<LoopError | undefined> {
@@ -144,6 +149,11 @@ class PickyChat {
 }
 
 /** Gives what went wrong, if anything did. */
-export function chatWithPickyProvider(seed: number, counts: Counts): Promise<string | undefined> {
-  return new PickyChat(seed, counts).play();
+export async function chatWithPickyProvider(
+  seed: number,
+  counts: Counts,
+  withReplay = true,
+): Promise<string | undefined> {
+  const chat = new PickyChat(seed, counts);
+  return (await chat.play()) ?? (withReplay ? chat.replay() : undefined);
 }

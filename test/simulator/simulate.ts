@@ -4,6 +4,7 @@ import type { Fact } from "./facts.js";
 import type { Counts } from "./faults.js";
 import { Host } from "./host.js";
 import { chatWithPickyProvider } from "./picky.js";
+import { replayFaultySession } from "./replays.js";
 import { compareTwins } from "./twins/compare.js";
 import { World } from "./world.js";
 
@@ -15,7 +16,7 @@ export interface Result {
 }
 
 /** Runs one seed. Seeds must not overlap in a thread, because an unhandled rejection does not say whose it is. */
-export async function simulate(seed: number, withOtherPlays = true): Promise<Result> {
+export async function simulate(seed: number, withOtherPlays = true, withReplays = withOtherPlays): Promise<Result> {
   const world = new World(seed);
   const onUnhandled = (error: unknown): void =>
     world.record({ type: "unhandled", message: (error as Error | undefined)?.stack ?? String(error) });
@@ -29,7 +30,10 @@ export async function simulate(seed: number, withOtherPlays = true): Promise<Res
   let problem = violation && describe(violation);
   problem ??= await compareEffects(world);
   if (withOtherPlays)
-    problem ??= (await compareTwins(seed, world.counts)) ?? (await chatWithPickyProvider(seed, world.counts));
+    problem ??=
+      (await compareTwins(seed, world.counts, withReplays)) ??
+      (await chatWithPickyProvider(seed, world.counts, withReplays));
+  if (withReplays) problem ??= await replayFaultySession(seed);
   const failure = problem && `Seed ${seed} fails. ${problem}\n${rerunHint(seed)}`;
   return { facts: world.facts, counts: world.counts, failure };
 }

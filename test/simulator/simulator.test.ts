@@ -5,11 +5,12 @@ import { digestOf } from "./trace.js";
 
 const SEEDS = 320;
 const SEEDS_WITH_OTHER_PLAYS = 64;
+const SEEDS_WITH_REPLAYS = 16;
 
 test(`${SEEDS} seeds keep every promise, and between them meet every kind of fault`, async () => {
   const counts: Counts = {};
   for (let seed = 1; seed <= SEEDS; seed++) {
-    const result = await simulate(seed, seed <= SEEDS_WITH_OTHER_PLAYS);
+    const result = await simulate(seed, seed <= SEEDS_WITH_OTHER_PLAYS, seed <= SEEDS_WITH_REPLAYS);
     if (result.failure) expect.fail(result.failure);
     addCounts(counts, result.counts);
   }

@@ -30,7 +30,7 @@ const BACKGROUND: Record<string, Declarations> = {
   refund: { background: true, needsApproval: true },
 };
 
-const CREWS: Record<string, Declarations> = {
+export const CREWS: Record<string, Declarations> = {
   crew: { idempotent: true, parallel: true },
   scouts: { idempotent: true, background: true },
 };
@@ -44,7 +44,7 @@ const COUNTED_AS: Record<string, Counted> = {
 };
 
 /** A sub-agent's only tool. */
-const act = local(["act", { needsApproval: ifRisky }]);
+export const act = local(["act", { needsApproval: ifRisky }]);
 
 /** They find their process in the run's `context`, so one set serves every seed. */
 export const TOOLS: readonly AnyTool<Life>[] = [

@@ -2,6 +2,7 @@ import {
   type AgentOptions,
   type AnyTool,
   type Approval,
+  agentTool,
   type BareLoop,
   type BeforeTool,
   type Clock,
@@ -28,6 +29,9 @@ import type { Plan } from "./plan.js";
 export interface Surroundings {
   readonly plan: Plan;
   readonly loop: BareLoop;
+  readonly isReplay?: boolean;
+  /** Over all runs. */
+  turnsSoFar(): number;
   /** A lane is one loop or summariser. Lanes run side by side, so only the order within one counts. */
   heard(lane: string, request: string): void;
 }
@@ -57,7 +61,7 @@ export function agentOf(twin: Surroundings, lane = "main"): LoopOptions {
   const roleOf = (name: string, next: string): AgentOptions => ({
     // Another answer at each turn, so that asking at any other moment would show.
     system: has.prompt
-      ? () => `Be brief, ${name}. It is ${lane === "main" && turnsOf(twin.loop)}.`
+      ? () => `Be brief, ${name}. It is ${lane === "main" && twin.turnsSoFar()}.`
       : `Be brief, ${name}.`,
     tools: [
       ...toolsOf(twin, lane).slice(name === "billing" ? 1 : 0),
@@ -96,10 +100,15 @@ export function agentOf(twin: Surroundings, lane = "main"): LoopOptions {
       toolSelector: has.selector ? ({ tools, turn, calls }) => tools.slice((turn + calls.length) % 3) : undefined,
       hooks: [
         has.hook ? { beforeTool: ({ input }: BeforeTool) => decide(input as CallInput) } : [],
-        has.guardrails ? guardrailsOf(plan, model("strong")) : [],
+        has.guardrails ? pureGuardrails(plan.seed, model("strong")) : [],
       ].flat(),
     },
   };
+}
+
+/** A replay knows a tool's sub-agent only from `agentTool`. */
+export function withSubAgent<Context>(own: AnyTool<Context>, options: LoopOptions<Context>): AnyTool<Context> {
+  return { ...agentTool({ name: own.name, description: "", options }), description: undefined, ...own } as never;
 }
 
 export function turnsOf(loop: BareLoop): number {
@@ -116,9 +125,10 @@ const extra = tool({
 });
 
 /** Like the model's replies, their decisions follow from what they are shown. */
-function guardrailsOf({ seed }: Plan, strong: ModelClient): Hooks {
+export function pureGuardrails(seed: number, strong: ModelClient): Hooks {
   const roll = (what: unknown, sides: number): number =>
-    new Random(hashOf(JSON.stringify(what)) ^ seed).int(0, sides - 1);
+    // A hook sees a reply before it is mended for the journal, and must decide the same for both.
+    new Random(hashOf(JSON.stringify(what).replaceAll("\\ud83d", "\ufffd")) ^ seed).int(0, sides - 1);
   const reply = '{"total":0}';
   return {
     beforeInput({ messages }) {
@@ -186,7 +196,9 @@ function toolsOf(twin: Surroundings, lane: string): AnyTool[] {
     // Which of two sub-agents meets the end of a shared budget is a race, stopped or not.
     ...(plan.has.subAgents && depth < 2 && { helper: { parallel: !plan.has.budget, execute: delegate } }),
   };
-  return Object.entries(declared).map(([name, own]) =>
-    tool({ name, description: name, input: callSchema, jsonSchema: callJsonSchema, idempotent: true, ...own } as never),
-  );
+  const common = { input: callSchema, jsonSchema: callJsonSchema, idempotent: true };
+  return Object.entries(declared).map(([name, own]) => {
+    const made: AnyTool = tool({ name, description: name, ...common, ...own } as never);
+    return name === "helper" && twin.isReplay ? withSubAgent(made, agentOf(twin, `${lane}/helper`)) : made;
+  });
 }

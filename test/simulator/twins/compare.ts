@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { memoryStore, readRequest, readTranscript, type SessionStore } from "steadyloop";
 import { fileStore } from "steadyloop/node";
 import type { Counts } from "../faults.js";
+import { replayTwin } from "../replays.js";
 import { requestText } from "./model.js";
 import { drawPlan, type Plan } from "./plan.js";
 import { Twin } from "./twin.js";
@@ -12,7 +13,7 @@ import { Twin } from "./twin.js";
 const EXCERPT_CHARS = 300;
 
 /** Gives the first difference between the twins, if there is one. */
-export async function compareTwins(seed: number, counts: Counts): Promise<string | undefined> {
+export async function compareTwins(seed: number, counts: Counts, withReplay = true): Promise<string | undefined> {
   const plan = drawPlan(seed);
   const directory = plan.home === "fileStore" ? mkdtempSync(join(tmpdir(), "steadyloop-twins-")) : undefined;
   const store = directory ? fileStore(directory) : plan.home === "memoryStore" ? memoryStore() : undefined;
@@ -21,7 +22,11 @@ export async function compareTwins(seed: number, counts: Counts): Promise<string
     const stopped = await new Twin(plan, "stopped", store).live();
     for (const kind of [...stopped.stopped, ...reachedBy(stopped)])
       counts[`twin: ${kind}`] = (counts[`twin: ${kind}`] ?? 0) + 1;
-    return requestsDiffer(plan, steady, stopped) ?? (store && (await viewsDiffer(store, steady, stopped)));
+    return (
+      requestsDiffer(plan, steady, stopped) ??
+      (store &&
+        ((await viewsDiffer(store, steady, stopped)) ?? (withReplay ? await replayTwin(store, stopped) : undefined)))
+    );
   } catch (error) {
     return `A twin threw: ${(error as Error).stack}`;
   } finally {

@@ -50,6 +50,10 @@ export class Twin implements Surroundings {
     if (lane === "main") this.turns.set(turnsOf(this.loop) + 1, request);
   }
 
+  turnsSoFar(): number {
+    return turnsOf(this.loop);
+  }
+
   async live(): Promise<this> {
     await this.#open();
     for (const [index, action] of this.plan.actions.entries()) {
