@@ -42,6 +42,7 @@ describe.each([
   it("gives every kind of content", async () => {
     const tools = await connect({ everything: await start() });
     expect(tools.warnings).toEqual([]);
+    expect(tools.instructions).toMatch(/^# Instructions from the MCP server "everything"\n\n.*Everything/);
     expect((await call(tools, "get-sum", { a: "2", b: 3 })).text).toContain("is 5");
     expect((await call(tools, "get-tiny-image")).content).toContainEqual({
       type: "image",
@@ -76,6 +77,18 @@ describe("server-everything", () => {
     const { text } = await call(await connect({ everything: overStdio() }), "get-env");
     expect(JSON.parse(text)).toHaveProperty("PATH");
     expect(text).not.toContain("hidden");
+  });
+
+  it("gets a new session when it has lost the old one, which it answers with 400", async () => {
+    const server = await overHttp();
+    const fetches = vi.spyOn(globalThis, "fetch");
+    onTestFinished(() => fetches.mockRestore());
+    const tools = await connect({ everything: server });
+    const headers = new Headers(fetches.mock.lastCall?.[1]?.headers);
+    expect((await fetch(server.url, { method: "DELETE", headers })).status).toBe(200);
+    expect((await fetch(server.url, { method: "POST", headers, body: "{}" })).status).toBe(400);
+    const results = await Promise.all(["a", "b", "c"].map((message) => call(tools, "echo", { message })));
+    expect(results.map(({ text }) => text)).toEqual(["Echo: a", "Echo: b", "Echo: c"]);
   });
 
   it("killed during an HTTP call is a tool error, as is the next call", async () => {

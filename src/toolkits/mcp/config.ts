@@ -5,6 +5,8 @@ interface CommonConfig {
   readonly type?: string | undefined;
   /** Skips the server, and the check of its other fields. Default `false`. */
   readonly disabled?: boolean | undefined;
+  /** `false` means the same as `disabled: true`. */
+  readonly enabled?: boolean | undefined;
 }
 
 /** A program that is started without a shell, and spoken to over its standard input and output. */
@@ -35,6 +37,10 @@ export function isStdio(config: McpServerConfig): config is McpStdioConfig {
   return (config as Partial<McpStdioConfig>).command !== undefined;
 }
 
+export function isOff({ disabled, enabled }: { readonly disabled?: unknown; readonly enabled?: unknown }): boolean {
+  return disabled === true || enabled === false;
+}
+
 // Addresses and headers hold secrets, so these two never quote the value.
 const address: s.Shape = (value) => {
   const url = typeof value === "string" && URL.canParse(value) ? new URL(value) : undefined;
@@ -50,9 +56,9 @@ const stdioShape = s.object(
 );
 const httpShape = s.object({ url: address }, { headers: s.record(headerValue) });
 
-const serverShape = s.all(s.object({}, { type: s.string, disabled: s.boolean }), (value) => {
-  const { command, url, disabled } = value as Partial<McpStdioConfig & McpHttpConfig>;
-  if (disabled) return undefined;
+export const serverShape = s.all(s.object({}, { type: s.string, disabled: s.boolean }), (value) => {
+  const { command, url } = value as Partial<McpStdioConfig & McpHttpConfig>;
+  if (isOff(value as McpServerConfig)) return undefined;
   if ((command === undefined) === (url === undefined)) return ' must have either "command" or "url"';
   return command === undefined ? httpShape(value) : stdioShape(value);
 });

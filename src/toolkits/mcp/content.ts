@@ -1,6 +1,7 @@
 import { textPart } from "../../core/messages.js";
 import { type ContentPart, ToolError } from "../../index.js";
 import { type Fields, fieldsOf, stringOf } from "./fields.js";
+import { repeats } from "./structured.js";
 
 /** Providers refuse a whole request for an image of another kind. */
 const IMAGE_TYPE = /^image\/(png|jpeg|gif|webp)$/;
@@ -8,12 +9,12 @@ const TEXT_TYPE = /^text\/|[/+](json|xml|yaml)$/;
 
 /** What the model is shown for a server's result. Throws it if the server calls it an error. */
 export function toParts({ content, structuredContent, isError }: Fields): ContentPart[] {
-  const parts = [content ?? []]
-    .flat()
-    .map(toPart)
-    .filter((part) => part.type !== "text" || part.text !== "");
-  // Servers repeat structured content in `content`, so showing both would double the tokens.
-  if (parts.length === 0 && structuredContent != null) parts.push(textPart(JSON.stringify(structuredContent)));
+  const blocks = [content ?? []].flat();
+  const parts = blocks.map(toPart).filter((part) => part.type !== "text" || part.text !== "");
+  // Most servers repeat structured content in `content`, and then showing both would double the tokens.
+  if (structuredContent != null && (parts.length === 0 || !repeats(blocks, structuredContent))) {
+    parts.push(textPart(JSON.stringify(structuredContent)));
+  }
   if (parts.length === 0) parts.push(textPart(isError === true ? "The server gave no reason." : "Done."));
   if (isError === true) throw new ToolError(joinTexts(parts));
   return joinTexts(parts);

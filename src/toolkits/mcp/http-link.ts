@@ -13,7 +13,10 @@ export function httpLink(sdk: Sdk, { url, headers, type }: McpHttpConfig): Link 
 
   // The client would wait for ever on a stream that broke. It ignores this answer if the real one came first.
   const giveUp = (id: RequestId): void => {
-    const error = { code: CONNECTION_CLOSED, message: "The connection broke before the answer came" };
+    const error = {
+      code: CONNECTION_CLOSED,
+      message: "The connection broke before the answer came, so it may have run",
+    };
     transport.onmessage?.({ jsonrpc: "2.0", id, error });
   };
   const send = transport.send.bind(transport);

@@ -1,6 +1,6 @@
 import * as s from "../../core/shape.js";
 import { LoopError, type ToolRegistry } from "../../index.js";
-import { configShape, type McpConfig } from "./config.js";
+import { configShape, isOff, type McpConfig } from "./config.js";
 import { type McpToolsOptions, optionsShape } from "./options.js";
 import { McpRegistry } from "./registry.js";
 import { loadSdk } from "./sdk.js";
@@ -15,14 +15,15 @@ export interface McpTools<Context = unknown> extends ToolRegistry<Context>, Asyn
 /**
  * Connects to the servers, and gives a registry that follows their tools. Rejects with `invalid_input` if the config
  * is bad or a server does not start, or with `cancelled`, and then leaves nothing running.
+ * `instructions` is what the servers say about using their tools, for the system prompt, or `""`.
  */
 export async function mcpTools<Context = unknown>(
   config: McpConfig,
   options: McpToolsOptions = {},
-): Promise<McpTools<Context>> {
+): Promise<McpTools<Context> & { readonly instructions: string }> {
   s.check(config, configShape, "mcpTools() config");
   s.check(options, optionsShape, "mcpTools() options");
-  const { connectTimeoutMs = 30_000, onWarning = (message) => process.emitWarning(message) } = options;
+  const { connectTimeoutMs = 30_000, maxRestarts = 3, onWarning = (message) => process.emitWarning(message) } = options;
   const warn = (message: string): void => {
     try {
       onWarning(message);
@@ -30,9 +31,9 @@ export async function mcpTools<Context = unknown>(
       // Warnings also come from background work, where a throw would end the process.
     }
   };
-  const settings = { sdk: await loadSdk(), connectTimeoutMs, warn };
+  const settings = { sdk: await loadSdk(), connectTimeoutMs, maxRestarts, warn };
   const servers = Object.entries(config.mcpServers)
-    .filter(([, server]) => !server.disabled)
+    .filter(([, server]) => !isOff(server))
     .map(([name, server]) => new Server(name, server, settings));
   await startAll(servers, options, warn);
   return new McpRegistry<Context>(servers, options);

@@ -25,9 +25,14 @@ export interface McpToolsOptions {
   readonly timeoutMs?: number | undefined;
   /** For a server to start and list its tools. Default 30,000. */
   readonly connectTimeoutMs?: number | undefined;
+  /**
+   * How often in five minutes a server is started again, or its session renewed, with no answer to a call in between.
+   * Default 3.
+   */
+  readonly maxRestarts?: number | undefined;
   /** Makes a server that does not start a warning instead of an error. Default `false`. */
   readonly skipFailed?: boolean | undefined;
-  /** Hears of a tool or server that was left out, or a list that could not be renewed. Default `process.emitWarning`. */
+  /** Hears of a tool or server that was left out, a restart, or a stale list. Default `process.emitWarning`. */
   readonly onWarning?: ((message: string) => void) | undefined;
   /** Gives up the start. It has no effect once `mcpTools` has resolved. */
   readonly signal?: AbortSignal | undefined;
@@ -41,6 +46,7 @@ export const optionsShape = s.options(
     prefix: s.boolean,
     timeoutMs: s.limit,
     connectTimeoutMs: s.limit,
+    maxRestarts: s.count,
     skipFailed: s.boolean,
     onWarning: s.func,
     signal: s.is("an AbortSignal", (value) => value instanceof AbortSignal),

@@ -17,6 +17,7 @@ const keyOf = ({ server, listed }: Entry): string => JSON.stringify([server.name
 
 /** Keeps the servers' tools in step with their lists, beside the host's own tools. */
 export class McpRegistry<Context> extends ToolRegistry<Context> {
+  readonly instructions: string;
   readonly #servers: readonly Server[];
   readonly #options: McpToolsOptions;
   /** The servers' tools that are registered, by the name that the model sees. */
@@ -30,6 +31,10 @@ export class McpRegistry<Context> extends ToolRegistry<Context> {
     super();
     this.#servers = servers;
     this.#options = options;
+    this.instructions = servers
+      .filter(({ instructions }) => instructions)
+      .map(({ name, instructions }) => `# Instructions from the MCP server ${JSON.stringify(name)}\n\n${instructions}`)
+      .join("\n\n");
     for (const server of servers) {
       server.onToolsChanged = () => this.#follow(server);
       this.#follow(server);

@@ -1,8 +1,9 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { systemClock } from "../../core/clock.js";
+import { excerpt } from "../../core/text.js";
 import type { ToolContext } from "../../index.js";
 import { waitAtMost } from "../processes/waiting.js";
-import type { McpServerConfig } from "./config.js";
+import { isStdio, type McpServerConfig } from "./config.js";
 import type { Fields } from "./fields.js";
 import type { ListedTool } from "./listing.js";
 import { reasonOf, sentence } from "./reasons.js";
@@ -12,6 +13,7 @@ import { type Handshake, Session } from "./session.js";
 interface ServerSettings {
   readonly sdk: Sdk;
   readonly connectTimeoutMs: number;
+  readonly maxRestarts: number;
   warn(message: string): void;
 }
 
@@ -19,16 +21,25 @@ interface ServerSettings {
 const RELIST_WAIT_MS = 2_000;
 /** Keeps a server that announces a change at every listing from causing a busy loop. */
 const RELIST_PAUSE_MS = 50;
+const RESTART_WINDOW_MS = 300_000;
+/** How long a lost session stays open for its other calls to be refused too, which makes them safe to send again. */
+const REFUSALS_WAIT_MS = 2_000;
+const MAX_INSTRUCTIONS_CHARS = 8_000;
 
 /** One configured server: its current session, and its current list of tools. */
 export class Server {
   readonly name: string;
   tools: readonly ListedTool[] = [];
+  /** As of the first start, so that a restart does not change a cached prompt. */
+  instructions = "";
   onToolsChanged: (() => void) | undefined;
   readonly #config: McpServerConfig;
   readonly #settings: ServerSettings;
   readonly #warned = new Set<string>();
   readonly #deadlines = new Set<AbortController>();
+  readonly #attempts = new Set<Promise<unknown>>();
+  /** When it was restarted since it last answered a call. */
+  #restarts: number[] = [];
   #session: Session;
   #started = false;
   #stale = false;
@@ -57,22 +68,29 @@ export class Server {
     } catch (cause) {
       throw this.#failure("did not start", cause);
     }
+    this.instructions = excerpt(this.#session.instructions.trim().toWellFormed(), MAX_INSTRUCTIONS_CHARS);
     this.#started = true;
     if (this.#stale) this.#noteChange();
   }
 
+  /** Sends a call a second time only if the server refused the first for its session, and so ran nothing. */
   async call(tool: ListedTool, input: Fields, context: ToolContext): Promise<Fields> {
-    if (this.#closing) throw new Error(this.#says("has been closed."));
-    if (!this.#expired && !this.#session.isOpen) throw this.#failure("is no longer running", "The connection closed");
-    try {
-      const result = await this.#callInLiveSession(tool, input, context);
+    for (let sent = 0; sent < 2; sent++) {
+      if (this.#closing) throw new Error(this.#says("has been closed."));
+      if (this.#expired || !this.#session.isOpen) {
+        this.#renewing ??= this.#renew().finally(() => {
+          this.#renewing = undefined;
+        });
+        await this.#renewing;
+      }
+      const attempt = this.#attempt(this.#session, tool, input, context);
+      this.#attempts.add(attempt);
+      const result = await attempt.finally(() => this.#attempts.delete(attempt));
+      if (!result) continue;
       if (this.#relisting) await waitAtMost(RELIST_WAIT_MS, this.#relisting);
       return result;
-    } catch (cause) {
-      if (this.#closing) throw new Error(this.#says("was closed during the call."), { cause });
-      if (!(cause instanceof this.#settings.sdk.ProtocolError)) throw this.#failure("gave no result", cause);
-      throw new Error(this.#says(`failed with error ${cause.code}: ${sentence(reasonOf(cause))}`), { cause });
     }
+    throw new Error(this.#says("has forgotten its new session too, so the call did not run."));
   }
 
   /** Says each thing once, however often the list is read. */
@@ -88,30 +106,59 @@ export class Server {
     return this.#closing;
   }
 
-  /** HTTP 404 means that the server has forgotten the session and ran nothing, so the call is safe to send again. */
-  async #callInLiveSession(tool: ListedTool, input: Fields, context: ToolContext): Promise<Fields> {
-    if (!this.#expired) {
-      const session = this.#session;
-      try {
-        return await session.call(tool, input, context);
-      } catch (error) {
-        if (this.#statusOf(error) !== 404 || session.link.transport.sessionId === undefined) throw error;
-        if (session === this.#session) this.#expired = true;
+  /** Gives nothing if the server has forgotten the session. */
+  async #attempt(session: Session, tool: ListedTool, input: Fields, context: ToolContext): Promise<Fields | undefined> {
+    try {
+      const result = await session.call(tool, input, context);
+      this.#restarts = [];
+      return result;
+    } catch (cause) {
+      if (this.#closing) throw new Error(this.#says("was closed during the call."), { cause });
+      if (cause instanceof this.#settings.sdk.ProtocolError) {
+        if (session.isOpen) this.#restarts = [];
+        throw new Error(this.#says(`failed with error ${cause.code}: ${sentence(reasonOf(cause))}`), { cause });
       }
+      if (!(await this.#isForgotten(session, cause, context.signal))) {
+        throw this.#failure("gave no result, though the call may have run", cause, session);
+      }
+      if (session === this.#session) this.#expired = true;
+      return undefined;
     }
-    if (this.#expired) this.#renewing ??= this.#renew();
-    await this.#renewing;
-    return this.#session.call(tool, input, context);
+  }
+
+  /** The protocol says 404, but many servers say 400. That could also be about the call, so a harmless request decides. */
+  async #isForgotten(session: Session, error: unknown, signal: AbortSignal): Promise<boolean> {
+    if (session.link.transport.sessionId === undefined) return false;
+    if (this.#statusOf(error) !== 400) return this.#statusOf(error) === 404;
+    const refusal = await session.list(signal, () => {}).catch((error: unknown) => error);
+    return this.#statusOf(refusal) === 400 || this.#statusOf(refusal) === 404;
   }
 
   async #renew(): Promise<void> {
-    try {
-      await this.#inTime((signal) => this.#reopen("legacy", signal));
-      this.#expired = false;
-      this.#noteChange();
-    } finally {
-      this.#renewing = undefined;
+    const { maxRestarts } = this.#settings;
+    const isProgram = isStdio(this.#config);
+    const ending = isProgram ? this.#session.link.explain("The connection closed") : "It has forgotten the session.";
+    const now = systemClock.now();
+    this.#restarts = this.#restarts.filter((at) => now - at < RESTART_WINDOW_MS);
+    if (this.#restarts.length >= maxRestarts) {
+      const why = `is out of service and has had its ${maxRestarts} restarts (maxRestarts), so the call did not run.`;
+      throw new Error(this.#says(`${why} ${ending}`));
     }
+    this.#expired = true;
+    await waitAtMost(REFUSALS_WAIT_MS, Promise.allSettled(this.#attempts));
+    try {
+      await this.#inTime((signal) => this.#reopen(this.#session.handshake, signal));
+    } catch (cause) {
+      // An HTTP server that is down costs nothing to ask, and may be back for the next call.
+      if (isProgram) this.#restarts.push(now);
+      const failure = this.#failure("could not be restarted, so the call did not run", cause);
+      await this.#session.link.close();
+      throw failure;
+    }
+    this.#restarts.push(now);
+    this.#expired = false;
+    if (isProgram) this.#settings.warn(this.#says(`was started again, and has lost what it held in memory. ${ending}`));
+    this.#noteChange();
   }
 
   async #reopen(handshake: Handshake, signal: AbortSignal): Promise<void> {
@@ -175,8 +222,8 @@ export class Server {
     return error instanceof this.#settings.sdk.SdkHttpError ? error.status : undefined;
   }
 
-  #failure(what: string, cause: unknown): Error {
-    return new Error(this.#says(`${what}. ${this.#session.link.explain(cause)}`), { cause });
+  #failure(what: string, cause: unknown, session = this.#session): Error {
+    return new Error(this.#says(`${what}. ${session.link.explain(cause)}`), { cause });
   }
 
   #says(predicate: string): string {

@@ -23,9 +23,11 @@ export type Handshake = "legacy" | "auto";
 /** One conversation with a server, from the handshake to the end of its link. */
 export class Session {
   readonly link: Link;
+  readonly handshake: Handshake;
   readonly #client: Client;
 
   constructor(sdk: Sdk, config: McpServerConfig, mode: Handshake, onChanged: () => void) {
+    this.handshake = mode;
     this.link = isStdio(config) ? stdioLink(sdk, config) : httpLink(sdk, config);
     this.#client = new sdk.Client(CLIENT_INFO, {
       logger: {},
@@ -38,6 +40,10 @@ export class Session {
 
   get isOpen(): boolean {
     return this.#client.transport !== undefined;
+  }
+
+  get instructions(): string {
+    return this.#client.getInstructions() ?? "";
   }
 
   open(signal: AbortSignal): Promise<void> {

@@ -40,9 +40,28 @@ describe("a result", () => {
     expect((await give({ content })).content).toEqual(expected);
   });
 
-  it("shows structured content if there is no other", async () => {
-    expect((await give({ structuredContent: { n: 1 } })).text).toBe('{"n":1}');
-    expect((await give({ structuredContent: { n: 1 }, content: [text("n is 1")] })).text).toBe("n is 1");
+  const data = { city: "Malmö", days: [1, 2] };
+  const image = { type: "image", mimeType: "image/png", data: "YWI=" };
+
+  it.each([
+    ["nothing else", [], data, JSON.stringify(data)],
+    ["a caption", [text("The weather:")], data, `The weather:\n${JSON.stringify(data)}`],
+    ["a caption that has its value by chance", [text("Looked up")], { status: "ok" }, 'Looked up\n{"status":"ok"}'],
+    ["a part of it", [text('{"city":"Malmö"}')], data, `{"city":"Malmö"}\n${JSON.stringify(data)}`],
+    ["a caption, though it is empty", [text("Searched.")], { rows: [] }, 'Searched.\n{"rows":[]}'],
+  ])("shows structured content beside %s", async (_, content, structuredContent, shown) => {
+    expect((await give({ content, structuredContent })).text).toBe(shown);
+  });
+
+  it.each([
+    ["in another order and spelling", [text('{\n "days": [1, 2.0], "city": "Malm\\u00f6"}')], data],
+    ["after a caption", [text("Found {1}:"), text(`Here: ${JSON.stringify(data)}.`)], data],
+    ["without its wrapper", [text("plain text")], { result: "plain text" }],
+    ["as a number", [text("3")], { result: 3 }],
+    ["as a block for each item", [text("a"), text(JSON.stringify(data))], { result: ["a", data] }],
+    ["as an image", [image], { content: [image] }],
+  ])("does not repeat structured content that it holds %s", async (_, content, structuredContent) => {
+    expect((await give({ content, structuredContent })).content).toEqual((await give({ content })).content);
   });
 
   it("is an error if the server says so", async () => {

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type McpConfig, mcpTools } from "steadyloop/mcp";
-import { afterEach, describe, expect, it, vi } from "vitest";
+import { afterEach, describe, expect, it, onTestFinished, vi } from "vitest";
 import { calls, failureOf, makeLoop, outline } from "../../support/harness.js";
 import { eventually, isRunning, tempFolder } from "../shell/processes.js";
 import { call, connect, httpServer, namesIn, stdioServer } from "./servers.js";
@@ -21,6 +21,17 @@ it("tells a server the name and version in package.json", async () => {
   expect(told, "CLIENT_INFO in src/toolkits/mcp/session.ts").toEqual({ name, version });
 });
 
+it("gives the servers' instructions for the system prompt, each of bounded length", async () => {
+  const [a, b, c] = await Promise.all(
+    [{ instructions: " Ask first.\n" }, {}, { instructions: "x".repeat(9_000) }].map(httpServer),
+  );
+  const { instructions } = await connect({ a, b, c } as McpConfig["mcpServers"]);
+  expect(instructions).toBe(
+    `# Instructions from the MCP server "a"\n\nAsk first.\n\n# Instructions from the MCP server "c"\n\n${"x".repeat(8_000)}…`,
+  );
+  expect((await connect({})).instructions).toBe("");
+});
+
 describe("a config", () => {
   it.each([
     [{}, /mcpServers must be an object/],
@@ -33,7 +44,7 @@ describe("a config", () => {
 
   it("may hold disabled servers, and fields for other programs", async () => {
     const server = { command: "never-started", disabled: true, autoApprove: [] };
-    expect(namesIn(await connect({ a: server }))).toEqual([]);
+    expect(namesIn(await connect({ a: server, b: { command: "never-started", enabled: false } }))).toEqual([]);
   });
 });
 
@@ -62,8 +73,32 @@ describe.skipIf(process.platform === "win32")("a stdio server", () => {
     const server = trackedServer({ tools: ["die", "echo"], helper: true });
     const tools = await connect({ a: server.config });
     expect((await call(tools, "die")).text).toMatch(/exited with code 7\. Its standard error ends with:\nout of luck$/);
-    expect((await call(tools, "echo")).text).toContain("is no longer running. It exited with code 7.");
     await eventually(server.running).toEqual([]);
+  });
+
+  it("that has died is started again, once, and the call that it died in is not repeated", async () => {
+    const server = trackedServer({ tools: ["die", "echo"] });
+    const tools = await connect({ a: server.config }, { maxRestarts: 1 });
+    expect((await call(tools, "die")).text).toContain("the call may have run");
+    expect([server.running(), tools.warnings]).toEqual([[], []]);
+    const results = await Promise.all([1, 2].map((n) => call(tools, "echo", { n })));
+    expect(results.map(({ text }) => text)).toEqual(['{"n":1}', '{"n":2}']);
+    expect(tools.warnings).toEqual([expect.stringMatching(/^The MCP server "a" was started again.*code 7/)]);
+    await tools.close();
+    expect(server.running()).toEqual([]);
+  });
+
+  it("that cannot start again is tried a bounded number of times", async () => {
+    const { command, args } = stdioServer({ tools: ["die", "echo"] });
+    const log = join(tempFolder(), "log");
+    const script = 'if [ -e "$0" ]; then printf x >> "$0"; exit 2; fi; : > "$0"; exec "$@"';
+    const tools = await connect({ a: { command: "sh", args: ["-c", script, log, command, ...args] } });
+    await call(tools, "die");
+    for (let n = 0; n < 3; n++) {
+      expect((await call(tools, "echo")).text).toContain("so the call did not run. It exited with code 2.");
+    }
+    expect((await call(tools, "echo")).text).toContain("has had its 3 restarts (maxRestarts)");
+    expect(readFileSync(log, "utf8")).toBe("xxx");
   });
 
   it("is gone after close, with its helper, even if it ignores SIGTERM", async () => {
@@ -129,13 +164,33 @@ describe("an HTTP server", () => {
     expect(outline((await loop.run("Go.")).messages)[2]).toContain("The connection broke before the answer came");
   });
 
-  it("that has forgotten the session gets one new one", async () => {
+  it("that answers 400 in a session that it knows is not sent the call again", async () => {
+    const server = await httpServer({ tools: ["grumble"] });
+    expect((await call(await connect({ a: server }), "grumble")).text).toContain("HTTP 400");
+    expect(server.ran).toEqual(["grumble"]);
+  });
+
+  it("that forgets every session gets a bounded number, and more after a pause or an answer", async () => {
     const server = await httpServer();
+    const tools = await connect({ a: server }, { maxRestarts: 2 });
+    server.state.forgetful = true;
+    for (let n = 0; n < 5; n++) expect((await call(tools, "echo")).isError).toBe(true);
+    expect(server.requests.filter(({ headers }) => !headers["mcp-session-id"])).toHaveLength(3);
+    server.state.forgetful = false;
+    const later = vi.spyOn(Date, "now").mockReturnValue(Date.now() + 301_000);
+    onTestFinished(() => later.mockRestore());
+    for (let n = 0; n < 3; n++, server.state.session++) expect((await call(tools, "echo")).text).toBe("{}");
+  });
+
+  it.each([404, 400])("that answers %i for a session that it has forgotten gets one new one", async (lostStatus) => {
+    const server = await httpServer();
+    server.state.lostStatus = lostStatus;
     const tools = await connect({ a: server });
     server.state.session++;
     const results = await Promise.all([1, 2].map((n) => call(tools, "echo", { n })));
     expect(results.map(({ text }) => text)).toEqual(['{"n":1}', '{"n":2}']);
     expect(server.requests.filter(({ headers }) => !headers["mcp-session-id"])).toHaveLength(2);
+    expect(server.ran).toEqual(["echo", "echo"]);
   });
 });
 

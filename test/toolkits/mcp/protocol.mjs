@@ -3,7 +3,7 @@ const named = (name) => ({ name, inputSchema: { type: "object" } });
 const said = (text) => ({ content: [{ type: "text", text }] });
 
 /** Returns a function that handles one message. `send` answers it, and a tool's name says what the tool does. */
-export function makeServer({ tools = ["echo"], pageSize = 100, endless, label = "", modern }) {
+export function makeServer({ tools = ["echo"], pageSize = 100, endless, label = "", modern, instructions }) {
   let current = tools;
   let clientInfo;
   const cancelled = [];
@@ -35,7 +35,7 @@ export function makeServer({ tools = ["echo"], pageSize = 100, endless, label = 
     const reply = (result) => result && send({ jsonrpc: "2.0", id, result: { ...envelope, ...result } });
     const refuse = (code, message) => send({ jsonrpc: "2.0", id, error: { code, message } });
     const notify = (method, params) => send({ jsonrpc: "2.0", method, params });
-    const about = { capabilities: { tools: {} }, serverInfo: { name: "test", version: "1" } };
+    const about = { capabilities: { tools: {} }, serverInfo: { name: "test", version: "1" }, instructions };
     if (method === "notifications/cancelled") return cancelled.push(params.requestId);
     if (id === undefined) return;
     clientInfo ??= params.clientInfo;

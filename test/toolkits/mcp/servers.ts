@@ -18,15 +18,24 @@ export function stdioServer(plan: object = {}) {
 export async function httpServer(plan: object = {}) {
   const handle = makeServer(plan);
   const requests: IncomingMessage[] = [];
-  const state = { session: 1, status: 200, silent: false };
+  const ran: string[] = [];
+  const state = { session: 1, status: 200, silent: false, lostStatus: 404, forgetful: false };
   const server = createServer(async (request, response) => {
     requests.push(request);
     if (state.silent) return;
     if (state.status !== 200) return response.writeHead(state.status).end("No entry");
     if (request.method !== "POST") return response.writeHead(405).end();
     const session = String(state.session);
-    if ((request.headers["mcp-session-id"] ?? session) !== session) return response.writeHead(404).end();
+    if ((request.headers["mcp-session-id"] ?? session) !== session) return response.writeHead(state.lostStatus).end();
     const message = JSON.parse(await text(request));
+    if (message.method === "tools/call") {
+      if (state.forgetful) {
+        state.session++;
+        return response.writeHead(state.lostStatus).end();
+      }
+      ran.push(message.params.name);
+      if (message.params.name === "grumble") return response.writeHead(400).end("No such session in the calendar");
+    }
     if (message.id === undefined) response.writeHead(202).end();
     else response.writeHead(200, { "content-type": "text/event-stream", "mcp-session-id": session });
     handle(message, (answer: object) => {
@@ -37,7 +46,7 @@ export async function httpServer(plan: object = {}) {
   await once(server.listen(0, "127.0.0.1"), "listening");
   const stop = () => void server.close().closeAllConnections();
   onTestFinished(stop);
-  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/mcp`, requests, state, stop };
+  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/mcp`, requests, ran, state, stop };
 }
 
 export async function connect(mcpServers: McpConfig["mcpServers"], options: McpToolsOptions = {}) {
