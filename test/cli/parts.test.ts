@@ -3,7 +3,6 @@ import { describe, expect, it } from "vitest";
 import { parseArguments } from "../../src/cli/arguments.js";
 import { overlaid } from "../../src/cli/setup/choices.js";
 import { EscapeFilter, jsonLine, printable, visible } from "../../src/cli/terminal/escapes.js";
-import { LineEditor } from "../../src/cli/terminal/line-editor.js";
 import { unifiedDiff } from "../../src/cli/view/diff.js";
 import { answerIn } from "../../src/cli/view/question.js";
 
@@ -64,13 +63,6 @@ it("takes only a plain yes for consent", () => {
 
 it("does not turn a refusal's reason into its opposite", () => {
   expect(answerIn("no need to test")).toEqual({ deny: "no need to test" });
-});
-
-it("edits by whole characters, and puts the cursor after wide ones", () => {
-  const editor = new LineEditor();
-  editor.insert("one\n日本 語👩‍💻 x");
-  for (const key of ["ctrl-w", "backspace", "backspace", "left"]) editor.press(key);
-  expect(editor.layout(6, 6)).toEqual({ rows: ["one", "日本 ", "語"], row: 2, column: 0 });
 });
 
 it("does not carry a session's server over to another provider", () => {

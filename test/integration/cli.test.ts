@@ -1,10 +1,11 @@
-import { cpSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { pictureOf } from "../cli/picture.js";
 import { calls, held, modelFlags, says, sent } from "../cli/replies.js";
 import { workspace } from "../cli/workspace.js";
 import { copyPackage } from "../loop/package-copy.js";
+import { streamed } from "../support/chat-completions.js";
 import { type MockServer, mockServer } from "../support/mock-server.js";
 import { installTmux, openTerminal } from "./servers/tmux.js";
 
@@ -164,6 +165,149 @@ describe("the chat, in a terminal", () => {
     await shows(/✓ shell .* · 450\n.*pays 4\.50\.\n\n>\ncontext/);
     if (process.env.UPDATE_PICTURE)
       writeFileSync(new URL("../../docs/chat.svg", import.meta.url), pictureOf(screen("-e")));
+  });
+});
+
+describe("the chat's editor", () => {
+  it("edits several lines, and recalls them after a restart that opens with a first message", async () => {
+    const server = await mockServer(says("First."), says("Second."));
+    const { type, press, paste, shows, launch, env } = await chat(server);
+    paste("one\ntwo");
+    press("M-Enter");
+    type("three");
+    press("Up", "Up", "C-w");
+    type("1");
+    press("Enter");
+    await shows(/First\.\n\n>\ncontext/);
+    expect(sent(server).at(-1)?.content).toBe("1\ntwo\nthree");
+    press("C-d");
+    await shows("exit 0");
+    expect(statSync(join(env.XDG_STATE_HOME, "steadyloop/history.jsonl")).mode & 0o777).toBe(0o600);
+    launch(`'fix the bug' ${modelFlags(server).join(" ")}`);
+    await shows(/> fix the bug\n\nSecond\.\n\n>\ncontext/);
+    press("Up");
+    await shows(/> 1\n {2}two\n {2}three\ncontext/);
+  });
+
+  it("completes a file, attaches it and a dropped image, and sends nothing if one cannot be read", async () => {
+    const server = await mockServer(says("Seen."));
+    const { enter, type, press, paste, shows, project, home } = await chat(server);
+    mkdirSync(join(project, "deep"));
+    writeFileSync(join(project, "deep/My Notes.md"), "the notes");
+    writeFileSync(join(project, "blob"), Buffer.from([0, 1, 2, 0, 0, 0, 255]));
+    writeFileSync(join(home, "a shot.gif"), Buffer.from("R0lGODlhAQABAAAAACwAAAAAAQABAAACAkQBADs=", "base64"));
+    enter("Read @blob please");
+    await shows(/nothing was sent[\s\S]*> Read @blob please$/);
+    press("C-u");
+    type("Ask @bob about @Notes");
+    await shows("→ deep/My Notes.md");
+    press("Tab");
+    paste(`${home}/a\\ shot.gif`);
+    press("Enter");
+    await shows("Seen.");
+    expect(server.requests).toHaveLength(1);
+    expect(server.requests[0]?.text).toMatch(/Ask @bob about @.*the notes.*data:image\/gif;base64,R0lG/);
+  });
+});
+
+describe("the chat's output", () => {
+  it("renders Markdown with its code unbroken, and shows reasoning on request", async () => {
+    const code = `run ${"--flag value ".repeat(12)}end`;
+    const reply = [{ reasoning_content: "Pondering." }, { content: `**Do** this:\n\`\`\`\n${code}\n\`\`\`` }];
+    const { enter, press, shows, screen } = await chat(await mockServer(streamed(reply)));
+    enter("Go");
+    await shows(`Do this:\n\`\`\`\n${code}\n\`\`\`\n\n>\ncontext`);
+    expect(screen()).not.toContain("Pondering.");
+    press("C-t");
+    await shows("Pondering.");
+  });
+
+  it("shows a command's output while it runs, and cancels at Esc", async () => {
+    const command = "printf 'be%s\\n' gun; sleep 60";
+    const { enter, press, shows } = await chat(await mockServer(calls(["shell", { command, timeout_seconds: 99 }])));
+    enter("Go");
+    await shows(/┌ Run a command \(timeout_seconds: 99\)\n.*\nAllow\?/);
+    enter("y");
+    await shows("┆ begun");
+    enter("/new");
+    await shows(/> \/new\nThat must wait/);
+    press("Escape");
+    await shows("Cancelled. The session is kept.");
+  });
+});
+
+describe("the chat's commands", () => {
+  it("never go to the model, while a path and the output of a !command do", async () => {
+    const server = await mockServer(says("Seen."));
+    const { enter, shows } = await chat(server);
+    enter("/clear");
+    await shows("There is no command /clear");
+    enter("!echo sha$((1))red");
+    enter("!!echo private");
+    enter("/model openai:other");
+    enter("/usr/bin/x fails");
+    await shows(/Seen\.\n\n>\ncontext/);
+    expect(server.requests.map(({ body }) => body.model)).toEqual(["other"]);
+    expect(JSON.stringify(sent(server).slice(1))).toMatch(/sha1red.*\/usr\/bin\/x fails/);
+    expect(JSON.stringify(sent(server).slice(1))).not.toMatch(/clear|private/);
+    enter("/cost");
+    await shows(/Runs +1\nInput +~?[\d,]+ tokens/);
+  });
+
+  it("allow a command for good, but not at a paste, and revoke that", async () => {
+    const touch = (name: string) => calls(["shell", { command: `touch made ${name}` }]);
+    const server = await mockServer(touch("A"), touch("B"), says("Both made."), touch("C"));
+    const { enter, paste, press, shows, read } = await chat(server);
+    enter("Go");
+    await shows("always allow [touch made …]");
+    paste("a");
+    press("Enter");
+    await shows("Type it again");
+    enter("a");
+    await shows(/Both made\.\n\n>\ncontext/);
+    expect(read("B")).toBe("");
+    enter("/allowed");
+    await shows("→ touch made …");
+    press("Enter");
+    await shows("Revoked");
+    enter("Again");
+    await shows(/│ touch made C\nAllow\?/);
+  });
+
+  it("fork before a message, start anew, resume, undo and compact", async () => {
+    const touch = calls(["shell", { command: "touch made" }]);
+    const server = await mockServer(says("One. ".repeat(900)), touch, says("Two."), says("Forked."), says("Anew."));
+    const { enter, launch, type, press, shows } = open();
+    launch(`--yes ${modelFlags(server).join(" ")}`);
+    await shows(READY);
+    enter("First task");
+    await shows(/One\.\n\n>\ncontext/);
+    enter("Second task");
+    await shows(/Two\.\n\n>\ncontext/);
+    enter("/fork");
+    await shows("Before: Second task");
+    press("Down", "Enter");
+    await shows(/> Second task\n.* out$/);
+    enter(" again");
+    await shows(/Forked\.\n\n>\ncontext/);
+    expect(server.requests.at(-1)?.text).toMatch(/First task.*not undone.*touch made.*Second task again/);
+    expect(server.requests.at(-1)?.text).not.toContain("Two.");
+
+    enter("/new");
+    await shows(READY);
+    enter("Third task");
+    await shows(/Anew\.\n\n>\ncontext/);
+    expect(server.requests.at(-1)?.text).not.toContain("First task");
+
+    enter("/resume");
+    await shows("Resume which");
+    type("first");
+    press("Down", "Enter");
+    await shows(/Two\.\n\n>\n.* out$/);
+    enter("/compact");
+    await shows("Compacted the conversation");
+    enter("/undo");
+    await shows(/Took back: Second task\n! 1 call cannot be undone:\n {2}shell touch made\n\n> Second task\n/);
   });
 });
 

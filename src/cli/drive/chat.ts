@@ -1,137 +1,342 @@
-import { type Run, textOf } from "../../index.js";
+import type { ContentPart, JsonValue, Run } from "../../index.js";
 import { EXIT, type ExitCode } from "../exit.js";
-import type { Agent } from "../setup/agent.js";
+import { type Agent, withAgent } from "../setup/agent.js";
 import { oneLine } from "../terminal/escapes.js";
 import { stdout } from "../terminal/output.js";
-import { approvalText } from "../view/approval.js";
+import { wrapped } from "../terminal/width.js";
 import { Console } from "../view/console.js";
 import { errorText } from "../view/error-text.js";
 import { historyLines } from "../view/history.js";
 import { resumeCommand } from "../view/how-to-resume.js";
-import { userLine } from "../view/lines.js";
+import { typedText, userLine, wholeCall } from "../view/lines.js";
 import { meterText, spendText } from "../view/meter.js";
 import { homeAsTilde } from "../view/paths.js";
 import { progressObserver } from "../view/progress.js";
+import { questionAbout } from "./asking.js";
+import { compose } from "./attachments.js";
+import { completerIn } from "./completion.js";
 import { caveatOf, endingOf } from "./ending.js";
+import type { Move } from "./moves.js";
+import { isOwnCommand, runOwnCommand } from "./own-command.js";
+import { commandIn, type Outcome, type Scene } from "./slash-commands.js";
 import { onStopRequest } from "./stop-requests.js";
+import { addToHistory, readHistory } from "./typed-history.js";
+
+type Opening = Parameters<typeof withAgent>[0] & Move;
 
 const RECALLED_MESSAGES = 8;
-const KEYS = "Type while it works to steer. Ctrl-C stops a run, and Ctrl-D leaves.";
+const KEYS = "/help lists the commands. Type while it works to steer. Esc cancels, and Ctrl-D leaves.";
 const { paint } = stdout;
 
 export function canChat(): boolean {
   return process.stdin.isTTY === true && stdout.isLive;
 }
 
-/** Run after run in one session, until the user leaves. */
+/** Session after session, until the user leaves. If the next one cannot be opened, the chat goes back to the last. */
+export async function holdChat(first: Opening, message?: string): Promise<ExitCode> {
+  const { project, yes } = first;
+  const terminal = new Console(stdout);
+  let opening = first;
+  let last: Opening | undefined;
+  for (;;) {
+    let chat: Chat | undefined;
+    try {
+      const code = await withAgent(opening, async (agent) => {
+        chat = new Chat(agent, terminal);
+        if (opening.rewindTo !== undefined) await chat.goBackTo(opening.rewindTo);
+        return chat.hold(opening === first ? message : undefined).finally(() => {
+          last = { project, yes, sessionId: agent.loop.session.id, choices: agent.choices };
+        });
+      });
+      if (!chat?.move) return code;
+      opening = { project, yes, ...chat.move };
+    } catch (error) {
+      if (chat || !last || opening === last) throw error;
+      stdout.line(paint("red", errorText(error)));
+      opening = last;
+    }
+    stdout.line();
+  }
+}
+
+/** Run after run in one session, until the user leaves it. */
 export class Chat {
+  /** Where the user wants to go next. */
+  move: Move | undefined;
   readonly #agent: Agent;
-  readonly #terminal = new Console(stdout);
-  /** Set while the chat waits for a task. Nothing means that the user is leaving. */
-  #deliver: ((task: string | undefined) => void) | undefined;
+  readonly #terminal: Console;
+  /** Set while the chat waits for a line. */
+  #wake: (() => void) | undefined;
+  /** Cancels what is being done about the latest line. */
+  #stop = new AbortController();
+  /** Set during a run. Guidance waits here for its files, so that it keeps its order. */
+  #steering: Promise<void> | undefined;
   #exitCode: ExitCode | undefined;
   #hasWarnedOfExit = false;
+  #keepsHistory = true;
+  /** The window is not known until a run has asked the server. */
+  #knowsWindow = false;
+  #lastCall: (() => string) | undefined;
 
-  constructor(agent: Agent) {
+  constructor(agent: Agent, terminal = new Console(stdout)) {
     this.#agent = agent;
+    this.#terminal = terminal;
   }
 
-  async hold(): Promise<ExitCode> {
-    const { loop, choices } = this.#agent;
+  /** Takes back the message at this place and all after it, and puts its text in the editor. */
+  async goBackTo(place: number): Promise<void> {
+    const { loop } = this.#agent;
+    this.#terminal.prompt.editor.insert(typedText(loop.conversation[place]?.parts ?? []));
+    await loop.rewindHistoryTo(place, { tellEffects: true });
+  }
+
+  /** `first` is sent as a message, whatever it begins with. */
+  async hold(first?: string): Promise<ExitCode> {
+    const { loop, project } = this.#agent;
+    const terminal = this.#terminal;
     this.#greet();
     this.#watchLoop();
+    terminal.prompt.completer = completerIn(project);
     const release = onStopRequest(() => this.#leave(EXIT.cancelled));
-    this.#terminal.listen({
+    terminal.listen({
       line: (text) => this.#onLine(text),
       interrupt: () => this.#onInterrupt(),
+      cancel: () => this.#cancel(),
       leave: () => this.#leave(EXIT.done),
+      expand: () =>
+        this.#lastCall ? terminal.print(`\n${this.#lastCall()}\n`) : terminal.hint("No call has ended yet."),
+    });
+    this.#withHistory(() => {
+      terminal.prompt.editor.history = readHistory(project);
     });
     try {
-      if (loop.machine.hasOpenRun) await this.#follow(loop.resume());
-      for (let task = await this.#nextTask(); task !== undefined; task = await this.#nextTask()) {
-        this.#echo(task);
-        await this.#follow(loop.run(task, { maxTurns: choices.maxTurns }));
+      if (loop.machine.hasOpenRun) await this.#follow(() => loop.resume());
+      if (first && this.#exitCode === undefined) {
+        this.#echo(first);
+        await this.#attempt(() => this.#send(first));
       }
+      for (let line = await this.#nextLine(); line !== undefined; line = await this.#nextLine())
+        await this.#attempt(() => this.#act(line));
     } finally {
       release();
-      this.#terminal.release();
+      terminal.release();
     }
-    if (loop.session.runs.length > 0) stdout.line(paint("dim", `\nTo go on: ${resumeCommand(loop.session.id)}`));
+    const way = `${this.move ? "To go back" : "To go on"}: ${resumeCommand(loop.session.id)}`;
+    if (loop.session.runs.length > 0) terminal.print(`\n${paint("dim", way)}`);
     return loop.state === "paused" ? EXIT.paused : (this.#exitCode ?? EXIT.done);
+  }
+
+  get #scene(): Scene {
+    return { agent: this.#agent, terminal: this.#terminal, signal: this.#stop.signal };
   }
 
   #greet(): void {
     const { loop, project, choices } = this.#agent;
-    stdout.line(`${paint("bold", "steadyloop")} · ${oneLine(`${choices.model} · ${homeAsTilde(project)}`, 300)}`);
-    stdout.line(paint("dim", KEYS));
+    const lines = [
+      `${paint("bold", "steadyloop")} · ${oneLine(`${choices.model} · ${homeAsTilde(project)}`, 300)}`,
+      ...wrapped(KEYS, stdout.columns - 1).map((row) => paint("dim", row.trimEnd())),
+    ];
     if (loop.conversation.length > RECALLED_MESSAGES)
-      stdout.line(paint("dim", `For the earlier messages: steadyloop show ${loop.session.id}`));
-    for (const line of historyLines(loop.machine, paint, stdout.columns, RECALLED_MESSAGES)) stdout.line(line);
+      lines.push(paint("dim", `For the earlier messages: steadyloop show ${loop.session.id}`));
+    this.#terminal.print(
+      [...lines, ...historyLines(loop.machine, paint, stdout.columns, RECALLED_MESSAGES)].join("\n"),
+    );
   }
 
   #watchLoop(): void {
-    const { loop, project } = this.#agent;
+    const agent = this.#agent;
+    const { loop } = agent;
     const terminal = this.#terminal;
-    // The window is not known until a run has asked the server.
-    if (loop.session.runs.length > 0) terminal.meter = spendText(loop.session.usage);
-    for (const type of ["turn_start", "response", "turn_end", "run_end"] as const) {
+    this.#showMeter();
+    for (const type of ["turn_start", "response", "turn_end", "run_end", "model_switched"] as const) {
       loop.on(type, () => {
-        terminal.meter = meterText(loop);
-        terminal.refresh();
+        this.#knowsWindow = type !== "model_switched";
+        this.#showMeter();
       });
     }
     loop.on("*", progressObserver(terminal));
     loop.on("steered", ({ message }) => {
-      terminal.queued = terminal.queued.slice(1);
-      this.#echo(textOf(message.parts));
+      this.#unqueue(typedText(message.parts));
+      this.#echo(typedText(message.parts));
     });
-    this.#agent.display = terminal;
-    this.#agent.approver = async (call) => terminal.ask(await approvalText(call, project, paint), call.signal);
+    const inputs = new Map<string, JsonValue>();
+    loop.on("tool_call", ({ callId, input }) => inputs.set(callId, input));
+    loop.on("tool_end", (result) => {
+      const input = inputs.get(result.callId) ?? null;
+      inputs.delete(result.callId);
+      this.#lastCall = () => wholeCall(input, result, paint);
+    });
+    agent.display = terminal;
+    agent.approver = async (call) => (await questionAbout(call, agent, terminal))();
+  }
+
+  #showMeter(): void {
+    const { loop } = this.#agent;
+    const spent = loop.session.runs.length > 0 ? spendText(loop.session.usage) : "";
+    this.#terminal.meter = this.#knowsWindow ? meterText(loop) : spent;
+    this.#terminal.refresh();
   }
 
   #echo(text: string): void {
     this.#terminal.print(`\n${userLine(text, paint)}\n`);
   }
 
-  #nextTask(): Promise<string | undefined> {
-    return new Promise((resolve) => {
-      if (this.#exitCode !== undefined) return resolve(undefined);
-      this.#hasWarnedOfExit = false;
-      this.#deliver = (task) => {
-        this.#deliver = undefined;
-        resolve(task);
-      };
-    });
+  #complain(error: unknown): void {
+    this.#terminal.print(paint("red", errorText(error)));
   }
 
-  async #follow(running: Promise<Run<unknown>>): Promise<void> {
+  /** The chat works without its history, and says so once. */
+  #withHistory(use: () => void): void {
+    try {
+      if (this.#keepsHistory) use();
+    } catch (error) {
+      this.#keepsHistory = false;
+      this.#terminal.print(paint("yellow", `! What you type is not kept for later chats: ${errorText(error)}`));
+    }
+  }
+
+  /** Nothing once the user is leaving the session. */
+  async #nextLine(): Promise<string | undefined> {
     const terminal = this.#terminal;
-    const ending = await endingOf(running);
+    this.#hasWarnedOfExit = false;
+    while (this.#exitCode === undefined && !this.move) {
+      const [line, ...rest] = terminal.queued;
+      terminal.queued = rest;
+      if (line !== undefined) return line;
+      await new Promise<void>((resolve) => {
+        this.#wake = resolve;
+      });
+      this.#wake = undefined;
+    }
+    return undefined;
+  }
+
+  /** A failure is reported, and the chat goes on. Lines that were typed ahead of it may no longer be wanted. */
+  async #attempt(work: () => Outcome | Promise<Outcome>): Promise<void> {
+    const terminal = this.#terminal;
+    this.#stop = new AbortController();
+    try {
+      const outcome = await work();
+      if (outcome === "leave") this.#exitCode ??= EXIT.done;
+      else if (this.#exitCode === undefined) this.move = outcome;
+    } catch (error) {
+      if (this.#stop.signal.aborted) terminal.print(paint("yellow", "Cancelled."));
+      else this.#complain(error);
+      this.#giveBack(terminal.queued);
+      terminal.queued = [];
+    }
+    terminal.setActivity(undefined);
+    this.#showMeter();
+  }
+
+  #act(line: string): Outcome | Promise<Outcome> {
+    this.#echo(line.trim());
+    if (isOwnCommand(line)) return runOwnCommand(this.#scene, line);
+    const given = commandIn(line);
+    return given ? given.command.run(this.#scene, given.text) : this.#send(line.trim());
+  }
+
+  async #send(text: string): Promise<undefined> {
+    const { loop, choices } = this.#agent;
+    const parts = await this.#partsOf(text).catch((error) => {
+      this.#terminal.queued = [text, ...this.#terminal.queued];
+      throw error;
+    });
+    await this.#follow(() => loop.run(parts, { maxTurns: choices.maxTurns }));
+  }
+
+  async #partsOf(text: string): Promise<ContentPart[]> {
+    const { signal } = this.#stop;
+    const { parts, names } = await compose(text, this.#agent.project, signal);
+    signal.throwIfAborted();
+    if (names.length > 0) this.#terminal.print(`${paint("dim", `Attached ${oneLine(names.join(", "), 1_000)}`)}\n`);
+    return parts;
+  }
+
+  async #follow(start: () => Promise<Run<unknown>>): Promise<void> {
+    const terminal = this.#terminal;
+    // Lines that came while the run was being prepared are its guidance.
+    const early = terminal.queued;
+    terminal.queued = [];
+    this.#steering = Promise.resolve();
+    const running = start();
+    for (const line of early) this.#duringRun(line);
+    const ending = await endingOf(running).finally(async () => {
+      const steering = this.#steering;
+      const late = terminal.queued;
+      this.#steering = undefined;
+      terminal.queued = [];
+      await steering;
+      // Guidance that came too late is neither lost nor sent as a task of its own: it goes back in the editor.
+      this.#agent.loop.steering.takeLeftovers();
+      this.#giveBack(late);
+    });
     const caveat = caveatOf(ending);
     if (caveat) terminal.print(paint("yellow", caveat));
     if (ending.code === EXIT.cancelled) terminal.print(paint("yellow", "Cancelled. The session is kept."));
     else if (ending.code === EXIT.paused)
       terminal.print(paint("yellow", "Paused. The call still waits for an answer."));
-    else if (ending.error) terminal.print(paint("red", errorText(ending.error)));
-
-    // Guidance that came too late is neither lost nor sent as a task of its own: it goes back on the line.
-    this.#agent.loop.steering.takeLeftovers();
-    if (terminal.queued.length > 0) terminal.setDraft([...terminal.queued, terminal.draft].join("\n").trim());
-    terminal.queued = [];
+    else if (ending.error) this.#complain(ending.error);
   }
 
-  #onLine(text: string): void {
-    if (/^\/(exit|quit)$/.test(text)) this.#leave(EXIT.done);
-    else if (text === "/help") this.#terminal.hint(KEYS);
-    else if (this.#deliver) this.#deliver(text);
+  #giveBack(lines: readonly string[]): void {
+    if (lines.length > 0) this.#terminal.setDraft([...lines, this.#terminal.draft].join("\n").trimEnd());
+  }
+
+  #onLine(line: string): void {
+    this.#withHistory(() => addToHistory(this.#agent.project, line));
+    if (this.#steering) this.#duringRun(line);
     else {
-      this.#agent.loop.steering.push(text);
-      this.#terminal.queued = [...this.#terminal.queued, text];
+      this.#terminal.queued = [...this.#terminal.queued, line];
+      this.#wake?.();
     }
   }
 
+  #duringRun(line: string): void {
+    try {
+      const given = commandIn(line);
+      if (given?.command.isInstant) {
+        if (given.command.run(this.#scene, given.text) === "leave") this.#leave(EXIT.done);
+      } else if (given || isOwnCommand(line)) {
+        this.#giveBack([line]);
+        this.#terminal.hint("That must wait until the run has ended. Esc cancels the run.");
+      } else this.#steer(line.trim());
+    } catch (error) {
+      this.#complain(error);
+    }
+  }
+
+  #steer(text: string): void {
+    const terminal = this.#terminal;
+    terminal.queued = [...terminal.queued, text];
+    this.#steering = this.#steering?.then(async () => {
+      try {
+        this.#agent.loop.steering.push({ role: "user", parts: await this.#partsOf(text) });
+      } catch (error) {
+        if (this.#stop.signal.aborted || !this.#unqueue(text)) return;
+        this.#complain(error);
+        this.#giveBack([text]);
+      }
+    });
+  }
+
+  /** Returns whether it was in the queue. */
+  #unqueue(text: string): boolean {
+    const { queued } = this.#terminal;
+    const place = queued.indexOf(text);
+    if (place >= 0) this.#terminal.queued = queued.toSpliced(place, 1);
+    return place >= 0;
+  }
+
+  #cancel(): void {
+    if (this.#wake) return;
+    this.#stop.abort();
+    this.#terminal.prompt.close();
+    if (this.#steering) this.#agent.loop.cancel();
+  }
+
   #onInterrupt(): void {
-    if (!this.#deliver) this.#agent.loop.cancel();
+    if (!this.#wake) this.#cancel();
     else if (this.#terminal.draft !== "") {
       this.#terminal.setDraft("");
       this.#hasWarnedOfExit = false;
@@ -145,7 +350,7 @@ export class Chat {
   /** A question that is left unanswered pauses its run, so that it can be answered another day. */
   #leave(code: ExitCode): void {
     this.#exitCode ??= code;
-    if (this.#deliver) this.#deliver(undefined);
-    else if (!this.#terminal.withdrawQuestion()) this.#agent.loop.cancel();
+    if (this.#wake) this.#wake();
+    else if (!this.#terminal.withdrawQuestion()) this.#cancel();
   }
 }

@@ -3,14 +3,14 @@ import type { ExitCode } from "../exit.js";
 import type { Agent } from "../setup/agent.js";
 import { printable } from "../terminal/escapes.js";
 import { stderr, stdout } from "../terminal/output.js";
-import { approvalText } from "../view/approval.js";
-import { Console } from "../view/console.js";
+import type { Console } from "../view/console.js";
 import { plainDisplay } from "../view/display.js";
 import { errorLine } from "../view/error-text.js";
 import { pauseText } from "../view/how-to-resume.js";
 import { spendText } from "../view/meter.js";
 import { counted } from "../view/numbers.js";
 import { progressObserver } from "../view/progress.js";
+import { questionAbout } from "./asking.js";
 import { caveatOf, type Ending } from "./ending.js";
 import { printEvents } from "./json-lines.js";
 import { stoppable } from "./stop-requests.js";
@@ -20,9 +20,12 @@ export async function driveOneRun(agent: Agent, json: boolean, start: () => Prom
   const { loop } = agent;
   // Text streams only where it is the one copy, and where a failed attempt can be erased.
   const isWatched = !json && stdout.isLive && stderr.isLive;
-  const terminal = new Console(isWatched ? stdout : stderr);
-  if (!json && process.stdin.isTTY && stderr.isLive) agent.approver = askingAt(terminal, agent);
-  agent.display = isWatched ? terminal : plainDisplay(stderr, { withAnswer: false });
+  agent.display = plainDisplay(stderr, { withAnswer: false });
+  if (!json && stderr.isLive) {
+    const terminal = new (await import("../view/console.js")).Console(isWatched ? stdout : stderr);
+    if (process.stdin.isTTY) agent.approver = askingAt(terminal, agent);
+    if (isWatched) agent.display = terminal;
+  }
   if (json) printEvents(loop);
   else loop.on("*", progressObserver(agent.display));
   let hasStreamed = false;
@@ -38,15 +41,17 @@ export async function driveOneRun(agent: Agent, json: boolean, start: () => Prom
 }
 
 /** The keyboard is taken only for the question, so that the command can run in the background or before a pager. */
-function askingAt(terminal: Console, { loop, project }: Agent): ApprovalHandler {
+function askingAt(terminal: Console, agent: Agent): ApprovalHandler {
+  const { loop } = agent;
   return async (call) => {
-    const details = await approvalText(call, project, terminal.output.paint);
+    const ask = await questionAbout(call, agent, terminal);
     terminal.listen({
       line: () => terminal.hint("Answer y or n. Ctrl-D pauses, and Ctrl-C cancels."),
       interrupt: () => loop.cancel(),
+      cancel: () => loop.cancel(),
       leave: () => terminal.withdrawQuestion(),
     });
-    return terminal.ask(details, call.signal).finally(() => terminal.release());
+    return ask().finally(() => terminal.release());
   };
 }
 

@@ -1,4 +1,4 @@
-const COLORS = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 } as const;
+const COLORS = { bold: 1, dim: 2, italic: 3, red: 31, green: 32, yellow: 33, cyan: 36 } as const;
 
 export type Color = keyof typeof COLORS;
 export type Paint = (color: Color, text: string) => string;

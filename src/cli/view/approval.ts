@@ -3,7 +3,7 @@ import { previewFileChange } from "../../node.js";
 import { visible } from "../terminal/escapes.js";
 import type { Color, Paint } from "../terminal/output.js";
 import { unifiedDiff } from "./diff.js";
-import { stringIn } from "./lines.js";
+import { otherFields, stringIn } from "./lines.js";
 import { counted } from "./numbers.js";
 
 const DIFF_COLORS: Readonly<Record<string, Color>> = { "+": "green", "-": "red", "@": "dim", "\\": "dim" };
@@ -32,7 +32,10 @@ export async function approvalText(call: Waiting, project: string, paint: Paint)
 
 async function requestOf({ name, input }: Waiting, project: string): Promise<Request> {
   const command = name === "shell" ? stringIn(input, "command") : undefined;
-  if (command !== undefined) return { title: "Run a command", lines: command.split("\n") };
+  if (command !== undefined) {
+    const others = otherFields(input, "command").join(", ");
+    return { title: others ? `Run a command (${others})` : "Run a command", lines: command.split("\n") };
+  }
 
   const raw = JSON.stringify(input, null, 2).split("\n");
   try {

@@ -7,6 +7,10 @@ export interface Display {
   print(text: string): void;
   /** A piece of a reply that may yet be taken back. */
   stream(text: string): void;
+  /** A piece of the model's reasoning. */
+  think?(text: string): void;
+  /** A piece of a running command's output, or nothing once it has ended. */
+  showOutput?(text: string | undefined): void;
   /** The reply stands. `isLast` if it calls no tool. */
   endReply(text: string, isLast: boolean): void;
   dropReply(): void;

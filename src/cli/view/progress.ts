@@ -1,7 +1,8 @@
 import { type LoopEvent, type Observer, textOf } from "../../index.js";
 import { EscapeFilter, oneLine, printable } from "../terminal/escapes.js";
 import type { Display } from "./display.js";
-import { callText, resultLine } from "./lines.js";
+import { errorText } from "./error-text.js";
+import { callText, resultLine, resultWithOutput } from "./lines.js";
 import { short } from "./numbers.js";
 
 const BUDGETS = { tokens: "token", durationMs: "time", usd: "dollar" } as const;
@@ -11,6 +12,7 @@ export function progressObserver(display: Display): Observer {
   const { paint } = display.output;
   const running = new Map<string, string>();
   let filter = new EscapeFilter();
+  let thoughts = new EscapeFilter();
   let hasText = false;
   const showRunning = (): void => display.setActivity([...running.values()].join(", ") || "working", running.size > 0);
 
@@ -22,12 +24,13 @@ export function progressObserver(display: Display): Observer {
         return display.setActivity("working");
       case "attempt_reset":
       case "turn_start":
-        filter = new EscapeFilter();
+        [filter, thoughts] = [new EscapeFilter(), new EscapeFilter()];
         hasText = false;
         if (event.type === "attempt_reset") display.dropReply();
         return display.setActivity("waiting for the model");
       case "reasoning_delta":
-        return display.setActivity("thinking");
+        display.setActivity("thinking");
+        return display.think?.(thoughts.push(event.text));
       case "tool_input_delta":
         return display.setActivity(`preparing ${oneLine(event.name)}`);
       case "text_delta": {
@@ -45,11 +48,17 @@ export function progressObserver(display: Display): Observer {
       case "tool_start":
         running.set(event.callId, callText(event.name, event.input));
         return showRunning();
-      case "tool_end":
-        display.print(resultLine(running.get(event.callId) ?? oneLine(event.name), event, paint, display.columns));
+      case "tool_progress":
+        return typeof event.progress === "string" ? display.showOutput?.(event.progress) : undefined;
+      case "tool_end": {
+        const lines = display.showOutput ? resultWithOutput : resultLine;
+        display.showOutput?.(undefined);
+        display.print(lines(running.get(event.callId) ?? oneLine(event.name), event, paint, display.columns));
         running.delete(event.callId);
         return showRunning();
+      }
       case "run_end":
+        display.showOutput?.(undefined);
         display.endReply("", true);
         return display.setActivity(undefined);
       default:
@@ -69,7 +78,7 @@ function noticeOf(event: LoopEvent): string | undefined {
     case "loop_detected":
       return event.action === "warn" ? event.message : undefined;
     case "warning":
-      return event.message;
+      return errorText(event.message);
     default:
       return undefined;
   }

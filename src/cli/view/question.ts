@@ -1,10 +1,18 @@
 import type { Approval } from "../../index.js";
 
-export const QUESTION = "Allow? y, or n [reason], then Enter";
+export type Answer = Approval | "always";
+
+/** `offer` is what "always" would allow. */
+export function questionText(offer: string | undefined): string {
+  return offer === undefined
+    ? "Allow? y, or n [reason], then Enter"
+    : `Allow? y, n [reason], or a to always allow [${offer}], then Enter`;
+}
 
 /** The answer that a line gives, if it reads as one. "yes, but…" does not. */
-export function answerIn(line: string): Approval | undefined {
+export function answerIn(line: string): Answer | undefined {
   if (/^y(es)?$/i.test(line)) return true;
+  if (/^a(lways)?$/i.test(line)) return "always";
   const refusal = /^no?(?:[\s,.:;]+(.*))?$/is.exec(line);
   if (!refusal) return undefined;
   if (!refusal[1]) return false;
