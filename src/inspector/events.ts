@@ -1,6 +1,6 @@
 // How the timeline words the feeds that are neither a run, a turn nor a call.
 import type { Feed } from "../index.js";
-import { counted, excerpt, excerptOfMessages } from "./excerpts.js";
+import { counted, excerpt, excerptOfMessages, grouped } from "./excerpts.js";
 import type { EventEntry } from "./protocol.js";
 
 type Wording = readonly [type: EventEntry["type"], title: string, text?: string];
@@ -10,8 +10,8 @@ const GATES = { tool: "call", compaction: "compaction", input: "input", request:
 
 /** Nothing for a feed that the timeline does not show by itself. */
 export function eventOf(feed: Feed): Pick<EventEntry, "type" | "title" | "text"> | undefined {
-  const [type, title = "", text = ""] = wordingOf(feed) ?? [];
-  return type && { type, title, text: excerpt(text) };
+  const wording = wordingOf(feed);
+  return wording && { type: wording[0], title: wording[1], text: excerpt(wording[2] ?? "") };
 }
 
 function wordingOf(feed: Feed): Wording | undefined {
@@ -69,6 +69,6 @@ function wordingOf(feed: Feed): Wording | undefined {
 
 function sizes(report: { readonly tokensBefore: number; readonly tokensAfter: number } | undefined): string {
   return report
-    ? ` from ${report.tokensBefore.toLocaleString("en-US")} to ${counted(report.tokensAfter, "token")}`
+    ? ` from ${grouped(report.tokensBefore)} to ${counted(report.tokensAfter, "token")}`
     : "";
 }

@@ -25,6 +25,11 @@ export function excerptOfMessages(messages: readonly Message[]): string {
   return excerpt(messages.map(({ parts }) => excerptOfParts(parts)).join("\n"));
 }
 
+/** `toLocaleString` would first load its locale, and delay the first screen. */
+export function grouped(count: number): string {
+  return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
 export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -4,14 +4,14 @@ import type { JsonObject } from "../core/json.js";
 import type { Message } from "../core/messages.js";
 import type { SessionStore } from "../core/store.js";
 import { addUsage, NO_USAGE, type Usage } from "../core/usage.js";
-import type { Feed, Outcome } from "../machine/feeds.js";
+import type { Cut, Feed, Outcome } from "../machine/feeds.js";
 import { type State, stateName } from "../machine/state.js";
 import { type Effect, EffectsView } from "../views/effects.js";
 import { RequestView, type Sent } from "../views/request.js";
 import { cutOf } from "../views/said.js";
 import { forwards, readPages } from "./pages.js";
 import { readMachine } from "./read.js";
-import { readFeed, reading } from "./records.js";
+import { readFeed } from "./records.js";
 import { Replay } from "./replay.js";
 
 export { outcomeOf } from "../views/effects.js";
@@ -47,7 +47,9 @@ export class Follower {
   readonly #requests = new RequestView(Infinity);
   readonly #effects = new EffectsView([]);
   readonly #listener: Listener;
-  #feed: Stored | undefined;
+  /** The feeds that the effects have yet to take. The first screen does not need them. */
+  readonly #unseen: Feed[] = [];
+  #cut: Cut | undefined;
   #failure: { readonly record: string; readonly error: unknown } | undefined;
 
   constructor(sessionId: string, listener: Listener) {
@@ -57,8 +59,10 @@ export class Follower {
       const { state } = this.#replay;
       this.#requests.sent = undefined;
       this.#requests.follow(feed, state);
-      this.#feed = feed.type === "rewind" && !feed.cut ? { ...feed, cut: cutOf(state, feed.length) } : feed;
+      if (feed.type === "rewind") this.#cut = feed.cut ?? cutOf(state, feed.length);
     };
+    // The machine's own copy is the one to keep, since the conversation shares its messages.
+    this.#replay.machine.attach((feed) => this.#hear(feed.type === "rewind" ? { ...feed, cut: this.#cut } : feed));
   }
 
   get standing(): Standing {
@@ -67,6 +71,7 @@ export class Follower {
 
   /** As `readEffects` would give them. */
   get effects(): Effect[] {
+    for (const feed of this.#unseen.splice(0)) this.#effects.follow(feed);
     return this.#effects.sightings().map(({ effect }) => effect);
   }
 
@@ -79,7 +84,7 @@ export class Follower {
   take(record: string): void {
     if (this.#failure) throw this.#failure.error;
     try {
-      this.#take(record, this.position);
+      this.#replay.apply([record], this.position);
     } catch (error) {
       // The views may have taken half of it.
       this.#failure = { record, error };
@@ -89,13 +94,11 @@ export class Follower {
     this.chars += record.length;
   }
 
-  #take(record: string, position: number): void {
-    this.#replay.apply([record], position);
-    const [feed, { run, turns }] = [this.#feed, this.#replay.state];
-    if (!feed) return;
+  #hear(feed: Feed): void {
+    const { run, turns } = this.#replay.state;
     if (feed.type === "reply") this.#effects.addTurn(feed.message.id, { runId: run?.record.id ?? "", turn: turns });
-    reading(this.#replay.state.sessionId, position, () => this.#effects.follow(feed));
-    this.#listener(feed, position, this.#requests.sent);
+    this.#unseen.push(feed);
+    this.#listener(feed, this.position, this.#requests.sent);
   }
 
   /** Takes the records that are new. After `replaced` the id belongs to another journal, which needs a new follower. */

@@ -71,9 +71,7 @@ function requestsDiffer({ stops }: Plan, steady: Twin, stopped: Twin): string | 
 }
 
 async function viewsDiffer(store: SessionStore, steady: Twin, stopped: Twin): Promise<string | undefined> {
-  const turns = [...steady.turns.keys()];
-  for (const turn of new Set([turns[steady.plan.seed % turns.length], turns.at(-1)])) {
-    if (turn === undefined) continue;
+  for (const turn of steady.turns.keys()) {
     const request = await readRequest(store, stopped.sessionId, { turn });
     const problem = differs(
       `readRequest() of turn ${turn}`,

@@ -1,0 +1,92 @@
+// How soon the inspector has a long session's first screen: npm run build && node bench/inspector.mjs [TURNS]
+// Each round starts `steadyloop inspect` anew, so nothing is cached or optimised. It works in a directory of its own.
+import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { mkdtempSync, rmSync, statSync } from "node:fs";
+import { loadavg, tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { BareLoop, tool } from "../dist/index.js";
+import { fileStore } from "../dist/node.js";
+import { median } from "./median.mjs";
+
+const TURNS = Number(process.argv[2] ?? 10_000);
+const SHAPES = { chat: 2, "one-run": TURNS };
+const WINDOW = 32_000;
+const RESULT_BYTES = 2_048;
+const ROUNDS = 5;
+const COMMAND = fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
+
+const work = tool({
+  name: "work",
+  description: "Gives some text.",
+  input: { type: "object" },
+  execute: (input) => JSON.stringify(input).padEnd(RESULT_BYTES, " word"),
+});
+
+/** @param {string} directory @param {string} sessionId @param {number} turns @param {number} turnsPerRun */
+async function addTurns(directory, sessionId, turns, turnsPerRun) {
+  let turn = 0;
+  /** @type {import("../dist/index.js").ModelClient} */
+  const client = {
+    model: "bench",
+    generate: async () =>
+      ++turn % turnsPerRun
+        ? { parts: [{ type: "tool_call", name: "work", input: { turn } }], finishReason: "tool_calls" }
+        : { parts: [{ type: "text", text: randomUUID().padEnd(RESULT_BYTES, " word") }], finishReason: "stop" },
+  };
+  const store = fileStore(directory);
+  const loop = await BareLoop.open({ client, tools: [work], contextWindow: WINDOW, store, sessionId });
+  for (let done = 0; done < turns; done += turnsPerRun) await loop.run("Work.", { maxTurns: turns });
+  await loop.close();
+}
+
+/** @param {string} directory @param {string} session */
+async function visit(directory, session) {
+  const server = spawn(process.execPath, [COMMAND, "inspect", "--store", directory]);
+  try {
+    const address = String((await once(server.stdout, "data"))[0]).trim();
+    await (await fetch(address)).text();
+    /** @type {Record<string, number>} */
+    const times = {};
+    /** @param {string} name @param {string} query @returns {Promise<any>} */
+    const time = async (name, query) => {
+      const start = performance.now();
+      const reply = await (await fetch(`${address}?session=${session}&api=${query}`)).json();
+      times[name] = performance.now() - start;
+      return reply;
+    };
+    await time("list", "sessions");
+    const { position } = (await time("first screen", "timeline")).session;
+    await time("a turn", `turn&turn=${TURNS / 2}`);
+    await time("chart", "window");
+    await time("effects", "effects");
+    await addTurns(directory, session, 2, 2);
+    await time("poll", `timeline&since=${position}`);
+    return times;
+  } finally {
+    server.kill();
+  }
+}
+
+const directory = mkdtempSync(join(tmpdir(), "steadyloop-bench-"));
+const rows = [];
+try {
+  for (const [session, turnsPerRun] of Object.entries(SHAPES)) {
+    await addTurns(directory, session, TURNS, turnsPerRun);
+    /** @type {Record<string, number>[]} */
+    const visits = [];
+    for (let round = 0; round < ROUNDS; round++) visits.push(await visit(directory, session));
+    const medians = Object.keys(visits[0] ?? {}).map((name) => [
+      `${name} ms`,
+      Math.round(median(visits.map((times) => times[name] ?? Number.NaN))),
+    ]);
+    const MB = Math.round(statSync(join(directory, `${session}.jsonl`)).size / 1e6);
+    rows.push({ session, turns: TURNS, MB, ...Object.fromEntries(medians) });
+  }
+} finally {
+  rmSync(directory, { recursive: true });
+}
+console.log(`Node ${process.version}, load average ${loadavg()[0]?.toFixed(1)}`);
+console.table(rows);
