@@ -68,7 +68,5 @@ function wordingOf(feed: Feed): Wording | undefined {
 }
 
 function sizes(report: { readonly tokensBefore: number; readonly tokensAfter: number } | undefined): string {
-  return report
-    ? ` from ${grouped(report.tokensBefore)} to ${counted(report.tokensAfter, "token")}`
-    : "";
+  return report ? ` from ${grouped(report.tokensBefore)} to ${counted(report.tokensAfter, "token")}` : "";
 }
