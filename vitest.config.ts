@@ -26,6 +26,7 @@ export const sweeps = [
   "test/context/random-*.test.ts",
   "test/durability/write-order.test.ts",
   "test/fuzz/every-byte.test.ts",
+  "test/inspector/sweeps.test.ts",
   "test/loop/{exhaustive,flat-cost,process,races}.test.ts",
   "test/providers/{limits,printed-families}.test.ts",
   "test/stores/file-pages.test.ts",

@@ -7,7 +7,7 @@ import { mkdtempSync, rmSync, statSync } from "node:fs";
 import { loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { BareLoop, tool } from "../dist/index.js";
+import { BareLoop, memoryStore, tool } from "../dist/index.js";
 import { fileStore } from "../dist/node.js";
 import { median } from "./median.mjs";
 
@@ -25,8 +25,10 @@ const work = tool({
   execute: (input) => JSON.stringify(input).padEnd(RESULT_BYTES, " word"),
 });
 
-/** @param {string} directory @param {string} sessionId @param {number} turns @param {number} turnsPerRun */
-async function addTurns(directory, sessionId, turns, turnsPerRun) {
+/** @typedef {import("../dist/index.js").SessionStore} SessionStore */
+
+/** @param {SessionStore} store @param {string} sessionId @param {number} turns @param {number} turnsPerRun */
+async function addTurns(store, sessionId, turns, turnsPerRun) {
   let turn = 0;
   /** @type {import("../dist/index.js").ModelClient} */
   const client = {
@@ -36,10 +38,20 @@ async function addTurns(directory, sessionId, turns, turnsPerRun) {
         ? { parts: [{ type: "tool_call", name: "work", input: { turn } }], finishReason: "tool_calls" }
         : { parts: [{ type: "text", text: randomUUID().padEnd(RESULT_BYTES, " word") }], finishReason: "stop" },
   };
-  const store = fileStore(directory);
   const loop = await BareLoop.open({ client, tools: [work], contextWindow: WINDOW, store, sessionId });
-  for (let done = 0; done < turns; done += turnsPerRun) await loop.run("Work.", { maxTurns: turns });
+  for (let done = 0; done < turns; done += turnsPerRun) await loop.run(`Do task ${done}.`, { maxTurns: turns });
   await loop.close();
+}
+
+/** Made in memory and copied, which spares a sync for each record. @param {string} directory @param {string} sessionId @param {number} turnsPerRun */
+async function fill(directory, sessionId, turnsPerRun) {
+  const store = memoryStore();
+  await addTurns(store, sessionId, TURNS, turnsPerRun);
+  const checkpoint = (await store.read(sessionId, { paged: true }))?.pages?.checkpoint;
+  const writer = await fileStore(directory).open(sessionId, { paged: true });
+  await writer.append(0, (await store.read(sessionId))?.records ?? []);
+  if (checkpoint) await writer.pages?.saveCheckpoint?.(checkpoint);
+  await writer.close();
 }
 
 /** @param {string} directory @param {string} session */
@@ -62,7 +74,7 @@ async function visit(directory, session) {
     await time("a turn", `turn&turn=${TURNS / 2}`);
     await time("chart", "window");
     await time("effects", "effects");
-    await addTurns(directory, session, 2, 2);
+    await addTurns(fileStore(directory), session, 2, 2);
     await time("poll", `timeline&since=${position}`);
     return times;
   } finally {
@@ -74,7 +86,7 @@ const directory = mkdtempSync(join(tmpdir(), "steadyloop-bench-"));
 const rows = [];
 try {
   for (const [session, turnsPerRun] of Object.entries(SHAPES)) {
-    await addTurns(directory, session, TURNS, turnsPerRun);
+    await fill(directory, session, turnsPerRun);
     /** @type {Record<string, number>[]} */
     const visits = [];
     for (let round = 0; round < ROUNDS; round++) visits.push(await visit(directory, session));

@@ -18,6 +18,8 @@ export type Rewrite = keyof typeof REWRITES;
 export function rewriteBy(feed: Feed): Rewrite | undefined {
   if (feed.type === "compact") return feed.messages && "compaction";
   if (feed.type === "prune") return feed.results.length > 0 ? "prune" : undefined;
+  if (feed.type === "finalize")
+    return "code" in feed.outcome && feed.outcome.code === "context_exceeded" ? "discard" : undefined;
   return feed.type === "rewind" || feed.type === "set_aside" ? feed.type : undefined;
 }
 
@@ -39,7 +41,7 @@ export function sharedLength(before: Sent, after: Sent): number {
   return length;
 }
 
-/** `rewrite` is the last one between the two. Only a failed run's ending changes the conversation without one. */
+/** `rewrite` is the last one between the two. */
 export function breakBetween(before: Sent, after: Sent, rewrite: Rewrite = "discard"): CacheBreak | undefined {
   const [was, is] = [before.fields, after.fields];
   if (was.model !== is.model) return { cause: "model", text: `The model changed from ${was.model} to ${is.model}.` };

@@ -89,7 +89,7 @@ export interface TimelineReply {
   readonly session: Overview;
   /** In the order of `index`. An entry replaces the one with its index. */
   readonly entries: readonly Entry[];
-  /** With `since`: too much has changed, or the session was replaced. Drop all entries; these are the last page. */
+  /** With `since`: too much has changed, or a shorter session has taken the id. Drop all entries; these are the last page. */
   readonly isReset?: true;
 }
 
@@ -215,6 +215,8 @@ export interface EventEntry extends EntryBase {
 export interface EntryReply {
   readonly position: number;
   readonly record: JsonObject;
+  /** For a turn. It is the only way to the request of one that got no reply and gave its number to another. */
+  readonly request?: RecordedRequest;
 }
 
 // One turn

@@ -56,7 +56,8 @@ export const sessionRoutes: SessionRoutes = {
     const index = countIn(query, "index") ?? missing("index");
     const item = items[index];
     if (!item) throw new Refusal(404, `There is no entry ${index}.`);
-    return { position: item.position, record: item.feed as unknown as JsonObject };
+    const { sent } = item as Partial<Turn>;
+    return { position: item.position, record: item.feed as unknown as JsonObject, request: sent && requestOf(sent) };
   },
 
   window: ({ turns }, query) => ({ turns: windowOf(turns.slice((countIn(query, "from", 1) ?? 1) - 1)) }),

@@ -37,18 +37,22 @@ export interface Standing {
 /** Hears of each feed once the machine has taken it. `sent` is there if the feed stands for a request. */
 export type Listener = (feed: Stored, position: number, sent: Sent | undefined) => void;
 
+/** A follower holds all that it has taken, and a journal may be larger than memory. */
+const MAX_CHARS = 256_000_000;
+
 export class Follower {
   /** The number of records that it has taken, and their size. */
   position = 0;
   chars = 0;
-  /** From the store, at the last reading. */
+  /** About the last reading. */
   warnings: readonly string[] = [];
   readonly #replay: Replay;
   readonly #requests = new RequestView(Infinity);
   readonly #effects = new EffectsView([]);
   readonly #listener: Listener;
-  /** The feeds that the effects have yet to take. The first screen does not need them. */
-  readonly #unseen: Feed[] = [];
+  /** The effects take these only when they are asked for, since the first screen does not need them. */
+  readonly #feeds: Feed[] = [];
+  #feedsInEffects = 0;
   #cut: Cut | undefined;
   #failure: { readonly record: string; readonly error: unknown } | undefined;
 
@@ -71,7 +75,8 @@ export class Follower {
 
   /** As `readEffects` would give them. */
   get effects(): Effect[] {
-    for (const feed of this.#unseen.splice(0)) this.#effects.follow(feed);
+    for (; this.#feedsInEffects < this.#feeds.length; this.#feedsInEffects++)
+      this.#effects.follow(this.#feeds[this.#feedsInEffects] as Feed);
     return this.#effects.sightings().map(({ effect }) => effect);
   }
 
@@ -97,7 +102,7 @@ export class Follower {
   #hear(feed: Feed): void {
     const { run, turns } = this.#replay.state;
     if (feed.type === "reply") this.#effects.addTurn(feed.message.id, { runId: run?.record.id ?? "", turn: turns });
-    this.#unseen.push(feed);
+    this.#feeds.push(feed);
     this.#listener(feed, this.position, this.#requests.sent);
   }
 
@@ -109,8 +114,16 @@ export class Follower {
     const [last, record] = this.#failure ? [position, this.#failure.record] : [position - 1, this.#replay.lastRecord];
     if (last >= pages.length || (last >= 0 && (await pages.read(last, last + 1))[0] !== record)) return "replaced";
     this.warnings = pages.warnings;
-    for await (const { records } of forwards(pages, position, pages.length))
-      for (const record of records) this.take(record);
+    for await (const { records } of forwards(pages, position, pages.length)) {
+      for (const record of records) {
+        if (this.chars + record.length <= MAX_CHARS) this.take(record);
+        else {
+          const shown = `Only the first ${this.position} of its ${pages.length} records are shown.`;
+          this.warnings = [...pages.warnings, `The session has over ${MAX_CHARS / 1e6} million characters. ${shown}`];
+          return "read";
+        }
+      }
+    }
     return this.#replay.isUnfinishedFork(pages) ? "missing" : "read";
   }
 }

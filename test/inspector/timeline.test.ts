@@ -129,6 +129,21 @@ describe("a turn", () => {
     expect(textOf((await get("turn", { session, turn: 1 })).calls[0]?.result?.content ?? [])).toBe(text);
   });
 
+  it("puts a break down to the failed run that took its messages out, and not to the compaction that it tried", async () => {
+    const store = memoryStore();
+    const overflow = () => new ProviderError("overflow", "Too long.");
+    const script = [calls("read"), calls("read"), overflow(), overflow(), "Hello."];
+    const { loop } = await openLoop(store, script, { tools: [makeTool("read", () => "word ".repeat(2_000))] });
+    expect((await failureOf(loop.run("Read."))).code).toBe("context_exceeded");
+    await loop.run("Hi.");
+    const { entries } = await inspect(store).get("timeline", { session });
+    expect(linesOf(entries)).toContain("compaction");
+    expect(turnsIn(entries).slice(2)).toMatchObject([
+      { status: "unanswered", retries: [{ kind: "overflow" }, { kind: "overflow" }] },
+      { status: "replied", cacheBreak: { cause: "discard" } },
+    ]);
+  });
+
   it("breaks no cache by asking the same again after a rewind", async () => {
     const store = memoryStore();
     const { loop } = await openLoop(store, ["One.", "Two."]);
@@ -138,7 +153,7 @@ describe("a turn", () => {
     expect((await inspect(store).get("timeline", { session })).session).toMatchObject({ turns: 2, cacheBreaks: 0 });
   });
 
-  it("that got no reply keeps its request, until another has its number", async () => {
+  it("that got no reply keeps its request, also once another has its number", async () => {
     const store = memoryStore();
     const { loop } = await openLoop(store, [new ProviderError("auth", "Bad key."), "Hello."]);
     const { get } = inspect(store);
@@ -150,6 +165,7 @@ describe("a turn", () => {
     await loop.retry();
     const { entries } = await get("timeline", { session });
     expect(linesOf(entries)).toEqual(["run failed", "turn 1 unanswered", "run completed", "turn 1 replied"]);
+    expect((await get("entry", { session, index: 1 })).request?.messages).toHaveLength(1);
     expect(entries[0]).toMatchObject({ error: { code: "provider", message: expect.stringContaining("Bad key.") } });
   });
 });

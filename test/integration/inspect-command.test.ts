@@ -5,6 +5,7 @@ import { get } from "node:http";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import pg from "pg";
+import { fileStore } from "steadyloop/node";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import type { SessionsReply, TimelineReply } from "../../src/inspector/protocol.js";
 import { workspace } from "../cli/workspace.js";
@@ -103,7 +104,14 @@ describe("an SQLite file", () => {
 
   it("is read, and stays as it is", async () => {
     const { serve, project } = place(nodes[NODE_VERSIONS[1]]);
-    const path = database(project, readFileSync(inProject("test/fixtures/formats/sqlite-v1.sql"), "utf8"));
+    const { records = [] } = (await fileStore(RELEASE).read("steering-v1")) ?? {};
+    const rows = records.map((record, position) => `(2, ${position}, '${record.replaceAll("'", "''")}')`);
+    const path = database(
+      project,
+      `${readFileSync(inProject("test/fixtures/formats/sqlite-v1.sql"), "utf8")}
+       INSERT INTO steadyloop_sessions (id, length, updated_at) VALUES ('steering', ${rows.length}, 1);
+       INSERT INTO steadyloop_records VALUES ${rows};`,
+    );
     const before = readFileSync(path);
     expect(Math.max(...(await (await serve("--store", "app.db")).turns()))).toBeGreaterThan(0);
     expect([readFileSync(path).equals(before), readdirSync(project)]).toEqual([true, ["app.db"]]);
@@ -148,6 +156,14 @@ describe("a Postgres database", () => {
     const { turns } = await place().serve("--store", server.url);
     expect(Math.max(...(await turns()))).toBeGreaterThan(0);
     expect(await tables()).toEqual(before);
+  });
+
+  it("is read by a role that may only select", async () => {
+    await pool.query(`CREATE ROLE reader LOGIN PASSWORD 'secret'; GRANT USAGE ON SCHEMA steadyloop TO reader;
+      GRANT SELECT ON ALL TABLES IN SCHEMA steadyloop TO reader`);
+    const url = Object.assign(new URL(server.url), { username: "reader", password: "secret" });
+    const { turns } = await place().serve("--store", url.href);
+    expect(Math.max(...(await turns()))).toBeGreaterThan(0);
   });
 
   it("without the tables in that schema is an error, and gains none", async () => {
