@@ -1,8 +1,28 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Routes } from "../protocol.js";
 
-/** The address is only a query, so it works under any path. */
+/** These take the server long for a long session, so they wait for what the reader is looking at. */
+const PATIENT: readonly (keyof Routes)[] = ["window", "effects"];
+let pressing: Promise<unknown> | undefined;
+
 export async function ask<Name extends keyof Routes>(
+  api: Name,
+  query: Routes[Name]["query"],
+  signal: AbortSignal,
+): Promise<Routes[Name]["reply"]> {
+  if (PATIENT.includes(api)) {
+    // The first wait lets the rest of this drawing ask for what it needs.
+    await Promise.resolve();
+    await pressing;
+    return get(api, query, signal);
+  }
+  const reply = get(api, query, signal);
+  pressing = reply.catch(() => undefined);
+  return reply;
+}
+
+/** The address is only a query, so it works under any path. */
+async function get<Name extends keyof Routes>(
   api: Name,
   query: Routes[Name]["query"],
   signal: AbortSignal,

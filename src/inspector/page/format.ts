@@ -4,8 +4,10 @@ const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const SHORT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const CENTS = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
 const SMALL_CHANGE = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumSignificantDigits: 2 });
+const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
+const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
-export const NOT_RECORDED = "–";
+const NOT_RECORDED = "–";
 
 export const count = (value: number) => WHOLE.format(value);
 export const short = (value: number) => (value < 1000 ? count(value) : SHORT.format(value).replace("K", "k"));
@@ -39,7 +41,7 @@ export function span({ startedAt, updatedAt }: { startedAt?: number; updatedAt?:
 }
 
 export function moment(at: number | undefined): string | undefined {
-  return at === undefined ? at : new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
+  return at === undefined ? at : MOMENT.format(at);
 }
 
 export function ago(at: number | undefined): string {
@@ -48,5 +50,5 @@ export function ago(at: number | undefined): string {
   if (minutes < 1) return "just now";
   if (minutes < 60) return `${minutes} min ago`;
   if (minutes < 24 * 60) return `${Math.floor(minutes / 60)} h ago`;
-  return new Date(at).toLocaleDateString(undefined, { dateStyle: "medium" });
+  return DAY.format(at);
 }

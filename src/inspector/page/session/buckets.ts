@@ -33,8 +33,8 @@ export function bucketsOf(turns: readonly WindowTurn[], most: number): Bucket[] 
   });
 }
 
-/** The next round figure at or above a value, whose half is round too. */
-export function roundUp(value: number): number {
-  const unit = 10 ** Math.floor(Math.log10(Math.max(value, 10)));
-  return unit * ([1, 1.2, 1.6, 2, 3, 4, 5, 6, 8].find((step) => step * unit >= value) ?? 10);
+/** The first figure at or above a value that is one of these steps times a power of ten. */
+export function roundUp(value: number, steps: readonly number[]): number {
+  const unit = 10 ** Math.floor(Math.log10(Math.max(value, 1)));
+  return unit * (steps.find((step) => step * unit >= value) ?? 10);
 }

@@ -11,10 +11,11 @@ const reveal = (row: Element | null) => row?.scrollIntoView({ block: "nearest" }
 export function Effects({ route, effects }: { route: Route; effects: Loaded<EffectsReply | undefined> }) {
   const all = effects.data?.effects ?? [];
   const unknown = all.filter(({ outcome }) => outcome === "unknown");
-  const known = all.filter(({ outcome }) => outcome !== "unknown");
+  const running = all.filter(({ outcome }) => outcome === "running");
+  const known = all.filter(({ outcome }) => outcome === "succeeded" || outcome === "failed");
   const linkTo = ({ turn, callId }: EffectRow) => select(route, { turn, call: callId, tab: undefined });
   function step(by: number): void {
-    const shown = [...unknown, ...known];
+    const shown = [...unknown, ...running, ...known];
     const next = shown[shown.findIndex(({ callId }) => callId === route.call) + by];
     if (next) go(linkTo(next), "replace");
   }
@@ -57,12 +58,22 @@ export function Effects({ route, effects }: { route: Route; effects: Loaded<Effe
   return (
     <div class="scroll effects">
       {unknown.length > 0 && (
-        <section class="unknown" aria-label="Unknown outcomes">
+        <section class="doubt bad" aria-label="Unknown outcomes">
           <p>
             <b>Check these.</b> They began and were never seen to end, so they may have done all, some or none of their
             work.
           </p>
           <Paged items={unknown} size={100}>
+            {row}
+          </Paged>
+        </section>
+      )}
+      {running.length > 0 && (
+        <section class="doubt warn" aria-label="Calls that have not ended">
+          <p>
+            <b>Not ended yet.</b> If the session's process has died, the outcome of these is unknown.
+          </p>
+          <Paged items={running} size={100}>
             {row}
           </Paged>
         </section>

@@ -76,7 +76,7 @@ function Bars({ buckets, step, width, height }: { buckets: Bucket[]; step: numbe
   const dearest = Math.max(...buckets.map(({ peakUsd }) => peakUsd));
   // A limit far above every request would flatten the bars, so it is drawn only when it is near.
   const limits = buckets.map(({ peak }) => (peak.limit && peak.limit <= largest * 2 ? peak.limit : 0));
-  const top = roundUp(Math.max(largest, ...limits));
+  const top = roundUp(Math.max(10, largest, ...limits), [1, 1.2, 1.6, 2, 3, 4, 5, 6, 8]);
   const bottom = height - NUMBERS;
   const floor = dearest > 0 ? bottom - COST - GAP : bottom;
   const y = (tokens: number) => floor - ((floor - MARKS) * tokens) / top;
@@ -86,7 +86,8 @@ function Bars({ buckets, step, width, height }: { buckets: Bucket[]; step: numbe
     `M${x(place) + inset} ${from}V${to}h${step - 2 * inset}V${from}z`;
   const path = (piece: (bucket: Bucket, place: number) => string) => buckets.map(piece).join("");
   const under = (turn: WindowTurn, parts: number) => PARTS.slice(0, parts).reduce((sum, part) => sum + turn[part], 0);
-  const every = Math.ceil((step < 30 ? 70 : 30) / step);
+  const turnsPerBar = buckets[0] ? buckets[0].last - buckets[0].first + 1 : 1;
+  const every = roundUp(((step < 30 ? 60 : 30) / step) * turnsPerBar, [1, 2, 5]);
 
   return (
     <g>
@@ -125,15 +126,17 @@ function Bars({ buckets, step, width, height }: { buckets: Bucket[]; step: numbe
           />
         </>
       )}
-      {buckets.map(
-        ({ first }, place) =>
-          place % every === 0 &&
+      {buckets.map(({ first, last }, place) => {
+        const round = last - (last % every);
+        return (
+          round >= first &&
           x(place + 0.5) < width - 14 && (
-            <text key={first} x={x(place + 0.5)} y={height - 3} text-anchor="middle">
-              {first}
+            <text key={round} x={x(place + 0.5)} y={height - 3} text-anchor="middle">
+              {round}
             </text>
-          ),
-      )}
+          )
+        );
+      })}
     </g>
   );
 }

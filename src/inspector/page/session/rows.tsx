@@ -1,4 +1,5 @@
 import type { ComponentChildren } from "preact";
+import { useMemo } from "preact/hooks";
 import type { Call, Entry, EventEntry, RunEntry, TurnEntry } from "../../protocol.js";
 import { count, dollars, duration, moment, plural, words } from "../format.js";
 import { href, type Route, select } from "../route.js";
@@ -31,6 +32,11 @@ interface Props {
 
 export function Row({ route, entry, entries, longest, isSelected }: Props) {
   const link = linkTo(route, entry, entries);
+  // Moving the selection redraws two rows, and not all of them.
+  return useMemo(() => <Lines {...{ link, entry, longest, isSelected }} />, [href(link), entry, longest, isSelected]);
+}
+
+function Lines({ link, entry, longest, isSelected }: Omit<Props, "route" | "entries"> & { link: Route }) {
   return (
     <li class={`${entry.kind} ${isSelected ? "selected" : ""} ${entry.isRewound ? "rewound" : ""}`}>
       <a class="line" href={href(link)} aria-current={isSelected} title={moment(entry.at)}>

@@ -35,7 +35,7 @@ function Panes({ route, live, stretch }: { route: SessionRoute; live: Live; stre
   const effects = useLoad<EffectsReply | undefined>([], overview.effectsRevision, async (signal) =>
     agent === undefined ? ask("effects", { session, sample }, signal) : undefined,
   );
-  const unknown = effects.data?.effects.filter(({ outcome }) => outcome === "unknown").length ?? 0;
+
   const showsEffects = route.list === "effects" && agent === undefined;
 
   const lastTurn = Math.max(overview.turns, ...entries.map((entry) => (entry.kind === "turn" ? entry.turn : 0)));
@@ -58,7 +58,7 @@ function Panes({ route, live, stretch }: { route: SessionRoute; live: Live; stre
 
   return (
     <>
-      <Summary route={route} overview={overview} unknown={unknown} />
+      <Summary route={route} overview={overview} effects={effects.data?.effects ?? []} />
       <Chart route={route} overview={overview} turn={turn} />
       <div class="panes">
         <section class="pane list" aria-label={showsEffects ? "Side effects" : "Timeline"}>

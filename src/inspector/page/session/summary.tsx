@@ -1,4 +1,4 @@
-import type { Overview } from "../../protocol.js";
+import type { EffectRow, Overview } from "../../protocol.js";
 import { count, dollars, json, moment, plural, span, tokens } from "../format.js";
 import { href, type Route, select } from "../route.js";
 import { Badge } from "../ui/badge.js";
@@ -7,7 +7,19 @@ import { Icon } from "../ui/icon.js";
 import { LongText } from "../ui/long-text.js";
 import { Failure } from "../ui/states.js";
 
-export function Summary({ route, overview, unknown }: { route: Route; overview: Overview; unknown: number }) {
+export function Summary({
+  route,
+  overview,
+  effects,
+}: {
+  route: Route;
+  overview: Overview;
+  effects: readonly EffectRow[];
+}) {
+  const [unknown = 0, running = 0] = ["unknown", "running"].map(
+    (kind) => effects.filter(({ outcome }) => outcome === kind).length,
+  );
+  const toEffects = href({ ...select(route, {}), list: "effects" });
   const { title, id, usage, metadata, problem } = overview;
   return (
     <>
@@ -19,9 +31,14 @@ export function Summary({ route, overview, unknown }: { route: Route; overview: 
           <div class="bar">
             <Badge status={overview.status} />
             {unknown > 0 && (
-              <a class="badge alarm" href={href({ ...select(route, {}), list: "effects" })}>
+              <a class="badge alarm" href={toEffects}>
                 <Icon name="warning" />
                 {plural(unknown, "unknown outcome")}
+              </a>
+            )}
+            {running > 0 && (
+              <a class="badge warn" href={toEffects}>
+                {plural(running, "side effect")} not ended
               </a>
             )}
             <small>{[overview.model, moment(overview.startedAt)].filter(Boolean).join(" · ")}</small>
