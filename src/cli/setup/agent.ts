@@ -9,7 +9,7 @@ import { Grants } from "./grants.js";
 import { dateLine, systemPrompt } from "./instructions.js";
 import { connect } from "./model.js";
 import { forget, type Setup, saveSetup, store } from "./state.js";
-import { openTools } from "./tools.js";
+import { openTools, type Servers } from "./tools.js";
 import { type Undone, undo } from "./undo.js";
 
 /** An open session, in the hands of one way of showing it. */
@@ -22,6 +22,8 @@ export interface Agent extends Setup {
   undo(): Promise<Undone | undefined>;
   /** Who answers for calls that need approval. With nobody, they pause the run. */
   approver?: ApprovalHandler;
+  /** Sees each call that needs approval before anyone answers, also one that `--yes` or a grant allows. */
+  previewer?: (call: Waiting) => Promise<void>;
   /** Where the warnings of MCP servers go. Default: standard error. */
   display?: Display;
 }
@@ -30,6 +32,10 @@ interface Opening extends Setup {
   /** Default: a new session. */
   readonly sessionId?: string;
   readonly yes: boolean;
+  /** MCP servers for this opening alone. They are not kept. */
+  readonly servers?: Servers;
+  /** Takes every warning, in place of the display. */
+  readonly warn?: (message: string) => void;
 }
 
 /** Opens a session, lends it to `use`, and closes it and its servers however that ends. */
@@ -40,7 +46,8 @@ export async function withAgent<T>(opening: Opening, use: (agent: Agent) => Prom
   let agent: Agent | undefined;
   const warn = (message: string): void => {
     const line = stderr.paint("yellow", `! ${oneLine(message, 400)}`);
-    if (agent?.display) agent.display.print(line);
+    if (opening.warn) opening.warn(message);
+    else if (agent?.display) agent.display.print(line);
     else stderr.line(line);
   };
   const system = await systemPrompt(project, warn);
@@ -50,7 +57,7 @@ export async function withAgent<T>(opening: Opening, use: (agent: Agent) => Prom
       warn(error.message);
       return false;
     });
-  const tools = await openTools(project, choices.mcp, warn);
+  const tools = await openTools(project, choices.mcp, warn, opening.servers);
   try {
     const loop = await BareLoop.open({
       client,
@@ -60,7 +67,10 @@ export async function withAgent<T>(opening: Opening, use: (agent: Agent) => Prom
       sessionId,
       tools: tools.registry,
       managers: { budget: budgetOf(choices, client.model), context: { compactor: summarizingCompactor() } },
-      onApproval: async (call) => yes || (await isGranted(call)) || agent?.approver?.(call),
+      onApproval: async (call) => {
+        await agent?.previewer?.(call);
+        return yes || (await isGranted(call)) || agent?.approver?.(call);
+      },
     });
     agent = {
       loop,

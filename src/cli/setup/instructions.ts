@@ -14,7 +14,7 @@ const MAX_READ_BYTES = 16 * MAX_BYTES;
 const ROLE = `You are a coding agent in the user's project folder. Paths are relative to that folder.
 Look at the files before you answer or change them. Prefer edit_file to rewriting a file, and check your work.
 The user approves each write and command. If one is denied, do not try to do the same another way.
-Your replies are shown in a terminal, which renders Markdown. Be brief.`;
+Your replies are shown as Markdown, in a terminal or an editor. Be brief.`;
 
 type Warn = (message: string) => void;
 

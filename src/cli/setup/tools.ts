@@ -5,6 +5,8 @@ import type { McpConfig, McpTools } from "../../toolkits/mcp/index.js";
 import { onStopRequest } from "../drive/stop-requests.js";
 import { UsageError } from "../exit.js";
 
+export type Servers = McpConfig["mcpServers"];
+
 interface Toolbox {
   readonly registry: ToolRegistry;
   close(): Promise<void>;
@@ -15,11 +17,15 @@ export async function openTools(
   project: string,
   mcpFile: string | undefined,
   warn: (message: string) => void,
+  more: Servers = {},
 ): Promise<Toolbox> {
   const own = [...fileTools({ root: project, needsApproval: true }), shellTool({ cwd: project })];
-  if (mcpFile === undefined) return { registry: new ToolRegistry(own), close: async () => undefined };
+  if (mcpFile === undefined && Object.keys(more).length === 0)
+    return { registry: new ToolRegistry(own), close: async () => undefined };
 
-  const registry = await startServers(await readConfig(mcpFile), warn);
+  const config = mcpFile === undefined ? { mcpServers: {} } : await readConfig(mcpFile);
+  const isExtended = Object.keys(more).length > 0;
+  const registry = await startServers(isExtended ? { mcpServers: { ...config.mcpServers, ...more } } : config, warn);
   // The servers' registry follows their changing lists, so the built-in tools join it and not the other way round.
   for (const tool of own) registry.register(tool);
   return { registry, close: () => registry.close() };
