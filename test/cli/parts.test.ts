@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { parseArguments } from "../../src/cli/arguments.js";
 import { overlaid } from "../../src/cli/setup/choices.js";
 import { EscapeFilter, jsonLine, printable, visible } from "../../src/cli/terminal/escapes.js";
@@ -46,13 +46,34 @@ describe("a diff", () => {
     return after + old.slice(next).join("");
   }
 
-  it("holds the whole change", () => {
-    fc.assert(fc.property(text, text, (before, after) => apply(before, unifiedDiff(before, after)) === after));
+  const lines = (tag: string, length: number) => Array.from({ length }, (_, index) => `${tag}${index}\n`).join("");
+
+  it("holds the whole change", async () => {
+    const holds = async (before: string, after: string) => apply(before, await unifiedDiff(before, after)) === after;
+    await fc.assert(fc.asyncProperty(text, text, holds), { seed: 3 });
   });
 
-  it("holds it too when the files are too long to align", () => {
-    const lines = (tag: string) => Array.from({ length: 3_000 }, (_, index) => `${tag}${index}\n`).join("");
-    expect(apply(lines("a"), unifiedDiff(lines("a"), lines("b")))).toBe(lines("b"));
+  it("shows two changed lines of a long file, and not all between them", async () => {
+    const before = lines("a", 2_500);
+    const diff = await unifiedDiff(before, before.replace("a5\n", "b\n").replace("a2490\n", "c\n"));
+    expect(diff.filter((line) => line[0] !== " ")).toEqual([
+      "@@ line 3 @@",
+      "-a5",
+      "+b",
+      "@@ line 2488 @@",
+      "-a2490",
+      "+c",
+    ]);
+    expect(diff).toHaveLength(18);
+  });
+
+  it("holds the whole change too when the files take too long to align", async () => {
+    let now = 0;
+    const clock = vi.spyOn(Date, "now").mockImplementation(() => (now += 100));
+    onTestFinished(() => clock.mockRestore());
+    const [before, after] = [`same\n${lines("a", 50)}${lines("b", 50)}end`, `same\n${lines("b", 50)}${lines("a", 50)}`];
+    const diff = await unifiedDiff(before, after);
+    expect([diff[1], apply(before, diff)]).toEqual(["-same", after]);
   });
 });
 

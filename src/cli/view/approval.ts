@@ -41,7 +41,7 @@ async function requestOf({ name, input }: Waiting, project: string): Promise<Req
   try {
     const change = await previewFileChange({ root: project }, name, input);
     if (!change) return { title: `Call ${name}`, lines: raw };
-    const diff = unifiedDiff(change.before, change.after);
+    const diff = await unifiedDiff(change.before, change.after);
     const title = `${change.isNew ? "Create" : "Change"} ${change.path}`;
     return diff.length > 0 ? { title, lines: diff, isDiff: true } : { title: `Call ${name}`, lines: raw };
   } catch (error) {
