@@ -1,7 +1,13 @@
 export { type FileMemoryOptions, fileMemory } from "./memory/file-memory.js";
 export { decodeText } from "./stores/decode-text.js";
 export { type FileStoreOptions, fileStore } from "./stores/file-store.js";
-export { type FileChange, type FileToolsOptions, fileTools, previewFileChange } from "./toolkits/files/index.js";
+export {
+  type FileChange,
+  type FileToolsOptions,
+  type FileWrite,
+  fileTools,
+  previewFileChange,
+} from "./toolkits/files/index.js";
 export {
   checkSandbox,
   type ShellInput,

@@ -8,6 +8,7 @@ import {
   usageShape,
   userMessageShape,
 } from "../core/data-shapes.js";
+import { isObject } from "../core/json.js";
 import * as s from "../core/shape.js";
 import { CALL_FEEDS, type Feed } from "./feeds.js";
 
@@ -29,6 +30,10 @@ export const storedConfigShape = s.object(
 );
 export const handoffShape = s.object({ to: s.name }, { from: s.name });
 export const findingsShape = s.array(s.object({ action: s.oneOf("warn", "stop"), message: s.string }));
+const versions = s.is(
+  "an object of texts",
+  (value) => isObject(value) && Object.values(value).every((version) => typeof version === "string"),
+);
 const estimate = s.object({ overhead: s.amount, conversation: s.amount, transients: s.amount });
 const sizes = s.object({ tokensBefore: s.amount, tokensAfter: s.amount });
 const entries = s.array((value) => (typeof value === "string" ? undefined : messageShape(value)));
@@ -101,13 +106,20 @@ const shapes = {
   tool_started: s.object({ callId: s.name, readOnly: s.boolean }),
   tool_settled: s.object(
     { callId: s.name, result: toolResultShape },
-    { handoff: handoffShape, detached: s.object({ input: s.present, readOnly: s.boolean }, { waits: s.boolean }) },
+    {
+      handoff: handoffShape,
+      seen: versions,
+      detached: s.object({ input: s.present, readOnly: s.boolean }, { waits: s.boolean }),
+    },
   ),
   agent_missing: s.object({ from: s.name }),
   pause: s.object(
     {
       holds: s.array(
-        s.object({ kind: holdKindShape, callId: s.name, input: s.present, readOnly: s.boolean }, { problem: s.string }),
+        s.object(
+          { kind: holdKindShape, callId: s.name, input: s.present, readOnly: s.boolean },
+          { problem: s.string, seen: versions },
+        ),
       ),
     },
     { suspends: s.boolean, waiting: waitingShape },

@@ -13,6 +13,9 @@ export type Outcome =
   | { readonly type: "cancelled" }
   | { readonly type: "failed"; readonly code: ErrorCode; readonly message: string };
 
+/** What a call has shown of things outside, such as files: a version for each key. */
+export type Versions = Readonly<Record<string, string>>;
+
 /** Why a call waits for the host, and the input that will run. */
 export interface Hold {
   readonly kind: "approval" | "result";
@@ -21,6 +24,7 @@ export interface Hold {
   readonly readOnly: boolean;
   /** Why an approval with other arguments was not taken. */
   readonly problem?: string | undefined;
+  readonly seen?: Versions | undefined;
 }
 
 /** An agent that is left out is the loop's first. */
@@ -182,6 +186,7 @@ type PlainFeed =
       readonly handoff?: Handoff | undefined;
       readonly output?: JsonValue | undefined;
       readonly detached?: Detached | undefined;
+      readonly seen?: Versions | undefined;
     }
   /** The active agent no longer exists, so the first takes over. */
   | { readonly type: "agent_missing"; readonly from: string }

@@ -1,9 +1,11 @@
 // Calls that go on in the background. Each has had a result that says so, and leaves when a note delivers its real one.
+
 import { sealed } from "../core/json.js";
 import { type ContentPart, callsOf, type Message, sourceOf } from "../core/messages.js";
 import { refuse } from "./admit.js";
 import { changeCall } from "./batch.js";
 import type { FeedOf } from "./feeds.js";
+import { noteSeen } from "./seen.js";
 import type { Job, RunState, Slot, State } from "./state.js";
 import { mark } from "./used-ids.js";
 
@@ -31,6 +33,7 @@ export function detach(
 export function changeJob(state: State, { feed, isCutOff }: FeedOf<"job">): void {
   if (!state.jobs?.some(({ callId }) => callId === feed.callId)) refuse(`there is no background call "${feed.callId}"`);
   changeCall({ slots: state.jobs }, feed);
+  if (feed.type === "tool_settled" && feed.seen) noteSeen(state, feed.callId, feed.seen);
   if (isCutOff) state.usedIds.add(mark("cancelled", feed.callId));
 }
 

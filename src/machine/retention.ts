@@ -5,6 +5,7 @@ import { withoutAnchor } from "./calibration.js";
 import type { Outcome } from "./feeds.js";
 import { takeBackHandoffs } from "./handoffs.js";
 import { deliveredBy, takeBackJobs } from "./jobs.js";
+import { takeBackSeen } from "./seen.js";
 import { commit, type RunState, type State, uncommitted } from "./state.js";
 import { undoTrial } from "./trial.js";
 
@@ -37,6 +38,7 @@ export function withdrawGuidance(state: State, run: RunState): void {
 function discardPending(state: State, run: RunState): void {
   state.log = state.committed.log.slice(0, state.committed.length);
   takeBackHandoffs(state, uncommitted(run));
+  takeBackSeen(state, uncommitted(run));
   // Only after a block: a result may be what has overflowed the window.
   if (run.isInputBlocked) takeBackJobs(state, uncommitted(run));
   state.calibration = withoutAnchor(state.calibration);

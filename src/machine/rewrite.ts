@@ -6,6 +6,7 @@ import { claimIds, idsIn, refuse } from "./admit.js";
 import { withoutAnchor } from "./calibration.js";
 import { takeBackHandoffs } from "./handoffs.js";
 import { takeBackJobs } from "./jobs.js";
+import { takeBackSeen } from "./seen.js";
 import type { State } from "./state.js";
 import { mark } from "./used-ids.js";
 
@@ -67,6 +68,7 @@ export function rewind(state: State, length: number): void {
   }
   takeBackJobs(state, state.log.slice(kept));
   takeBackHandoffs(state, state.log.slice(kept));
+  takeBackSeen(state, state.log.slice(kept));
   replaceLog(state, state.log.slice(0, kept));
 }
 

@@ -115,6 +115,7 @@ export const snapshotShape = s.object(
     standIns: s.array(s.name),
     prompt: s.string,
     agent: s.name,
+    seen: s.array(s.array(s.string)),
     jobs: s.array(s.all(slotShape, s.object({ runId: s.name }, { key: s.name }))),
     model: s.object({ name: s.string, window: s.amount }, { disclosed: s.amount }),
     calibration: s.object(

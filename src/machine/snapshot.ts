@@ -40,6 +40,7 @@ interface Saved
         | "prompt"
         | "agent"
         | "jobs"
+        | "seen"
       >
     > {
   readonly messages: readonly Message[];
@@ -113,6 +114,7 @@ function save(state: State, runs: readonly RunWithTurns[]): Saved {
       prompt: state.prompt,
       agent: state.agent,
       jobs: state.jobs,
+      seen: state.seen,
       turns,
       earlierUsage,
       runs: runs.map(inOrder),
@@ -159,6 +161,7 @@ function restore(saved: Saved, history: RunHistory, retired: string | undefined)
     prompt: saved.prompt,
     agent: saved.agent,
     jobs: saved.jobs?.map(thawed),
+    seen: saved.seen,
     history,
     turns: saved.turns ?? saved.runs.reduce((sum, { turns }) => sum + turns.length, 0),
     earlierUsage:

@@ -20,6 +20,7 @@ import { changeJob, detach, disownJobs, dropDelivered, openJob } from "./jobs.js
 import { finalize, withdrawGuidance } from "./retention.js";
 import { compact, prune, rewind } from "./rewrite.js";
 import { beginRun, charge, inject, passGate, resumeRun } from "./runs.js";
+import { noteSeen } from "./seen.js";
 import {
   append,
   type Batch,
@@ -214,6 +215,7 @@ const transitions: Transitions = {
         if (!feed.detached.readOnly) noteEffect(run, slot.name);
       }
       changeCall(batch, feed);
+      if (feed.seen) noteSeen(state, feed.callId, feed.seen);
       if (batch.slots.every((slot) => slot.result)) closeBatch(state, run, batch);
     },
   },
@@ -221,13 +223,14 @@ const transitions: Transitions = {
   agent_missing: { from: ANY, apply: (state) => handOver(state, openRun(state), undefined) },
   pause: {
     from: ["awaiting_model", "awaiting_tools", "paused", "replied"],
-    apply(_, { holds, suspends, waiting }, run) {
+    apply(state, { holds, suspends, waiting }, run) {
       if (run.outcome && !waiting) refuse('"pause" cannot come in the state terminal');
       if (!run.batch && (holds.length > 0 || !suspends)) refuse("no call can wait in the state awaiting_model");
       for (const { callId } of holds) unsettledSlot(batchOf(run), callId);
-      for (const { callId, kind, input, readOnly, problem } of holds) {
+      for (const { callId, kind, input, readOnly, problem, seen } of holds) {
         const slot = unsettledSlot(batchOf(run), callId);
         updateSlot(batchOf(run), slot, { waitingFor: kind, input, readOnly, ...(problem && { problem }) });
+        if (seen) noteSeen(state, callId, seen);
         if (kind === "result" && !readOnly) noteEffect(run, slot.name);
       }
       if (suspends) run.suspended = true;

@@ -5,7 +5,7 @@ import { bareResult, interruptedResult, type ToolResult, textOf, textPart } from
 import type { Waiting } from "../../core/run.js";
 import { excerpt } from "../../core/text.js";
 import { withEdit } from "../../machine/batch.js";
-import type { Handoff } from "../../machine/feeds.js";
+import type { Handoff, Versions } from "../../machine/feeds.js";
 import { openJob, slotOf } from "../../machine/jobs.js";
 import type { Slot } from "../../machine/state.js";
 import type { Session } from "../../session/session.js";
@@ -29,6 +29,7 @@ export interface CallHost {
   /** Set if one has paused. */
   waiting?: readonly Waiting[];
   isOver?: boolean;
+  seen?: Versions;
 }
 
 type Settlement = ToolOutcome | { readonly waiting: readonly Waiting[] };
@@ -39,13 +40,14 @@ export function settle(
   callId: string,
   settlement: Settlement,
   handoff?: Handoff,
+  seen?: Versions,
 ): Promise<void> | undefined {
   const slot = slotOf(session.state, callId);
   // A background call that was given up.
   if (!slot || slot.result) return undefined;
   if (!("waiting" in settlement)) {
     const result = bareResult(withEdit(slot, withNotes(withinCeiling(settlement))));
-    return session.record({ type: "tool_settled", callId, result, handoff, output: settlement.output });
+    return session.record({ type: "tool_settled", callId, result, handoff, output: settlement.output, seen });
   }
   // A sub-agent that waits for nothing has obeyed a `pauseWhen`.
   if (settlement.waiting.length === 0) flight.yields = true;
@@ -87,7 +89,7 @@ export async function dispatch(driver: Driver, slot: Slot, first: ValidCall): Pr
       throw new LoopError("recovery_exhausted", message, { cause: latest.fault?.error });
     }
     const next = retry && (await prepareRetry(driver, slot, call, { ...retry, retries, invocation, outcome }));
-    if (!next) return settle(driver, callId, outcome, outcome.isError ? undefined : handoff);
+    if (!next) return settle(driver, callId, outcome, outcome.isError ? undefined : handoff, host.seen);
     writing = next.input === call.input ? undefined : recordStart(session, slot, next);
     call = next;
   }

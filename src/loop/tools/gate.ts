@@ -3,13 +3,14 @@ import { ANSWER_TOOL } from "../../agent/typed-output.js";
 import { type JsonValue, toJson } from "../../core/json.js";
 import { errorResult, interruptedResult, type ToolResult } from "../../core/messages.js";
 import * as s from "../../core/shape.js";
-import type { Detached, Hold } from "../../machine/feeds.js";
+import type { Detached, Hold, Versions } from "../../machine/feeds.js";
 import { openJob } from "../../machine/jobs.js";
 import type { Slot } from "../../machine/state.js";
-import { type CompiledTool, compile } from "../../tools/tool.js";
-import { type ValidCall, validateCall } from "../../tools/validate.js";
+import { type CompiledTool, compile, ToolError } from "../../tools/tool.js";
+import { deadlineOf, type ValidCall, validateCall } from "../../tools/validate.js";
 import type { Driver } from "../driver.js";
 import { failedCheck } from "../screen.js";
+import { PRECHECK, type Precheck, type SeenHolder, seenBy } from "./seen.js";
 
 /** A call runs, or has its result without running, or goes to the background, or waits for the host. */
 type Admission =
@@ -27,8 +28,11 @@ export function toolOf({ toolset, agent, flight }: Driver, name: string): Compil
   return registered ? compile(registered) : offered;
 }
 
-/** Decides whether a call may run. `announce` is off when it only looks ahead, and will decide again. */
-export async function admit(driver: Driver, slot: Slot, announce = true): Promise<Admission> {
+/**
+ * Decides whether a call may run. `announce` is off when it only looks ahead, and will decide again. `prechecks` lets a
+ * tool look at the world outside before anyone is asked.
+ */
+export async function admit(driver: Driver, slot: Slot, announce = true, prechecks = announce): Promise<Admission> {
   driver.flight.cancellation.throwIfCancelled();
   if (slot.preresolved) return answer(errorResult(slot.preresolved));
   const compiled = toolOf(driver, slot.name);
@@ -37,6 +41,7 @@ export async function admit(driver: Driver, slot: Slot, announce = true): Promis
   if (!compiled) return answer(errorResult(`The tool "${slot.name}" is no longer available, so the call did not run.`));
   let call = await validateCall(compiled, slot.input, driver.flight.cancellation, driver.agent.clock);
   let asks = false;
+  let seen: Versions | undefined;
   // What was approved or has started is final: hooks get no second say on it. They have not seen an edit yet.
   const isJob = openJob(driver.session.state, slot.callId) !== undefined;
   const cleared = (slot.approved && (!slot.edited || isJob)) || slot.started || compiled === driver.flight.output?.tool;
@@ -53,6 +58,8 @@ export async function admit(driver: Driver, slot: Slot, announce = true): Promis
         });
     };
     ({ call, asks } = await passGates(driver, slot, compiled, call, report));
+    if (asks && prechecks && "tool" in call) ({ call, seen } = await precheck(driver, slot, call));
+    if (asks && "tool" in call) report("ask");
   }
   if (!("tool" in call)) return answer(slot.started ? interruptedResult(slot.readOnly === true) : call);
   const readOnly = call.tool.readOnly === true;
@@ -63,9 +70,11 @@ export async function admit(driver: Driver, slot: Slot, announce = true): Promis
   if (!asks && call.tool.execute) return { type: "run", call };
   return {
     type: "hold",
-    hold: { kind: asks ? "approval" : "result", callId: slot.callId, input, readOnly },
+    hold: { kind: asks ? "approval" : "result", callId: slot.callId, input, readOnly, ...(seen && { seen }) },
   };
 }
+
+export const BLOCKED = "The call was blocked, and did not run:";
 
 type GateDecision = "allow" | "block" | "rewrite" | "ask";
 
@@ -83,7 +92,7 @@ async function passGates(
   } = driver.flight;
   const block = (reason: string): { call: ToolResult; asks: false } => {
     report("block", reason);
-    return { call: errorResult(`The call was blocked, and did not run: ${reason}`), asks: false };
+    return { call: errorResult(`${BLOCKED} ${reason}`), asks: false };
   };
   let call = first;
   let asks = false;
@@ -126,8 +135,29 @@ async function passGates(
     cancellation.throwIfCancelled();
     return block(failedCheck(error));
   }
-  if (asks) report("ask");
   return { call, asks };
+}
+
+/** Spares the host a question about a call that is sure to fail. */
+async function precheck(
+  driver: Driver,
+  { callId }: Slot,
+  call: ValidCall,
+): Promise<{ call: ValidCall | ToolResult; seen: Versions | undefined }> {
+  const check = (call.tool as { [PRECHECK]?: Precheck<unknown> })[PRECHECK];
+  if (!check) return { call, seen: undefined };
+  const { cancellation } = driver.flight;
+  const holder: SeenHolder = { driver };
+  try {
+    await cancellation.within(deadlineOf(call.tool, driver.agent.clock), ({ signal }) =>
+      check(call.value, { callId, signal }, seenBy(holder)),
+    );
+    return { call, seen: holder.seen };
+  } catch (error) {
+    cancellation.throwIfCancelled();
+    const text = error instanceof ToolError ? error.message : `The call did not run: ${failedCheck(error)}`;
+    return { call: errorResult(text), seen: undefined };
+  }
 }
 
 function answer(result: ToolResult): Admission {

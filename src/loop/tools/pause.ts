@@ -102,7 +102,7 @@ async function lookAhead(driver: Driver, slots: readonly Slot[]): Promise<void> 
   const holds: Hold[] = [];
   for (const [index, slot] of slots.entries()) {
     if ((index + 1) % CALLS_PER_SLICE === 0) await giveWay(driver.flight.cancellation);
-    const admission = slot.waitingFor || slot.records ? undefined : await admit(driver, slot, false);
+    const admission = slot.waitingFor || slot.records ? undefined : await admit(driver, slot, false, true);
     if (admission?.type === "hold") holds.push(admission.hold);
   }
   if (holds.length > 0) await driver.session.record({ type: "pause", holds });

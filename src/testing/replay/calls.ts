@@ -4,8 +4,9 @@ import { ANSWER_TOOL } from "../../agent/typed-output.js";
 import type { JsonValue } from "../../core/json.js";
 import { type ToolResult, textOf } from "../../core/messages.js";
 import { MAX_JOBS } from "../../loop/tools/background.js";
-import { admit, toolOf } from "../../loop/tools/gate.js";
+import { admit, BLOCKED, toolOf } from "../../loop/tools/gate.js";
 import { planHandoff } from "../../loop/tools/hand-off.js";
+import { PRECHECK } from "../../loop/tools/seen.js";
 import { withEdit } from "../../machine/batch.js";
 import type { Detached, FeedOf, Hold } from "../../machine/feeds.js";
 import { slotOf } from "../../machine/jobs.js";
@@ -28,6 +29,7 @@ export async function checkCalls(stage: Stage, feed: FeedOf<"tool_started" | "to
     // The release that wrote version 1 had other words for a refusal.
     if (stage.version === 1 && recorded.type === "answer" && now.type === "answer") return;
     if (recorded.type === "answer" && now.type === "detach" && hasNoRoomForJobs(stage)) return;
+    if (recorded.type === "answer" && now.type === "hold" && failedPrecheck(stage, slot, recorded.result)) return;
     stage.compare(`a call to "${slot.name}"`, describe(recorded), describe(now));
   };
   if (feed.type === "pause") for (const hold of feed.holds) await check(hold.callId, () => ({ type: "hold", hold }));
@@ -48,6 +50,11 @@ async function fateToday({ driver }: Stage, slot: Slot): Promise<Fate> {
   const handoff = planHandoff(driver, tool);
   if (handoff && "content" in handoff) return { type: "answer", result: withEdit(slot, handoff) };
   return { type: "run", input, readOnly: tool.readOnly === true };
+}
+
+/** A precheck looked at the world as it was then, so its refusal is taken as recorded, like a tool's result. */
+function failedPrecheck({ driver }: Stage, { name }: Slot, { content }: ToolResult): boolean {
+  return PRECHECK in (toolOf(driver, name)?.tool ?? {}) && !textOf(content).startsWith(BLOCKED);
 }
 
 function hasNoRoomForJobs({ recorded: { jobs = [] } }: Stage): boolean {

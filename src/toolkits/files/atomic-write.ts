@@ -6,7 +6,7 @@ import { FileFailure } from "./failures.js";
 import type { Plan } from "./text-file.js";
 
 /** Readers see the old file or the new, never a part. Resolves to the plan's report. */
-export async function carryOut(plan: Plan, signal: AbortSignal): Promise<string> {
+export async function carryOut(plan: Plan, signal: AbortSignal, announce: () => Promise<void>): Promise<string> {
   const { place, before, after } = plan;
   if (before?.bytes.equals(after.bytes)) return `${place.name} already has this text. Nothing changed.`;
   signal.throwIfAborted();
@@ -14,9 +14,9 @@ export async function carryOut(plan: Plan, signal: AbortSignal): Promise<string>
     // A rename asks only the folder's permission, and would override the file's.
     if ((before.stats.mode & 0o222) === 0) throw new FileFailure(place.name, "is read-only.");
     await access(place.real, constants.W_OK);
-  } else {
-    await mkdir(dirname(place.real), { recursive: true });
   }
+  await announce();
+  if (!before) await mkdir(dirname(place.real), { recursive: true });
   const temporary = join(dirname(place.real), `.${randomUUID()}.tmp`);
   const handle = await open(temporary, "wx", before ? 0o600 : 0o666);
   try {

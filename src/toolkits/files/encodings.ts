@@ -2,7 +2,8 @@ import { StringDecoder } from "node:string_decoder";
 
 /**
  * Edits work on a file's code units, held one to a character of a string. That form loses nothing, not even bytes that
- * are invalid in the encoding, and CR and LF are themselves in it.
+ * are invalid in the encoding, and CR and LF are themselves in it. In a legacy encoding the units are characters instead,
+ * since the second byte of one may look like ASCII. Those can lose bytes, so an edit checks them first.
  */
 export interface Encoding {
   readonly name: string;
@@ -15,11 +16,6 @@ export interface Encoding {
   unitsOfBytes(bytes: Buffer): string;
   bytesOfUnits(units: string): Buffer;
 }
-
-const singleBytes: Pick<Encoding, "unitsOfBytes" | "bytesOfUnits"> = {
-  unitsOfBytes: (bytes) => bytes.toString("latin1"),
-  bytesOfUnits: (units) => Buffer.from(units, "latin1"),
-};
 
 function standardDecoder(label: string): (chunk?: Buffer) => string {
   const decoder = new TextDecoder(label);
@@ -39,11 +35,12 @@ function utf8Decoder(): (chunk?: Buffer) => string {
 }
 
 export const UTF_8: Encoding = {
-  ...singleBytes,
   name: "UTF-8",
   mark: "\xef\xbb\xbf",
   decoder: utf8Decoder,
   unitsOfText: (text) => (text.isWellFormed() ? Buffer.from(text).toString("latin1") : undefined),
+  unitsOfBytes: (bytes) => bytes.toString("latin1"),
+  bytesOfUnits: (units) => Buffer.from(units, "latin1"),
 };
 
 function utf16(label: string, reorder: (bytes: Buffer) => Buffer): Encoding {
@@ -57,27 +54,27 @@ function utf16(label: string, reorder: (bytes: Buffer) => Buffer): Encoding {
   };
 }
 
-export const UTF_16_LE: Encoding = utf16("utf-16le", (bytes) => bytes);
-export const UTF_16_BE: Encoding = utf16("utf-16be", (bytes) => Buffer.from(bytes).swap16());
+const UTF_16_LE: Encoding = utf16("utf-16le", (bytes) => bytes);
+const UTF_16_BE: Encoding = utf16("utf-16be", (bytes) => Buffer.from(bytes).swap16());
 
-/** Bytes 0x80 to 0x9F. The TextDecoder of some Node versions reads them as Latin-1, which loses the euro and quotes. */
-const WINDOWS_ROW = "€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’“”•–—˜™š›œ\x9džŸ";
+export const UNICODE: readonly Encoding[] = [UTF_8, UTF_16_LE, UTF_16_BE];
 
-export const WINDOWS_1252: Encoding = {
-  ...singleBytes,
-  name: "Windows-1252",
-  decoder: () => (chunk) =>
-    chunk?.toString("latin1").replace(/[\x80-\x9f]/g, (unit) => WINDOWS_ROW.charAt(unit.charCodeAt(0) - 0x80)) ?? "",
-  unitsOfText(text) {
-    let fits = true;
-    const units = text.replace(/[\x80-\x9f\u0100-\uffff]/g, (character) => {
-      const index = WINDOWS_ROW.indexOf(character);
-      fits &&= index >= 0;
-      return String.fromCharCode(0x80 + index);
-    });
-    return fits ? units : undefined;
-  },
-};
+/** For a name that `encodingOf` gave. */
+export async function encodingNamed(name: string): Promise<Encoding> {
+  const unicode = { "UTF-8": UTF_8, "UTF-16LE": UTF_16_LE, "UTF-16BE": UTF_16_BE }[name];
+  if (unicode) return unicode;
+  const iconv = await import("iconv-lite");
+  return {
+    name,
+    decoder() {
+      const decoder = iconv.getDecoder(name);
+      return (chunk) => (chunk ? decoder.write(chunk) : decoder.end()) ?? "";
+    },
+    unitsOfText: (text) => (iconv.decode(iconv.encode(text, name), name) === text ? text : undefined),
+    unitsOfBytes: (bytes) => iconv.decode(bytes, name),
+    bytesOfUnits: (units) => iconv.encode(units, name),
+  };
+}
 
 export function decode(bytes: Buffer, encoding: Encoding): string {
   const next = encoding.decoder();

@@ -2,13 +2,6 @@ export function withLf(text: string): string {
   return text.replace(/\r\n?/g, "\n");
 }
 
-/** Where a position in `withLf(text)` lies in `text`. */
-export function offsetIn(text: string, position: number): number {
-  let offset = position;
-  for (let at = text.indexOf("\r\n"); at >= 0 && at < offset; at = text.indexOf("\r\n", at + 2)) offset++;
-  return offset;
-}
-
 /** The ending of the line at the offset, or else of the last line that has one. */
 export function endingAt(text: string, offset: number): string {
   const own = /\r\n?|\n/.exec(text.slice(offset))?.[0];

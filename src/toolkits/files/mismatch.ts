@@ -21,7 +21,7 @@ export function describeAmbiguous(text: string, wanted: string): string {
     places.push(`line ${lineNumberAt(text, at)}: ${excerptAround(line, at - start)}`);
   }
   const count = `${at < 0 ? "" : "more than "}${places.length}`;
-  return `has old_text ${count} times. Add nearby lines to old_text, so that it matches once.\n${places.join("\n")}`;
+  return `has old_text ${count} times. Add nearby lines to old_text, so that it matches once, or set replace_all.\n${places.join("\n")}`;
 }
 
 /** The lines are shown bare, as a model copies whatever stands beside them. */

@@ -12,8 +12,8 @@ export interface OpenFile {
   readonly head: Buffer;
   /** All of the file from its start. A chunk is valid only until the next is asked for. */
   chunks(): AsyncGenerator<Buffer>;
-  /** Holds the whole file in memory: check its size first. */
-  bytes(): Promise<Buffer>;
+  /** Holds the file in memory, to the end of the chunk that reaches `limit`. Without one, check its size first. */
+  bytes(limit?: number): Promise<Buffer>;
 }
 
 /** Opens a regular file for the time of the work. Every read heeds the signal. */
@@ -41,15 +41,26 @@ export async function withFile<T>(
         buffer ??= Buffer.allocUnsafe(CHUNK_BYTES);
       }
     }
-    async function bytes(): Promise<Buffer> {
+    async function bytes(limit = Number.POSITIVE_INFINITY): Promise<Buffer> {
       const copies: Buffer[] = [];
-      for await (const chunk of chunks()) copies.push(Buffer.from(chunk));
+      for await (const chunk of chunks()) {
+        if (copies.push(Buffer.from(chunk)) * CHUNK_BYTES >= limit) break;
+      }
       return Buffer.concat(copies);
     }
     return await work({ name: place.name, stats, head, chunks, bytes });
   } finally {
     await handle.close();
   }
+}
+
+/** The file as it is now, so that every look at it sees the same bytes. Check its size first. */
+export async function inMemory(file: OpenFile): Promise<OpenFile> {
+  const bytes = await file.bytes();
+  async function* chunks(): AsyncGenerator<Buffer> {
+    for (let at = 0; at < bytes.length; at += CHUNK_BYTES) yield bytes.subarray(at, at + CHUNK_BYTES);
+  }
+  return { ...file, head: bytes.subarray(0, CHUNK_BYTES), chunks, bytes: async () => bytes };
 }
 
 async function readAt(handle: FileHandle, buffer: Buffer, position: number): Promise<Buffer> {

@@ -1,5 +1,7 @@
+import { coerce } from "../../core/coerce.js";
+import type { JsonValue } from "../../core/json.js";
 import * as s from "../../core/shape.js";
-import { planEdit } from "./edit-file.js";
+import { EDIT_SCHEMA, type EditInput, planEdit } from "./edit-file.js";
 import type { FileToolsOptions } from "./file-tools.js";
 import { Root } from "./root.js";
 import { type Plan, shownText } from "./text-file.js";
@@ -31,7 +33,10 @@ export async function previewFileChange(
     return changeOf(await root.within(write.path, (place) => planWrite(place, write)));
   }
   if (name === "edit_file") {
-    const edit = textFields(input, "path", "old_text", "new_text");
+    // As the loop mends it, so that "false" for replace_all shows what would really be done.
+    const edit = coerce(input as JsonValue, EDIT_SCHEMA) as unknown as EditInput;
+    textFields(edit, "path", "old_text", "new_text");
+    for (const more of [edit.more_edits ?? []].flat()) textFields(more, "old_text", "new_text");
     return changeOf(await root.within(edit.path, (place) => planEdit(place, edit)));
   }
   return undefined;

@@ -1,11 +1,13 @@
 import { type AnyTool, ToolError, tool } from "../../index.js";
-import { requireEncoding } from "./detect-encoding.js";
+import { type Seen, seenIn } from "../../loop/tools/seen.js";
+import { MAX_TEXT_BYTES, requireEncoding } from "./detect-encoding.js";
 import { FileFailure } from "./failures.js";
+import { noteRead } from "./freshness.js";
 import { readImage } from "./image.js";
 import { linesOf } from "./lines.js";
-import { type OpenFile, withFile } from "./open-file.js";
+import { inMemory, type OpenFile, withFile } from "./open-file.js";
 import { PAGE_CHARS, Page } from "./page.js";
-import type { Root } from "./root.js";
+import type { Place, Root } from "./root.js";
 
 const MAX_LINES = 2_000;
 
@@ -34,37 +36,61 @@ export function readFileTool(root: Root): AnyTool {
     readOnly: true,
     retention: "requery",
     paths: root.paths,
-    execute: (input: ReadInput, { signal }) =>
+    execute: (input: ReadInput, call) =>
       root.within(input.path, (place) =>
-        withFile(place, signal, async (file) => (await readImage(file)) ?? readText(file, input)),
+        withFile(
+          place,
+          call.signal,
+          async (file) => (await readImage(file)) ?? readText(place, file, input, seenIn(call)),
+        ),
       ),
   });
 }
 
 /** Lines carry no numbers, since a small model copies them into its edits. */
-async function readText(file: OpenFile, input: ReadInput): Promise<string> {
+async function readText(place: Place, opened: OpenFile, input: ReadInput, seen: Seen): Promise<string> {
   // Models that count from 0 mean the start.
   const first = input.start_line || 1;
   const skip = (input.start_column || 1) - 1;
   const last = input.end_line ?? Number.POSITIVE_INFINITY;
   if (last < first) throw new ToolError("end_line is before start_line.");
+  // A bigger file cannot be written, and counting its lines would make every page slow.
+  const isSmall = opened.stats.size <= MAX_TEXT_BYTES;
+  const file = isSmall ? await inMemory(opened) : opened;
+  const { lines, count, cutAt } = await pageOf(file, { first, last, skip }, isSmall);
+  if (count > 0 && count < first) throw new FileFailure(file.name, `ends at line ${count}. Use a smaller start_line.`);
+  const end = first + lines.length - 1;
+  if (isSmall) noteRead(seen, place, await file.bytes(), first, end < count ? end + 1 : undefined);
+  if (count === 0) return "[The file is empty.]";
+
+  const text = `${lines.join("\n")}\n`;
+  const length = isSmall ? `of ${count}` : `of a ${Math.round(file.stats.size / 2 ** 20)} MB file`;
+  if (cutAt) {
+    const onward = !isSmall || end < count ? ` To skip it, use start_line ${end + 1}.` : "";
+    return `${text}[Line ${end} ${length} is cut. For its rest, use start_line ${end} and start_column ${cutAt}.${onward}]`;
+  }
+  if (end < count) return `${text}[Lines ${first}-${end} ${length}. For more, use start_line ${end + 1}.]`;
+  return first > 1 ? `${text}[Lines ${first}-${end} of ${count}.]` : text;
+}
+
+/** `count` is the number of lines that were passed: all with `countsAll`. `cutAt` is where a cut last line goes on. */
+async function pageOf(
+  file: OpenFile,
+  { first, last, skip }: Readonly<Record<"first" | "last" | "skip", number>>,
+  countsAll: boolean,
+): Promise<{ lines: readonly string[]; count: number; cutAt: number | undefined }> {
   const page = new Page(MAX_LINES);
-  const shown = (note = ""): string => `${page.lines.join("\n")}\n${note}`;
   let count = 0;
+  let cutAt: number | undefined;
+  let isFull = false;
   for await (const lines of linesOf(file, await requireEncoding(file), { skip, maxChars: PAGE_CHARS })) {
     for (const { number, text, isCut } of lines) {
       count = number;
-      if (number < first) continue;
-      const isPastEnd = number > last || (skip > 0 && number > first);
-      if (isPastEnd || !page.add(text))
-        return shown(`[Lines ${first}-${number - 1}. For more, use start_line ${number}.]`);
-      if (isCut) {
-        const rest = `start_line ${number} and start_column ${skip + text.length + 1}`;
-        return shown(`[Line ${number} is cut. For its rest, use ${rest}. To skip it, use start_line ${number + 1}.]`);
-      }
+      if (number < first || isFull) continue;
+      isFull = number > last || (skip > 0 && number > first) || !page.add(text);
+      if (!isFull && isCut) [isFull, cutAt] = [true, skip + text.length + 1];
     }
+    if (isFull && !countsAll) break;
   }
-  if (count === 0) return "[The file is empty.]";
-  if (count < first) throw new FileFailure(file.name, `ends at line ${count}. Use a smaller start_line.`);
-  return shown();
+  return { lines: page.lines, count, cutAt };
 }

@@ -1,4 +1,4 @@
-import { lstat, realpath } from "node:fs/promises";
+import { lstat, readdir, realpath } from "node:fs/promises";
 import { isAbsolute, join, relative, resolve, sep } from "node:path";
 import { ToolError } from "../../index.js";
 import { FileFailure, inPlainWords, systemCode } from "./failures.js";
@@ -36,7 +36,7 @@ export class Root {
     if (!steps) throw new FileFailure(path, "is outside the project. Use a relative path, such as src/main.js.");
     let real = root;
     for (const step of steps) {
-      real = join(real, step);
+      real = join(real, await asSaved(real, step));
       if (!(await isLink(real))) continue;
       // One message for both cases, so that it tells nothing of what exists outside.
       const target = await realpath(real).catch(() => undefined);
@@ -53,6 +53,22 @@ function stepsTo(path: string, from: string): string[] | undefined {
   const way = relative(from, path);
   const steps = way === "" ? [] : way.split(sep);
   return steps[0] === ".." || isAbsolute(way) ? undefined : steps;
+}
+
+/**
+ * Nobody types the narrow space and the curly apostrophe in the name of a macOS screenshot, or can see how an accent is
+ * stored. So a name that does not exist stands for the folder's only entry that looks the same.
+ */
+async function asSaved(folder: string, name: string): Promise<string> {
+  if (!/[ '\P{ASCII}]/u.test(name) || (await lstat(join(folder, name)).catch(() => undefined))) return name;
+  const typed = (text: string): string =>
+    text
+      .normalize()
+      .replace(/\p{Zs}/gu, " ")
+      .replaceAll("’", "'");
+  const wanted = typed(name);
+  const [only, other] = (await readdir(folder).catch(() => [])).filter((entry) => typed(entry) === wanted);
+  return only !== undefined && other === undefined ? only : name;
 }
 
 async function isLink(path: string): Promise<boolean> {

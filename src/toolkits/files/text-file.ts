@@ -3,10 +3,10 @@ import { MAX_TEXT_BYTES, requireEncoding } from "./detect-encoding.js";
 import { decode, type Encoding } from "./encodings.js";
 import { FileFailure } from "./failures.js";
 import { withLf } from "./line-endings.js";
-import { withFile } from "./open-file.js";
+import { inMemory, withFile } from "./open-file.js";
 import type { Place } from "./root.js";
 
-interface TextFile {
+export interface TextFile {
   readonly stats: Stats;
   readonly bytes: Buffer;
   readonly encoding: Encoding;
@@ -20,15 +20,17 @@ export interface Plan {
   readonly after: Pick<TextFile, "bytes" | "encoding">;
   /** What the model is told once it is made. */
   readonly report: string;
+  /** How often each edit matched. Nothing if the whole text is replaced. */
+  readonly matches?: readonly number[];
 }
 
 export function loadText(place: Place, signal?: AbortSignal): Promise<TextFile> {
-  return withFile(place, signal, async (file) => {
-    const encoding = await requireEncoding(file);
-    if (file.stats.size > MAX_TEXT_BYTES) {
+  return withFile(place, signal, async (opened) => {
+    if (opened.stats.size > MAX_TEXT_BYTES) {
       throw new FileFailure(place.name, `is too big to change (over ${MAX_TEXT_BYTES / 2 ** 20} MB).`);
     }
-    return { stats: file.stats, bytes: await file.bytes(), encoding };
+    const file = await inMemory(opened);
+    return { stats: file.stats, bytes: await file.bytes(), encoding: await requireEncoding(file) };
   });
 }
 

@@ -1,18 +1,18 @@
-import { type AnyTool, tool } from "../../index.js";
-import { carryOut } from "./atomic-write.js";
+import type { AnyTool } from "../../index.js";
 import { UTF_8 } from "./encodings.js";
 import { FileFailure, systemCode } from "./failures.js";
 import { endingAt, withEndingsOf } from "./line-endings.js";
-import type { Place, Root } from "./root.js";
+import type { Place } from "./root.js";
 import { loadText, type Plan, requireUnits, unitsOf } from "./text-file.js";
+import { type WriterSetup, writerTool } from "./writer.js";
 
 interface WriteInput {
   readonly path: string;
   readonly content: string;
 }
 
-export function writeFileTool(root: Root, needsApproval: boolean): AnyTool {
-  return tool({
+export function writeFileTool(setup: WriterSetup): AnyTool {
+  return writerTool(setup, planWrite, {
     name: "write_file",
     description: "Create a text file, or replace all of its text. To change only a part, use edit_file.",
     input: {
@@ -22,10 +22,6 @@ export function writeFileTool(root: Root, needsApproval: boolean): AnyTool {
       additionalProperties: false,
     },
     idempotent: true,
-    needsApproval,
-    paths: root.paths,
-    execute: (input: WriteInput, { signal }) =>
-      root.within(input.path, async (place) => carryOut(await planWrite(place, input, signal), signal)),
   });
 }
 

@@ -1,5 +1,7 @@
 import { chmodSync, readdirSync, statSync } from "node:fs";
-import { fileTools, previewFileChange } from "steadyloop/node";
+import fc from "fast-check";
+import { type FileToolsOptions, fileTools, previewFileChange } from "steadyloop/node";
+import { callTool } from "steadyloop/testing";
 import { describe, expect, it } from "vitest";
 import { failureOf, makeLoop, resultsIn, textIn } from "../../support/harness.js";
 import { ENCODINGS, makeProject } from "./project.js";
@@ -71,6 +73,91 @@ describe("an edit that cannot be placed", () => {
     const { refused } = makeProject({ a: "aaa", b: "a".repeat(1_000_000) });
     expect(await refused("edit_file", { path: "a", old_text: "aa", new_text: "" })).toContain("2 times");
     expect((await refused("edit_file", { path: "b", old_text: "aa", new_text: "" })).length).toBeLessThan(2_000);
+  });
+});
+
+describe("several edits in one call", () => {
+  const first = { path: "a", old_text: "total", new_text: "add" };
+
+  it("are made in order", async () => {
+    const { ok, bytes } = makeProject({ a: CODE });
+    const more_edits = [
+      { old_text: "items", new_text: "rows", replace_all: true },
+      { old_text: "add(rows)", new_text: "add(rows=[])" },
+    ];
+    expect(await ok("edit_file", { ...first, more_edits })).toBe(
+      "Edited a at line 3, in 4 places from line 3, at line 3.",
+    );
+    expect(String(bytes("a"))).toBe(CODE.replaceAll("items", "rows").replace("total(rows)", "add(rows=[])"));
+  });
+
+  it("are all left unmade if one fails, which is named", async () => {
+    const { refused, bytes } = makeProject({ a: CODE });
+    const more_edits = [{ old_text: "def total", new_text: "" }];
+    expect(await refused("edit_file", { ...first, more_edits })).toMatch(/^No edit was made. Edit 1 of more_edits/);
+    expect(String(bytes("a"))).toBe(CODE);
+  });
+
+  it("are previewed as they would be made, also from an input that the loop mends", async () => {
+    const { root, ok, bytes } = makeProject({ a: CODE });
+    const more_edits = JSON.stringify([{ old_text: "items", new_text: "rows", replace_all: "true" }]);
+    const input = { ...first, replace_all: null, more_edits };
+    const change = await previewFileChange({ root }, "edit_file", input);
+    await ok("edit_file", input);
+    expect(change).toMatchObject({ before: CODE, after: String(bytes("a")) });
+    const ambiguous = { path: "a", old_text: "rows", new_text: "", replace_all: "false" };
+    await expect(previewFileChange({ root }, "edit_file", ambiguous)).rejects.toThrow("4 times");
+  });
+});
+
+describe("replace_all", () => {
+  it("does what replaceAll does, in a file with CRLF", async () => {
+    const { root, put } = makeProject();
+    const text = (minLength: number, maxLength: number) =>
+      fc.string({ unit: fc.constantFrom(..."aé\n"), minLength, maxLength });
+    const property = fc.asyncProperty(text(0, 20), text(1, 3), text(0, 3), async (rest, old_text, new_text) => {
+      const before = `${rest}${old_text}${rest}\n`;
+      put("a", before.replaceAll("\n", "\r\n"));
+      const input = { path: "a", old_text, new_text, replace_all: true };
+      expect((await previewFileChange({ root }, "edit_file", input))?.after).toBe(
+        before.replaceAll(old_text, new_text),
+      );
+    });
+    await fc.assert(property, { seed: 7, numRuns: 100 });
+  });
+
+  it("gives each new line the ending of its own line, and reaches a last line that has none", async () => {
+    const { ok, bytes } = makeProject({ a: "x\r\nx\nx" });
+    await ok("edit_file", { path: "a", old_text: "x\n", new_text: "y\nz\n", replace_all: true });
+    expect(String(bytes("a"))).toBe("y\r\nz\r\ny\nz\ny\nz");
+  });
+});
+
+describe("beforeWrite", () => {
+  const writer = (root: string, beforeWrite: FileToolsOptions["beforeWrite"]) =>
+    fileTools({ root, beforeWrite }).find(({ name }) => name === "write_file") ?? expect.unreachable();
+
+  it("is awaited with the exact bytes while the old file still stands, and only for a real change", async () => {
+    const saved = ENCODINGS["UTF-16 LE"]("é\r\n");
+    const { root, at, bytes } = makeProject({ a: saved });
+    const heard: unknown[] = [];
+    const tool = writer(root, async (write, { callId }) => {
+      await new Promise(setImmediate);
+      heard.push({ ...write, callId, isOld: bytes("a").equals(saved) });
+    });
+    for (const path of ["./a", "a", "b/c"]) await callTool(tool, { path, content: "x\n" });
+    const callId = expect.stringMatching(/^call/);
+    expect(heard).toEqual([
+      { path: at("a"), before: saved, after: bytes("a"), callId, isOld: true },
+      { path: at("b/c"), before: undefined, after: Buffer.from("x\n"), callId, isOld: false },
+    ]);
+  });
+
+  it("stops the write if it throws", async () => {
+    const { root } = makeProject();
+    const tool = writer(root, () => Promise.reject(new Error("No backup could be made.")));
+    const { text } = await callTool(tool, { path: "b/c", content: "" });
+    expect([text, readdirSync(root)]).toEqual(["b/c was not written: No backup could be made.", []]);
   });
 });
 

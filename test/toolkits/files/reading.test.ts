@@ -1,4 +1,4 @@
-import { truncateSync } from "node:fs";
+import { symlinkSync, truncateSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { makeProject } from "./project.js";
 
@@ -8,9 +8,10 @@ describe("read_file", () => {
   it("gives a range of lines, and says where the file goes on or ends", async () => {
     const { ok, refused } = makeProject({ a: "1\n2\n3\n4\n", empty: "" });
     expect(await ok("read_file", { path: "a", start_line: 2, end_line: 3 })).toBe(
-      "2\n3\n[Lines 2-3. For more, use start_line 4.]",
+      "2\n3\n[Lines 2-3 of 4. For more, use start_line 4.]",
     );
     expect(await ok("read_file", { path: "a", start_line: 0, end_line: 9 })).toBe("1\n2\n3\n4\n");
+    expect(await ok("read_file", { path: "a", start_line: 3 })).toBe("3\n4\n[Lines 3-4 of 4.]");
     expect(await refused("read_file", { path: "a", start_line: 5 })).toContain("ends at line 4");
     expect(await refused("read_file", { path: "a", start_line: 3, end_line: 2 })).toContain("before start_line");
     expect(await ok("read_file", { path: "empty" })).toBe("[The file is empty.]");
@@ -24,7 +25,7 @@ describe("read_file", () => {
       const page = await ok("read_file", { path: "a", ...next });
       expect(page.length).toBeLessThan(12_200);
       const [note = "", start_line, start_column] =
-        /\[Line.*?start_line (\d+)(?: and start_column (\d+))?.*$/.exec(page) ?? [];
+        /\[Lines? [\d-]+ of 3002(?:.*?start_line (\d+)(?: and start_column (\d+))?)?.*$/.exec(page) ?? [];
       seen += page.slice(0, page.length - note.length - (start_column ? 1 : 0));
       next = start_line ? { start_line, start_column } : undefined;
     }
@@ -52,6 +53,31 @@ describe("read_file", () => {
   });
 });
 
+describe("a name as it is typed", () => {
+  it.each([
+    ["Screenshot 2024-05-01 at 9.41.07\u202fAM.txt", "Screenshot 2024-05-01 at 9.41.07 AM.txt"],
+    ["Capture d’e\u0301cran.txt", "Capture d'\u00e9cran.txt"],
+    ["e\u0301te\u0301/caf\u00e9", "\u00e9t\u00e9/cafe\u0301"],
+  ])("opens %j, and a write makes no twin of it", async (saved, path) => {
+    const { ok, bytes } = makeProject({ [saved]: "one" });
+    expect(await ok("read_file", { path })).toBe("one\n");
+    await ok("write_file", { path, content: "two" });
+    expect(String(bytes(saved))).toBe("two");
+  });
+
+  it("means the file of exactly that name, and none of two that look alike", async () => {
+    const { ok, refused } = makeProject({ "a b": "plain", "a\u202fb": "narrow", "c\u202fd": "", "c\u00a0d": "" });
+    expect(await ok("read_file", { path: "a b" })).toBe("plain\n");
+    expect(await refused("read_file", { path: "c d" })).toContain("does not exist");
+  });
+
+  it("does not lead out of the root through a link that looks the same", async () => {
+    const { at, outside, refused } = makeProject();
+    symlinkSync(outside, at("a\u202fb"));
+    expect(await refused("write_file", { path: "a b/c", content: "" })).toContain("leads outside");
+  });
+});
+
 describe("a file of 2 GB", () => {
   function hugeFiles() {
     const project = makeProject({ text: "line\n".repeat(2_000), binary: "", image: PNG });
@@ -62,7 +88,9 @@ describe("a file of 2 GB", () => {
   it("is never held in memory, nor is its one long line", async () => {
     const { at, ok, refused } = hugeFiles();
     const peakKb = process.resourceUsage().maxRSS;
-    expect(await ok("read_file", { path: "text", start_line: 2_001 })).toContain("[Line 2001 is cut.");
+    expect(await ok("read_file", { path: "text", start_line: 2_001 })).toContain(
+      "[Line 2001 of a 2048 MB file is cut.",
+    );
     expect(await ok("search_files", { pattern: "line" })).toContain("There are more matches");
     expect(await refused("read_file", { path: "binary" })).toContain("binary");
     expect(await refused("read_file", { path: "image" })).toContain("too big");

@@ -1,0 +1,58 @@
+// Whether the model knows a file as it is now. The session's journal keeps a version for each file: a hash of its
+// bytes, or while a changed file is being read again page by page, the hash, "@" and the first line not yet read.
+import { createHash } from "node:crypto";
+import type { Seen } from "../../loop/tools/seen.js";
+import { FileFailure } from "./failures.js";
+import type { Place } from "./root.js";
+import type { Plan } from "./text-file.js";
+
+const ABSENT = "absent";
+
+/** `next` is the first line after the page, unless that reached the file's end. */
+export function noteRead(seen: Seen, place: Place, bytes: Buffer, first: number, next: number | undefined): void {
+  const [key, version] = [hash(place.real), hash(bytes)];
+  const known = seen.get(key) ?? version;
+  // The change may be on any page, so only all of them, in order, make the model's view fresh.
+  const unread = firstUnread(known, version);
+  if (known === version || (first <= unread && next === undefined)) seen.set(key, version);
+  else if (first <= unread && next !== undefined) seen.set(key, `${version}@${Math.max(next, unread)}`);
+}
+
+/**
+ * Refuses to replace a file that has changed since the session saw it. An edit may go on, as it leaves the change alone.
+ * Returns whether the model's view is fresh. A file that the session has never seen counts as seen now.
+ */
+export function checkFresh(seen: Seen, { place, before, after, matches }: Plan): boolean {
+  const [key, version] = [hash(place.real), before ? hash(before.bytes) : ABSENT];
+  const known = seen.get(key) ?? version;
+  // Nothing is lost where the file is gone, or has the new text already, as when a call is repeated after a crash.
+  if (known === version || !before || (!matches && before.bytes.equals(after.bytes))) {
+    seen.set(key, version);
+    return true;
+  }
+  if (matches) return false;
+  const unread = firstUnread(known, version);
+  const cure = unread > 1 ? `Read the rest of it, from start_line ${unread},` : "Read all of it again";
+  throw new FileFailure(
+    place.name,
+    `was not written: it has changed since you last saw it, and that change would be lost. ${cure} and keep the change, or use edit_file.`,
+  );
+}
+
+export function noteWritten(seen: Seen, { place, after }: Plan): void {
+  seen.set(hash(place.real), hash(after.bytes));
+}
+
+/** What an approver was shown beyond the input: the file that the path led to, and how often each edit matched. */
+export function scopeOf(callId: string, input: unknown, { place, matches }: Plan): [key: string, scope: string] {
+  return [hash(JSON.stringify([callId, input])), hash(JSON.stringify([place.name, matches]))];
+}
+
+function firstUnread(known: string, version: string): number {
+  return known.startsWith(`${version}@`) ? Number(known.slice(version.length + 1)) : 1;
+}
+
+/** It is stored, so it must never change. */
+function hash(data: string | Buffer): string {
+  return createHash("sha256").update(data).digest("base64url").slice(0, 16);
+}
