@@ -96,5 +96,5 @@ export async function startProxy(port: number, { identity, intercept }: ProxyOpt
     onward.on("error", () => socket.destroy());
     socket.on("error", () => {}).on("close", () => onward.destroy());
   });
-  return { requests, sockets: proxy.sockets, address: `${LOOPBACK}:${proxy.port}` };
+  return { requests, server: proxy.server, sockets: proxy.sockets, address: `${LOOPBACK}:${proxy.port}` };
 }

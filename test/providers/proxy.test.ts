@@ -96,6 +96,7 @@ describe.each(["https", "http"])("a request to an %s server", (scheme) => {
     const { client, proxy, received, variable } = await setUp(scheme, { intercept: (socket) => socket.destroy() });
     const error = await failureOf(client.generate(request()));
     expect(error).toMatchObject({ kind: "network", message: expect.stringMatching(`${proxy.address}.*${variable}`) });
+    expect(error.cause).toMatchObject({ cause: { code: "ECONNRESET" } });
     expect(received).toEqual([]);
   });
 
@@ -140,6 +141,28 @@ describe("a tunnel", () => {
     await client.generate(request());
     expect(printed(proxy.requests[0]?.headers)).not.toContain(KEY);
     expect(received[0]?.headers).not.toHaveProperty("proxy-authorization");
+  });
+
+  test.each(["SSH-2.0 PASSWORD\r\n\r\n", "HTTP/1.1 200 OK\r\nPASSWORD\r\n\r\n"])(
+    "fails, and shows no password, if the proxy answers %j",
+    async (reply) => {
+      const { client } = await setUp("https", {
+        intercept: (socket) => socket.end(reply.replace("PASSWORD", PASSWORD)),
+      });
+      const error = await failureOf(client.generate(request()));
+      expect(error).toMatchObject({ kind: "network", message: expect.stringContaining("HTTPS_PROXY") });
+      expect(printed(error)).not.toMatch(ANY_SECRET);
+    },
+  );
+
+  test("that is cancelled while it opens leaves another request's alone", async () => {
+    const { client, proxy } = await setUp("https");
+    const controller = new AbortController();
+    const cancelled = client.generate(request(), { signal: controller.signal });
+    const other = client.generate(request());
+    proxy.server.once("connect", () => controller.abort("Stop"));
+    await expect(cancelled).rejects.toBe("Stop");
+    expect((await other).finishReason).toBe("stop");
   });
 
   test("carries nothing to a server with another's certificate", async () => {

@@ -57,6 +57,7 @@ function open(
           path: url.pathname + url.search,
           agent: agentFor(secure, proxy, reuse),
         });
+  if (tunnel.opening) tunnel.request = request;
   for (const chunk of body ?? []) request.write(chunk);
   return request.end();
 }
@@ -123,7 +124,7 @@ export const transport: Transport = (outgoing, receiver) => {
   return {
     close() {
       closed = true;
-      tunnel.opening?.destroy();
+      tunnel.opening?.abort();
       request.destroy();
     },
     release() {

@@ -5,7 +5,9 @@ import { ProxyFailure } from "./transport.js";
 
 /** Not a callback: a pooled socket keeps its first request's options, and through a closure that request's whole loop. */
 export interface PendingTunnel {
-  opening?: ClientRequest;
+  /** The request that waits for it. */
+  request?: ClientRequest;
+  opening?: AbortController;
 }
 
 export interface TunnelOptions extends RequestOptions {
@@ -21,38 +23,51 @@ interface Connector {
   ): Duplex | undefined;
 }
 
-/** An HTTPS agent whose connections run through `CONNECT` tunnels. The proxy learns the host and port, and no more. */
+/**
+ * An HTTPS agent whose connections run through `CONNECT` tunnels. The proxy learns the host and port, and no more.
+ * The pool stays Node's, so that the library can load late and each tunnel can be cancelled alone.
+ */
 export function tunnelAgent(proxy: ProxyServer, options: AgentOptions): Agent {
   const agent = new (process.getBuiltinModule("node:https").Agent)(options);
   const connector = agent as unknown as Connector;
   const startTls = connector.createConnection.bind(agent);
   connector.createConnection = (target, done) => {
-    const authority = `${target.host?.includes(":") ? `[${target.host}]` : target.host}:${target.port}`;
-    const opening = moduleFor(proxy.secure).request({
-      ...addressOf(proxy),
-      method: "CONNECT",
-      path: authority,
-      headers: { host: authority, connection: "keep-alive", ...proxy.headers },
-      agent: false,
-    });
-    const { tunnel = {} } = target;
-    tunnel.opening = opening;
-    opening.on("error", (cause) => done(new ProxyFailure(proxy, undefined, cause)));
-    opening.on("connect", ({ statusCode = 0 }, socket) => {
-      tunnel.opening = undefined;
-      if (statusCode >= 200 && statusCode < 300)
-        return done(
-          null,
-          startTls({ ...target, socket }, () => {}),
-        );
-      // The body is the proxy's own. It must not pass for the server's answer, and it may quote the password.
-      socket.destroy();
-      done(new ProxyFailure(proxy, statusCode));
-    });
-    opening.end();
+    openTunnel(proxy, target)
+      .then((socket) => startTls({ ...target, socket }, () => {}))
+      .then((socket) => done(null, socket), done);
     return undefined;
   };
   return agent;
+}
+
+async function openTunnel(proxy: ProxyServer, { host, port, tunnel = {} }: TunnelOptions): Promise<Duplex> {
+  tunnel.opening = new AbortController();
+  const { signal } = tunnel.opening;
+  let status: number | undefined;
+  try {
+    const { HttpsProxyAgent } = await import("https-proxy-agent");
+    signal.throwIfAborted();
+    const opener = new HttpsProxyAgent(proxy.origin, {
+      headers: { connection: "keep-alive", ...proxy.headers },
+      signal,
+    });
+    opener.once("proxyConnect", ({ statusCode }: { statusCode: number }) => {
+      status = statusCode || undefined;
+    });
+    const target = { host: host ?? undefined, port: Number(port), secureEndpoint: false } as const;
+    const socket = await opener.connect(tunnel.request as ClientRequest, target);
+    if (status === 200) return socket;
+    // It would replay the proxy's own body, which must not pass for the server's answer, and may quote the password.
+    socket.destroy();
+  } catch (cause) {
+    // The library gives no code for a proxy that hangs up, as Node's own client does.
+    if (cause instanceof Error && /ended before/.test(cause.message)) Object.assign(cause, { code: "ECONNRESET" });
+    throw new ProxyFailure(proxy, undefined, cause);
+  } finally {
+    tunnel.opening = undefined;
+    tunnel.request = undefined;
+  }
+  throw new ProxyFailure(proxy, status);
 }
 
 /** Left to itself, Node would check the proxy's certificate against the `host` header, which names the server. */
