@@ -1,6 +1,7 @@
 import { ToolError } from "../../index.js";
-
-const MAX_ALTERNATIVES = 64;
+import type { Matcher } from "./matcher.js";
+import { escapeRegex } from "./pattern.js";
+import type { Place } from "./root.js";
 
 export const GLOB_SCHEMA = {
   type: "string",
@@ -8,57 +9,36 @@ export const GLOB_SCHEMA = {
   description: "Only files like this, such as *.py",
 } as const;
 
-/**
- * Knows `*`, `?`, `**` and `{a,b}`. A glob with no slash is for the file's name. It is not turned into a regular
- * expression, because one with many stars takes exponential time.
- */
-export function compileGlob(glob: string): (path: string) => boolean {
-  const alternatives = expand(glob).map((one) =>
-    (one.includes("/") ? one.replace(/^\.?\//, "").replace(/\/$/, "/**") : `**/${one}`).split("/"),
-  );
-  return (path) => alternatives.some((steps) => fits(steps, path.split("/"), "**", nameFits));
+/** Picks the places that fit. Models write a glob from the root as often as from the folder that they name. */
+export async function compileGlob(
+  glob: string,
+  start: Place,
+  matcher: Matcher,
+): Promise<<T extends Place>(places: readonly T[]) => Promise<T[]>> {
+  const { default: picomatch } = await import("picomatch");
+  const isNegated = /^!(?!\()/.test(glob);
+  const given = glob.slice(isNegated ? 1 : 0);
+  const path = given.replace(/^\.?\//, "").replace(/\/$/, "/**") || "**";
+  // Routes have names such as `(shop)/[id].tsx`, so the glob is also tried with only `*`, `?` and `{a,b}` as its syntax.
+  const forms = [path.replace(/\{([^{},]+)\}/g, "{$1,$1}"), path.replace(/[()[\]|+@!"]/g, "\\$&")];
+  const options = { dot: true, posix: true, nonegate: true, windows: false, contains: true };
+  const body = `(?:${forms.map((form) => picomatch.makeRe(form, options).source).join("|")})`;
+  // As in ripgrep, `!dist` leaves out what is in that folder.
+  const end = isNegated ? "(?:/|$)" : "$";
+  const fromFolder = `^(?:${escapeRegex(start.name)}/)?${body}${end}`;
+  // A choice with no slash is for a name, at any depth. In `{*.md,src/*.ts}`, only the first is.
+  const byName = given.includes("/") ? `/(?=[^/]*$)${body}$` : `/${body}${end}`;
+  const regex = new RegExp(/^\.?\//.test(given) ? fromFolder : `${fromFolder}|${byName}`, "s");
+  return async (places) => {
+    const positions = await matcher.positions(
+      regex,
+      places.map(({ name }) => name),
+    );
+    if (!positions) throw new ToolError("The glob is too slow. Use one with fewer stars.");
+    return places.filter((_, index) => (positions[index] === -1) === isNegated);
+  };
 }
 
-function nameFits(pattern: string, name: string): boolean {
-  return fits([...pattern], [...name], "*", (wanted, character) => wanted === "?" || wanted === character);
-}
-
-/** Only the latest star ever needs to take more, so the time is at most the product of the lengths. */
-function fits(
-  pattern: readonly string[],
-  items: readonly string[],
-  star: string,
-  same: (wanted: string, item: string) => boolean,
-): boolean {
-  let next = 0;
-  let afterStar = -1;
-  let taken = 0;
-  for (let index = 0; index < items.length; ) {
-    const wanted = pattern[next];
-    if (wanted === star) {
-      afterStar = ++next;
-      taken = index;
-    } else if (wanted !== undefined && same(wanted, items[index] ?? "")) {
-      next++;
-      index++;
-    } else if (afterStar >= 0) {
-      next = afterStar;
-      index = ++taken;
-    } else {
-      return false;
-    }
-  }
-  return pattern.slice(next).every((wanted) => wanted === star);
-}
-
-function expand(glob: string): string[] {
-  const done: string[] = [];
-  const open = [glob];
-  for (let one = open.pop(); one !== undefined; one = open.pop()) {
-    const [, head, choices, tail] = /^(.*?)\{([^{}]*,[^{}]*)\}(.*)$/s.exec(one) ?? [];
-    if (choices === undefined) done.push(one);
-    else open.push(...choices.split(",").map((choice) => head + choice + tail));
-    if (done.length + open.length > MAX_ALTERNATIVES) throw new ToolError("The glob has too many choices. Use fewer.");
-  }
-  return done;
+export function noFileFits(glob: string): string {
+  return `The glob ${JSON.stringify(glob)} matches no file.`;
 }

@@ -1,5 +1,6 @@
 import { type AnyTool, tool } from "../../index.js";
-import { GLOB_SCHEMA } from "./glob.js";
+import { GLOB_SCHEMA, noFileFits } from "./glob.js";
+import { withMatcher } from "./matcher.js";
 import { Omissions } from "./omissions.js";
 import { Page } from "./page.js";
 import type { Place, Root } from "./root.js";
@@ -27,12 +28,17 @@ export function listFilesTool(root: Root): AnyTool {
   });
 }
 
-async function list(start: Place, glob: string | undefined, signal: AbortSignal): Promise<string> {
+function list(start: Place, glob: string | undefined, signal: AbortSignal): Promise<string> {
   const page = new Page(MAX_ENTRIES);
   const unreadable = new Omissions("Could not read");
   const shown = (...notes: string[]): string => [...page.lines.sort(), ...notes, ...unreadable.notes].join("\n");
-  for await (const { name, kind } of walk(start, { glob, signal, onUnreadable: unreadable.add })) {
-    if (!page.add(kind === "folder" ? `${name}/` : name)) return shown("[There are more. Give a subfolder or a glob.]");
-  }
-  return page.lines.length > 0 ? shown() : shown("No files found.");
+  return withMatcher(signal, async (matcher) => {
+    const options = { glob, batchSize: MAX_ENTRIES + 1, matcher, signal, onUnreadable: unreadable.add };
+    for await (const entries of walk(start, options)) {
+      const fits = entries.every(({ name, kind }) => page.add(kind === "folder" ? `${name}/` : name));
+      if (!fits) return shown("[There are more. Give a subfolder or a glob.]");
+    }
+    if (page.lines.length > 0) return shown();
+    return shown(glob ? `No files found. ${noFileFits(glob)}` : "No files found.");
+  });
 }

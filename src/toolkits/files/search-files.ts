@@ -1,31 +1,37 @@
 import { type AnyTool, ToolError, tool } from "../../index.js";
 import { detectEncoding, requireEncoding } from "./detect-encoding.js";
-import { excerptAround } from "./excerpt.js";
 import { isAboutOneFile } from "./failures.js";
-import { GLOB_SCHEMA } from "./glob.js";
+import { GLOB_SCHEMA, noFileFits } from "./glob.js";
 import { linesOf } from "./lines.js";
-import { Matcher } from "./matcher.js";
+import { MAX_LINE_CHARS, type Matcher, withMatcher } from "./matcher.js";
+import { Matches } from "./matches.js";
 import { Omissions } from "./omissions.js";
 import { withFile } from "./open-file.js";
-import { Page } from "./page.js";
+import { compilePattern, type Pattern } from "./pattern.js";
+import { ripgrepFilter } from "./ripgrep.js";
 import type { Place, Root } from "./root.js";
 import { walk } from "./walk.js";
 
-const MAX_MATCHES = 100;
-const MAX_LINE_CHARS = 1_000_000;
+/** Each batch starts ripgrep once. */
+const BATCH_ENTRIES = 6_000;
+/** Few enough that a search which fills its page reads little more than it needs. */
+const FILES_SIFTED_AT_ONCE = 256;
 
 interface SearchInput {
   readonly pattern: string;
   readonly path?: string;
   readonly glob?: string;
   readonly ignore_case?: boolean;
+  readonly context?: number;
 }
 
 interface Search {
   readonly start: Place;
+  readonly pattern: Pattern;
   readonly matcher: Matcher;
-  readonly page: Page;
+  readonly matches: Matches;
   readonly cut: Omissions;
+  readonly unreadable: Omissions;
   readonly signal: AbortSignal;
 }
 
@@ -40,6 +46,7 @@ export function searchFilesTool(root: Root): AnyTool {
         path: { type: "string", description: "A folder or a file. Default: the whole project" },
         glob: GLOB_SCHEMA,
         ignore_case: { type: "boolean" },
+        context: { type: "integer", minimum: 0, maximum: 20, description: "Lines to show before and after each match" },
       },
       required: ["pattern"],
       additionalProperties: false,
@@ -47,69 +54,90 @@ export function searchFilesTool(root: Root): AnyTool {
     readOnly: true,
     paths: root.paths,
     execute: (input: SearchInput, { signal }) =>
-      root.within(input.path ?? ".", (place) => searchAll(place, input, signal)),
+      root.within(input.path ?? ".", (place) =>
+        withMatcher(signal, (matcher) => searchAll(place, input, matcher, signal)),
+      ),
   });
 }
 
-async function searchAll(start: Place, input: SearchInput, signal: AbortSignal): Promise<string> {
-  const { pattern, notes } = compilePattern(input);
-  const page = new Page(MAX_MATCHES);
+async function searchAll(start: Place, input: SearchInput, matcher: Matcher, signal: AbortSignal): Promise<string> {
+  const { glob } = input;
+  const pattern = compilePattern(input.pattern, input.ignore_case);
+  const matches = new Matches(input.context ?? 0);
   const unreadable = new Omissions("Could not read");
   const cut = new Omissions("Very long lines were searched only in part");
-  const matcher = new Matcher(pattern, signal);
+  const search = { start, pattern, matcher, matches, cut, unreadable, signal };
+  const narrow = ripgrepFilter(start, pattern.clues, signal);
+  const options = { glob, batchSize: BATCH_ENTRIES, matcher, signal, onUnreadable: unreadable.add };
+  let hasFiles = false;
   let stop: string | undefined;
-  try {
-    for await (const entry of walk(start, { glob: input.glob, signal, onUnreadable: unreadable.add })) {
-      const isNamed = entry.real === start.real;
-      if (entry.kind !== "file" && !isNamed) continue;
-      try {
-        stop = await searchOne(entry, { start, matcher, page, cut, signal });
-      } catch (error) {
-        if (isNamed || !isAboutOneFile(error)) throw error;
-        unreadable.add(entry);
-      }
-      if (stop) break;
-    }
-  } finally {
-    await matcher.close();
+  for await (const entries of walk(start, options)) {
+    hasFiles ||= entries.length > 0;
+    // A file that was named is not sifted, so that the model hears if it is binary or no file.
+    if (entries[0]?.real === start.real) stop = await searchOne(start, search);
+    else stop = await searchMany(await narrow(entries.filter(({ kind }) => kind === "file")), search);
+    if (stop) break;
   }
-  if (stop && page.lines.length === 0) throw new ToolError(stop);
-  const found = page.lines.length > 0 ? page.lines : ["No matches."];
-  return [...found, ...(stop ? [`[${stop}]`] : []), ...notes, ...cut.notes, ...unreadable.notes].join("\n");
+  if (stop && matches.lines.length === 0) throw new ToolError(stop);
+  const nothing = glob && !hasFiles ? `${noFileFits(glob)} Nothing was searched.` : "No matches.";
+  return [
+    ...(matches.lines.length > 0 ? matches.lines : [nothing]),
+    ...(stop ? [`[${stop}]`] : []),
+    ...(pattern.isPlainText ? ["[The pattern is not a valid regular expression, so it was taken as plain text.]"] : []),
+    ...cut.notes,
+    ...unreadable.notes,
+  ].join("\n");
 }
 
 /** Resolves to the reason, if the whole search must stop. */
-function searchOne(place: Place, { start, matcher, page, cut, signal }: Search): Promise<string | undefined> {
+async function searchMany(files: Place[], search: Search): Promise<string | undefined> {
+  const { pattern, matcher, unreadable } = search;
+  while (files.length > 0) {
+    const some = files.splice(0, FILES_SIFTED_AT_ONCE);
+    const verdicts = await matcher.sift(
+      pattern.regex,
+      pattern.clues,
+      some.map(({ real }) => real),
+    );
+    for (const [index, place] of some.entries()) {
+      if (index >= verdicts.length) return tooSlowIn(place);
+      if (verdicts[index] === 0) continue;
+      try {
+        const stop = await searchOne(place, search);
+        if (stop) return stop;
+      } catch (error) {
+        if (!isAboutOneFile(error)) throw error;
+        unreadable.add(place);
+      }
+    }
+  }
+  return undefined;
+}
+
+function searchOne(
+  place: Place,
+  { start, pattern, matcher, matches, cut, signal }: Search,
+): Promise<string | undefined> {
   return withFile(place, signal, async (file) => {
-    const encoding = await (place.real === start.real ? requireEncoding(file) : detectEncoding(file));
+    const encoding = await (place === start ? requireEncoding(file) : detectEncoding(file));
     if (!encoding) return undefined;
+    const add = matches.inFile(place.name);
     for await (const lines of linesOf(file, encoding, { maxChars: MAX_LINE_CHARS })) {
-      const positions = await matcher.positions(lines.map((line) => line.text));
-      if (!positions) return `The pattern is too slow, and the search stopped in ${place.name}. Use a simpler one.`;
-      for (const [index, { number, text, isCut }] of lines.entries()) {
-        if (isCut) cut.add(place);
-        const position = positions[index] ?? -1;
-        if (position >= 0 && !page.add(`${place.name}:${number}:${excerptAround(text, position)}`)) {
+      const positions = await matcher.positions(
+        pattern.regex,
+        lines.map((line) => line.text),
+      );
+      if (!positions) return tooSlowIn(place);
+      for (const [index, line] of lines.entries()) {
+        if (line.isCut) cut.add(place);
+        if (!add(line, positions[index] ?? -1))
           return "There are more matches. Give a path, a glob or a more exact pattern.";
-        }
       }
     }
     return undefined;
   });
 }
 
-function compilePattern({ pattern, ignore_case }: SearchInput): { pattern: RegExp; notes: string[] } {
-  // Models bring `(?i)` from other dialects.
-  const source = pattern.replace(/^\(\?i\)/, "");
-  const flags = ignore_case || source !== pattern ? "i" : "";
-  // Unicode mode knows `\p{L}`, and the other forgives a needless backslash.
-  for (const mode of ["u", ""]) {
-    try {
-      return { pattern: new RegExp(source, flags + mode), notes: [] };
-    } catch {}
-  }
-  return {
-    pattern: new RegExp(source.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags),
-    notes: ["[The pattern is not a valid regular expression, so it was taken as plain text.]"],
-  };
+function tooSlowIn({ name }: Place): string {
+  return `The pattern is too slow, and the search stopped in ${name}. Use a simpler one.`;
 }

@@ -1,88 +1,71 @@
 import type { Dirent } from "node:fs";
-import { lstat, opendir } from "node:fs/promises";
-import { join } from "node:path";
+import { lstat, readdir } from "node:fs/promises";
+import { sep } from "node:path";
 import { isAboutOneFile } from "./failures.js";
 import { compileGlob } from "./glob.js";
-import { type IgnoreRules, ignoreTest, rulesInside } from "./ignore-rules.js";
+import { entering, type IgnoreRules, isIgnored, rulesAbove, withOwnRules } from "./ignore-rules.js";
+import type { Matcher } from "./matcher.js";
 import type { Place } from "./root.js";
 
-const BATCH_ENTRIES = 2_000;
-const MAX_WAITING_FOLDERS = 10_000;
+/** Reading folders one by one costs twice the CPU, in waking the pool's threads. */
+const FOLDERS_AT_ONCE = 64;
 
-interface Entry extends Place {
+export interface Entry extends Place {
   readonly kind: "file" | "folder" | "other";
 }
 
 interface WalkOptions {
   /** With it, folders are entered but not given. */
   readonly glob: string | undefined;
+  /** How many entries are gathered for a batch, before the glob picks from them. */
+  readonly batchSize: number;
+  readonly matcher: Matcher;
   readonly signal: AbortSignal;
   onUnreadable(place: Place): void;
 }
 
 /** What is under a folder and not ignored, the shallowest first, or the one file that was named. It follows no link. */
-export async function* walk(start: Place, { glob, signal, onUnreadable }: WalkOptions): AsyncGenerator<Entry> {
+export async function* walk(start: Place, options: WalkOptions): AsyncGenerator<Entry[]> {
+  const { glob, batchSize, matcher, signal, onUnreadable } = options;
   const stats = await lstat(start.real);
   if (!stats.isDirectory()) {
-    yield { ...start, kind: stats.isFile() ? "file" : "other" };
+    yield [{ ...start, kind: stats.isFile() ? "file" : "other" }];
     return;
   }
-  const fits = glob ? compileGlob(glob) : undefined;
-  const prefixLength = start.name === "." ? 0 : start.name.length + 1;
-  // Models write a glob from the root as often as from the folder that they name.
-  const isWanted = ({ kind, name }: Entry): boolean =>
-    !fits || (kind !== "folder" && (fits(name) || fits(name.slice(prefixLength))));
+  const pick = glob ? await compileGlob(glob, start, matcher) : undefined;
   const waiting: [Place, IgnoreRules][] = [[start, await rulesAbove(start, signal)]];
+  const batch: Entry[] = [];
 
-  async function* visit(folder: Place, outer: IgnoreRules): AsyncGenerator<Entry> {
-    const rules = await rulesInside(folder, outer, signal);
-    try {
-      for await (const batch of batchesIn(folder)) {
-        signal.throwIfAborted();
-        const isIgnored = await ignoreTest(rules);
-        for (const dirent of batch) {
-          const entry = entryOf(folder, dirent);
-          if (dirent.name === ".git" || isIgnored(entry.kind === "folder" ? `${entry.name}/` : entry.name)) continue;
-          if (isWanted(entry)) yield entry;
-          if (entry.kind !== "folder") continue;
-          if (waiting.length < MAX_WAITING_FOLDERS) waiting.push([entry, rules]);
-          else yield* visit(entry, rules);
-        }
-      }
-    } catch (error) {
+  const read = (folder: Place): Promise<Dirent[] | undefined> =>
+    readdir(folder.real, { withFileTypes: true }).catch((error: unknown) => {
       if (folder === start || !isAboutOneFile(error)) throw error;
-      onUnreadable(folder);
+      return undefined;
+    });
+
+  while (waiting.length > 0) {
+    signal.throwIfAborted();
+    const folders = waiting.splice(0, FOLDERS_AT_ONCE);
+    const contents = await Promise.all(folders.map(([folder]) => read(folder)));
+    for (const [index, [folder, outer]] of folders.entries()) {
+      const dirents = contents[index];
+      if (!dirents) onUnreadable(folder);
+      let rules = entering(folder, outer);
+      if (dirents?.some(({ name }) => name === ".gitignore")) rules = await withOwnRules(folder, rules, signal);
+      for (const dirent of dirents?.sort((a, b) => (a.name < b.name ? -1 : 1)) ?? []) {
+        const entry = entryOf(folder, dirent);
+        const isFolder = entry.kind === "folder";
+        if (dirent.name === ".git" || isIgnored(rules, isFolder ? `${entry.name}/` : entry.name)) continue;
+        if (isFolder) waiting.push([entry, rules]);
+        if (isFolder && pick) continue;
+        if (batch.push(entry) >= batchSize) yield pick ? await pick(batch.splice(0)) : batch.splice(0);
+      }
     }
   }
-
-  for (let next = waiting.shift(); next; next = waiting.shift()) {
-    signal.throwIfAborted();
-    yield* visit(...next);
-  }
-}
-
-async function rulesAbove({ real, name }: Place, signal: AbortSignal): Promise<IgnoreRules> {
-  const steps = name === "." ? [] : name.split("/");
-  let rules: IgnoreRules = [];
-  for (const depth of steps.keys()) {
-    const up = steps.slice(depth).map(() => "..");
-    rules = await rulesInside({ real: join(real, ...up), name: steps.slice(0, depth).join("/") || "." }, rules, signal);
-  }
-  return rules;
-}
-
-/** Sorted within each batch only, so that a huge folder is never held whole. */
-async function* batchesIn(folder: Place): AsyncGenerator<Dirent[]> {
-  const batch: Dirent[] = [];
-  const take = (): Dirent[] => batch.splice(0).sort((a, b) => (a.name < b.name ? -1 : 1));
-  for await (const dirent of await opendir(folder.real, { bufferSize: 256 })) {
-    if (batch.push(dirent) === BATCH_ENTRIES) yield take();
-  }
-  yield take();
+  if (batch.length > 0) yield pick ? await pick(batch) : batch;
 }
 
 function entryOf(folder: Place, dirent: Dirent): Entry {
   const name = folder.name === "." ? dirent.name : `${folder.name}/${dirent.name}`;
   const kind = dirent.isDirectory() ? "folder" : dirent.isFile() ? "file" : "other";
-  return { real: join(folder.real, dirent.name), name, kind };
+  return { real: (folder.real.endsWith(sep) ? folder.real : folder.real + sep) + dirent.name, name, kind };
 }

@@ -1,7 +1,22 @@
-import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { chmodSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileTools } from "steadyloop/node";
+import { callTool } from "steadyloop/testing";
+import { afterEach, describe, expect, it, onTestFinished, vi } from "vitest";
 import { makeProject } from "./project.js";
 
 const filled = (...paths: string[]) => Object.fromEntries(paths.map((path) => [path, "needle"]));
+
+/** Each wait for a slow pattern is short, or becomes `act`. */
+function whileMatching(act = (deadline: () => void) => deadline()): void {
+  const wait = globalThis.setTimeout;
+  const spy = vi
+    .spyOn(globalThis, "setTimeout")
+    .mockImplementation(((deadline: () => void) => wait(act, 30, deadline)) as never);
+  onTestFinished(() => spy.mockRestore());
+}
+
+afterEach(() => vi.unstubAllEnvs());
 
 describe("ignore rules", () => {
   const project = () =>
@@ -28,11 +43,89 @@ describe("ignore rules", () => {
     expect(await ok("search_files", { path: "a.log", pattern: "needle" })).toBe("a.log:1:needle");
   });
 
-  it("and globs with many stars do not hang", async () => {
-    const stars = `${"*a".repeat(30)}b`;
+  it("with many stars do not hang", async () => {
     const files = filled("a".repeat(200), `${"a/".repeat(50)}c`);
-    const { ok } = makeProject({ ".gitignore": `${stars}\n${"**/a/".repeat(12)}b\n`, ...files });
-    expect(await ok("list_files", { glob: stars })).toBe("No files found.");
+    const { ok } = makeProject({ ".gitignore": `${"*a".repeat(30)}b\n${"**/a/".repeat(12)}b\n`, ...files });
+    expect(await ok("list_files", { glob: "c" })).toBe(`${"a/".repeat(50)}c`);
+  });
+
+  it.each([
+    ["*.py[cod]", "x/a.pyc"],
+    ["[Bb]in/", "x/Bin/a"],
+    ["**/gen/*.js", "gen/a.js"],
+    ["x/**/a", "x/a"],
+    ["a\\ b  ", "a b"],
+    ["\\#a", "#a"],
+    ["?", "a"],
+  ])("know %j", async (rule, path) => {
+    const { ok } = makeProject({ ".gitignore": `# note\n\n${rule}\n`, ...filled(path, "kept") });
+    expect(await ok("search_files", { pattern: "needle" })).toBe("kept:1:needle");
+  });
+
+  describe("above the root", () => {
+    const files = {
+      ".gitignore": "*.log\n/pkg/a/out\n/top\n",
+      "pkg/.gitignore": "a/*.tmp\n!keep.log\n",
+      ...filled(
+        ...["x.log", "keep.log", "out/x", "top", "x.tmp", "sub/x.log", "sub/x.tmp"].map((name) => `pkg/a/${name}`),
+      ),
+    };
+    const found = async (more: Record<string, string>, path = ".") => {
+      const tools = fileTools({ root: makeProject({ ...files, ...more }).at("pkg/a") });
+      const search = tools.find(({ name }) => name === "search_files") ?? expect.unreachable();
+      return (await callTool(search, { pattern: "needle", path })).text.replaceAll(":1:needle", "").split("\n");
+    };
+
+    it("apply up to the top of the repository", async () => {
+      expect(await found({ ".git/HEAD": "" })).toEqual(["keep.log", "top", "sub/x.tmp"]);
+      expect(await found({ ".git": "gitdir: of a worktree" }, "sub")).toEqual(["sub/x.tmp"]);
+      expect(await found({ ".git/HEAD": "", "pkg/.git/HEAD": "" }, "sub")).toEqual(["sub/x.log", "sub/x.tmp"]);
+    });
+
+    it.each([
+      ["there is no repository", {}],
+      ["the root is a repository of its own", { ".git/HEAD": "", "pkg/a/.git/HEAD": "" }],
+      ["they exclude the root itself", { ".git/HEAD": "", ".gitignore": "*\n" }],
+    ])("do not apply if %s", async (_, more) => {
+      expect(await found(more)).toHaveLength(7);
+    });
+  });
+});
+
+describe("a glob", () => {
+  const files = filled("a.ts", "b.js", "c.md", ".d.ts", "lib/e.md", "lib/f.ts", "(shop)/[id].tsx", "{x}/g.txt");
+
+  it.each([
+    ["*.[jt]s", ".d.ts a.ts b.js lib/f.ts"],
+    ["*.[!t]s", "b.js"],
+    ["!*.md", "(shop)/[id].tsx .d.ts a.ts b.js lib/f.ts {x}/g.txt"],
+    ["!{lib,*.*s*}", "c.md {x}/g.txt"],
+    ["*.{ts}", ".d.ts a.ts lib/f.ts"],
+    ["{*.md,lib/*.ts}", "c.md lib/e.md lib/f.ts"],
+    ["*.@(js|md)", "b.js c.md lib/e.md"],
+    ["e.md", "lib/e.md"],
+    ["**/?.md", "c.md lib/e.md"],
+    ["./*.md", "c.md"],
+    ["lib/", "lib/e.md lib/f.ts"],
+    ["(shop)/[id].*", "(shop)/[id].tsx"],
+    ["{x}/*", "{x}/g.txt"],
+  ])("%s picks its files", async (glob, expected) => {
+    expect((await makeProject(files).ok("list_files", { glob })).replaceAll("\n", " ")).toBe(expected);
+  });
+
+  it("says so if it matches no file, which is not the same as no match", async () => {
+    const { ok } = makeProject(files);
+    expect(await ok("list_files", { glob: "*.py" })).toBe('No files found. The glob "*.py" matches no file.');
+    expect(await ok("search_files", { glob: "*.py", pattern: "needle" })).toMatch(/^The glob "\*.py" matches no file/);
+    expect(await ok("search_files", { glob: "*.[j]s", pattern: "absent" })).toBe("No matches.");
+    expect(await ok("search_files", { glob: "*.[j]s", pattern: "needle" })).toBe("b.js:1:needle");
+  });
+
+  it("that would never end is stopped", async () => {
+    whileMatching();
+    const { execute } = makeProject(filled("a".repeat(200)));
+    const listing = execute("list_files", { glob: `${"*a".repeat(30)}b` }, new AbortController().signal);
+    await expect(listing).rejects.toThrow("The glob is too slow");
   });
 });
 
@@ -67,6 +160,36 @@ describe("search_files", () => {
     expect((await ok("search_files", input)).slice(0, expected.length)).toBe(expected);
   });
 
+  it.each([
+    ["useState(0)", "useState0"],
+    ["items[0]", "items0"],
+    ["$total", undefined],
+    ["foo?.bar", "fo-bar"],
+  ])("finds the code %s, as well as what it matches as a regular expression", async (pattern, other = "") => {
+    const { ok } = makeProject({ a: `x = ${pattern};\nnothing\n`, b: other });
+    expect(await ok("search_files", { pattern })).toBe(`a:1:x = ${pattern};${other && `\nb:1:${other}`}`);
+  });
+
+  it("shows the lines around matches, each once", async () => {
+    const { ok } = makeProject({ a: "1\n2\nhit\n4\nhit\n6\n7\n8\nhit", b: "hit\n2\n3" });
+    expect((await ok("search_files", { pattern: "hit", context: 1 })).replaceAll("\n", " ")).toBe(
+      "a-2-2 a:3:hit a-4-4 a:5:hit a-6-6 -- a-8-8 a:9:hit -- b:1:hit b-2-2",
+    );
+  });
+
+  it.skipIf(process.platform === "win32")("runs no rg of the project's, and outlives one that fails", async () => {
+    const { ok, at, outside } = makeProject(filled("a", "b"));
+    const folders = [at("bin"), join(outside, "node_modules/.bin"), join(outside, "bin")];
+    for (const folder of folders) {
+      mkdirSync(folder, { recursive: true });
+      writeFileSync(join(folder, "rg"), '#!/bin/sh\n: > "$0.ran"\nexit 2\n');
+      chmodSync(join(folder, "rg"), 0o755);
+    }
+    vi.stubEnv("PATH", ["bin", ...folders].join(":"));
+    expect(await ok("search_files", { pattern: "needle" })).toBe("a:1:needle\nb:1:needle");
+    expect(folders.map((folder) => existsSync(join(folder, "rg.ran")))).toEqual([false, false, true]);
+  });
+
   it("shows the match in a long line, and admits what it did not search", async () => {
     const { ok } = makeProject({ a: `${"x".repeat(500_000)}needle${"x".repeat(600_000)}` });
     expect(await ok("search_files", { pattern: "needle" })).toMatch(/^a:1:…x{80}needlex{154}…\n.*only in part: a\.]$/);
@@ -75,17 +198,17 @@ describe("search_files", () => {
   describe("with a pattern that would never end", () => {
     const files = { a: `${"a".repeat(100)}!` };
     const input = { pattern: "^(a+)+$" };
-    const whileMatching = (act: (deadline: () => void) => void) => {
-      const spy = vi.spyOn(globalThis, "setTimeout").mockImplementation(((deadline: () => void) => {
-        setImmediate(act, deadline);
-      }) as never);
-      onTestFinished(() => spy.mockRestore());
-    };
 
     it("stops at its deadline", async () => {
-      whileMatching((deadline) => deadline());
+      whileMatching();
       const search = makeProject(files).execute("search_files", input, new AbortController().signal);
       await expect(search).rejects.toThrow("too slow, and the search stopped in a");
+    });
+
+    it("keeps what it found before", async () => {
+      whileMatching();
+      const search = makeProject({ 0: "aa", ...files }).execute("search_files", input, new AbortController().signal);
+      expect(await search).toMatch(/^0:1:aa\n\[The pattern is too slow, and the search stopped in a/);
     });
 
     it("stops at a cancel", async () => {

@@ -1,0 +1,91 @@
+import { execFile } from "node:child_process";
+import { realpathSync } from "node:fs";
+import { delimiter, isAbsolute, join, relative, sep } from "node:path";
+import { repositoryOf } from "./ignore-rules.js";
+import { MAX_LINE_CHARS } from "./matcher.js";
+import type { Place } from "./root.js";
+
+const IS_WINDOWS = process.platform === "win32";
+/** Under the system's limit on a command line. */
+const MAX_COMMAND_CHARS = IS_WINDOWS ? 16_000 : 100_000;
+const MAX_GLOBS = 200;
+const MAX_OUTPUT_BYTES = 64 * 1024 * 1024;
+const FLAGS = [
+  // A config file could name a program to run on each file.
+  "--no-config",
+  ...["--no-ignore", "--hidden", "--max-depth=1"],
+  ...["--text", "--encoding=none", "--no-unicode"],
+  // It holds each line whole. A larger file may also have a line that is cut, of which the model must hear.
+  `--max-filesize=${MAX_LINE_CHARS}`,
+  // More threads cost more CPU.
+  "--threads=1",
+  ...["--files-without-match", "--null", "--path-separator=/"],
+];
+
+/**
+ * Drops the files in whose bytes ripgrep finds no clue. It neither chooses files nor judges lines, so its ignore rules,
+ * dialect and encodings have no say in the result. A file that it skips or fails on is kept, as all are if it is missing.
+ */
+export function ripgrepFilter(
+  start: Place,
+  clues: readonly RegExp[][] | undefined,
+  signal: AbortSignal,
+): (files: Place[]) => Promise<Place[]> {
+  const root = join(start.real, ...(start.name === "." ? [] : start.name.split("/").map(() => "..")));
+  const program = clues && findProgram(repositoryOf(root) ?? root);
+  if (!program) return async (files) => files;
+  const pattern = clues.map((needles) => needles.map(({ source }) => source).join(".*")).join("|");
+  const flags = [...FLAGS, ...(clues[0]?.[0]?.ignoreCase ? ["--ignore-case"] : []), `--regexp=${pattern}`];
+  const asked = new Set<string>();
+  const cleared = new Set<string>();
+
+  const run = (args: string[]): Promise<string> =>
+    new Promise<string>((resolve) => {
+      const options = { cwd: root, env: {}, signal, maxBuffer: MAX_OUTPUT_BYTES, windowsHide: true };
+      execFile(program, [...flags, ...args], options, (_, stdout) => resolve(stdout));
+    }).catch(() => "");
+
+  return async (files) => {
+    const folders: string[] = [];
+    const endings = new Set<string>();
+    for (const { name } of files) {
+      const slash = name.lastIndexOf("/");
+      const folder = name.slice(0, slash + 1);
+      if (asked.size < asked.add(folder).size) folders.push(`./${folder}`);
+      endings.add(name.slice(Math.max(slash + 1, name.lastIndexOf("."))));
+    }
+    // It is given folders, which is cheaper than files. These spare it most files that are ignored or not asked for.
+    const globs = [...endings].filter((ending) => /^\.\w+$/.test(ending)).map((ending) => `--glob=*${ending}`);
+    while (folders.length > 0) {
+      let chars = 0;
+      const tooMany = folders.findIndex((folder) => {
+        chars += folder.length + 3;
+        return chars > MAX_COMMAND_CHARS;
+      });
+      const output = await run([
+        ...globs.slice(0, MAX_GLOBS),
+        ...folders.splice(0, tooMany > 0 ? tooMany : folders.length),
+      ]);
+      signal.throwIfAborted();
+      // A name that is not UTF-8 cannot be told from another.
+      for (const path of output.split("\0").slice(0, -1)) if (!path.includes("\ufffd")) cleared.add(path.slice(2));
+    }
+    return files.filter(({ name }) => !cleared.delete(name));
+  };
+}
+
+/** Never one of the project's own, which a relative entry or npm's `node_modules/.bin` would put on the PATH. */
+function findProgram(project: string): string | undefined {
+  const isOutside = (path: string): boolean => {
+    const way = relative(project, path);
+    return way.startsWith(`..${sep}`) || isAbsolute(way);
+  };
+  for (const folder of (process.env.PATH ?? "").split(delimiter)) {
+    if (!isAbsolute(folder) || folder.split(sep).includes("node_modules")) continue;
+    try {
+      const path = join(realpathSync.native(folder), IS_WINDOWS ? "rg.exe" : "rg");
+      if (isOutside(path) && isOutside(realpathSync.native(path))) return path;
+    } catch {}
+  }
+  return undefined;
+}
