@@ -33,7 +33,7 @@ function list(start: Place, glob: string | undefined, signal: AbortSignal): Prom
   const unreadable = new Omissions("Could not read");
   const shown = (...notes: string[]): string => [...page.lines.sort(), ...notes, ...unreadable.notes].join("\n");
   return withMatcher(signal, async (matcher) => {
-    const options = { glob, batchSize: MAX_ENTRIES + 1, matcher, signal, onUnreadable: unreadable.add };
+    const options = { glob, matcher, signal, onUnreadable: unreadable.add };
     for await (const entries of walk(start, options)) {
       const fits = entries.every(({ name, kind }) => page.add(kind === "folder" ? `${name}/` : name));
       if (!fits) return shown("[There are more. Give a subfolder or a glob.]");

@@ -47,13 +47,13 @@ function isValid(source: string, flags: string): boolean {
 function cluesTo(source: string, flags: string): RegExp[][] | undefined {
   const clues: string[][] = flags ? FOLDED_TO_ASCII.map((bytes) => [bytes]) : [];
   for (const outline of outlinesOf(source)) {
-    // Only ASCII has the same bytes in every encoding, but for the zeros between them in UTF-16 and UTF-32.
+    // Only ASCII has the same bytes in every encoding, but for the zeros between them in UTF-16.
     const runs = outline.match(/[\t -~]+/g)?.map((run) => [...run].map(asByte)) ?? [];
     const [longest] = runs.toSorted((a, b) => b.length - a.length);
     if (longest)
       clues.push(
         runs.map((run) => run.join("")),
-        [longest.join("\\x00{1,3}")],
+        [longest.join("\\x00")],
       );
     // Any other character needs a byte beyond ASCII, or is in a file with zeros.
     else if (/[^\p{ASCII}\u017f\u212a]/u.test(outline)) clues.push(["[\\x00\\x80-\\xff]"]);

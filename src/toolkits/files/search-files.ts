@@ -12,8 +12,6 @@ import { ripgrepFilter } from "./ripgrep.js";
 import type { Place, Root } from "./root.js";
 import { walk } from "./walk.js";
 
-/** Each batch starts ripgrep once. */
-const BATCH_ENTRIES = 6_000;
 /** Few enough that a search which fills its page reads little more than it needs. */
 const FILES_SIFTED_AT_ONCE = 256;
 
@@ -68,7 +66,7 @@ async function searchAll(start: Place, input: SearchInput, matcher: Matcher, sig
   const cut = new Omissions("Very long lines were searched only in part");
   const search = { start, pattern, matcher, matches, cut, unreadable, signal };
   const narrow = ripgrepFilter(start, pattern.clues, signal);
-  const options = { glob, batchSize: BATCH_ENTRIES, matcher, signal, onUnreadable: unreadable.add };
+  const options = { glob, matcher, signal, onUnreadable: unreadable.add };
   let hasFiles = false;
   let stop: string | undefined;
   for await (const entries of walk(start, options)) {

@@ -9,6 +9,9 @@ import type { Place } from "./root.js";
 
 /** Reading folders one by one costs twice the CPU, in waking the pool's threads. */
 const FOLDERS_AT_ONCE = 64;
+/** Many calls fill their page from the first batch. The others are large, since a search starts ripgrep for each. */
+const FIRST_BATCH = 1_000;
+const LATER_BATCH = 20_000;
 
 export interface Entry extends Place {
   readonly kind: "file" | "folder" | "other";
@@ -17,8 +20,6 @@ export interface Entry extends Place {
 interface WalkOptions {
   /** With it, folders are entered but not given. */
   readonly glob: string | undefined;
-  /** How many entries are gathered for a batch, before the glob picks from them. */
-  readonly batchSize: number;
   readonly matcher: Matcher;
   readonly signal: AbortSignal;
   onUnreadable(place: Place): void;
@@ -26,7 +27,7 @@ interface WalkOptions {
 
 /** What is under a folder and not ignored, the shallowest first, or the one file that was named. It follows no link. */
 export async function* walk(start: Place, options: WalkOptions): AsyncGenerator<Entry[]> {
-  const { glob, batchSize, matcher, signal, onUnreadable } = options;
+  const { glob, matcher, signal, onUnreadable } = options;
   const stats = await lstat(start.real);
   if (!stats.isDirectory()) {
     yield [{ ...start, kind: stats.isFile() ? "file" : "other" }];
@@ -35,6 +36,7 @@ export async function* walk(start: Place, options: WalkOptions): AsyncGenerator<
   const pick = glob ? await compileGlob(glob, start, matcher) : undefined;
   const waiting: [Place, IgnoreRules][] = [[start, await rulesAbove(start, signal)]];
   const batch: Entry[] = [];
+  let batchSize = FIRST_BATCH;
 
   const read = (folder: Place): Promise<Dirent[] | undefined> =>
     readdir(folder.real, { withFileTypes: true }).catch((error: unknown) => {
@@ -57,7 +59,9 @@ export async function* walk(start: Place, options: WalkOptions): AsyncGenerator<
         if (dirent.name === ".git" || isIgnored(rules, isFolder ? `${entry.name}/` : entry.name)) continue;
         if (isFolder) waiting.push([entry, rules]);
         if (isFolder && pick) continue;
-        if (batch.push(entry) >= batchSize) yield pick ? await pick(batch.splice(0)) : batch.splice(0);
+        if (batch.push(entry) < batchSize) continue;
+        yield pick ? await pick(batch.splice(0)) : batch.splice(0);
+        batchSize = LATER_BATCH;
       }
     }
   }
