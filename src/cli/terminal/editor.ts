@@ -72,6 +72,8 @@ export class Editor {
   #streak: "kill" | "word" | { readonly column: number } | undefined;
   /** The first row in sight. */
   #top = 0;
+  /** The rows of each line when it was last laid out. A key changes one line, and a paste may have thousands. */
+  #laid = { columns: 0, lines: new Map<string, string[]>() };
 
   get text(): string {
     return this.#text;
@@ -133,9 +135,12 @@ export class Editor {
 
   #place(columns: number): { rows: Row[]; row: number; column: number } {
     const rows: Row[] = [];
+    const known = this.#laid.columns === columns ? this.#laid.lines : undefined;
+    this.#laid = { columns, lines: new Map() };
     let start = 0;
     for (const line of this.#text.replaceAll("\t", " ").split("\n")) {
-      const texts = wrapped(line, columns);
+      const texts = known?.get(line) ?? wrapped(line, columns);
+      this.#laid.lines.set(line, texts);
       for (const [index, text] of texts.entries()) {
         rows.push({ text, start, isWrapped: index < texts.length - 1 });
         start += text.length;
