@@ -14,6 +14,14 @@ it("wraps prose and lists at spaces", () => {
   );
 });
 
+it("shows a task's box once, in a loose list too", () => {
+  expect(shown("- [ ] a\n\n- [x] b\n\n  c")).toBe("• [ ] a\n\n• [x] b\n\n  c");
+});
+
+it("follows nesting only as far as there is room", () => {
+  expect(shown(`${"> ".repeat(10)}a`, 12)).toBe(`▎ ▎ ▎ ${"> ".repeat(7)}a`);
+});
+
 it("never breaks code or an address", () => {
   const [command, address] = ["npm run build -- --watch --filter a", "https://example.com/a/very/long_path_name?q=1"];
   expect(

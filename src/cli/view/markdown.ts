@@ -41,7 +41,8 @@ const endsBlank = (raw: string): boolean => /\n[ \t]*\n/.test(raw.slice(raw.trim
 const rawLines = (raw: string): string[] => raw.trimEnd().replaceAll("\t", "    ").split("\n");
 
 function linesOf(block: MarkedToken, columns: number, paint: Paint): string[] {
-  const within = (indent: number): number => Math.max(MIN_COLUMNS, columns - indent);
+  // This also bounds how deep lists and quotes are followed.
+  if (columns < MIN_COLUMNS) return rawLines(block.raw);
   switch (block.type) {
     case "paragraph":
     case "text":
@@ -50,16 +51,19 @@ function linesOf(block: MarkedToken, columns: number, paint: Paint): string[] {
       return filled(hasColor(paint) ? inline(block.text, paint, ["bold"]) : block.raw.trim(), columns);
     case "code":
       return rawLines(block.raw).map((line) => (/^ {0,3}(```|~~~)/.test(line) ? paint("dim", line) : line));
+    case "checkbox":
+      return [];
     case "hr":
       return [paint("dim", "─".repeat(Math.min(columns, 40)))];
     case "blockquote":
-      return blockLines(block.tokens, within(2), paint).map((line) => `${paint("dim", "▎")} ${line}`);
+      return blockLines(block.tokens, columns - 2, paint).map((line) => `${paint("dim", "▎")} ${line}`);
     case "list":
       return block.items.flatMap((item) => {
         const marker = `${block.ordered ? /\d+./.exec(item.raw)?.[0] : "•"} `;
-        const lines = blockLines(blocksOf(item.text.trimEnd()), within(marker.length), paint);
-        const [first = "", ...rest] = lines;
-        const box = item.task && !/^\[.\]/.test(item.text) ? `[${item.checked ? "x" : " "}] ` : "";
+        const lines = blockLines(item.tokens, columns - marker.length, paint);
+        const [first = "", ...rest] = lines.at(-1) === "" ? lines.slice(0, -1) : lines;
+        // In a loose list, the parser leaves the box in the text.
+        const box = item.tokens.find(({ type }) => type === "checkbox")?.raw ?? "";
         const indented = rest.map((line) => line && " ".repeat(marker.length) + line);
         return [marker + box + first, ...indented, ...(endsBlank(item.raw) ? [""] : [])];
       });
