@@ -4,6 +4,7 @@ import { parseArguments } from "../../src/cli/arguments.js";
 import { overlaid } from "../../src/cli/setup/choices.js";
 import { EscapeFilter, jsonLine, printable, visible } from "../../src/cli/terminal/escapes.js";
 import { unifiedDiff } from "../../src/cli/view/diff.js";
+import { callText } from "../../src/cli/view/lines.js";
 import { answerIn } from "../../src/cli/view/question.js";
 
 describe("text for a terminal", () => {
@@ -80,6 +81,14 @@ describe("a diff", () => {
 it("takes only a plain yes for consent", () => {
   const lines = ["y", "YES", "n", "no, use tabs", "", "yes but not that", "note this"];
   expect(lines.map(answerIn)).toEqual([true, true, false, { deny: "use tabs" }, undefined, undefined, undefined]);
+});
+
+it("says on a call's line what its input asks for beside the path or the command", () => {
+  const edit = { old_text: "a", new_text: "b" };
+  expect(callText("edit_file", { path: "a.txt", ...edit, more_edits: [{ ...edit, replace_all: true }] })).toBe(
+    "edit_file (2 edits, replace_all) a.txt",
+  );
+  expect(callText("shell", { command: "serve", background: true })).toBe("shell (background: true) serve");
 });
 
 it("does not turn a refusal's reason into its opposite", () => {

@@ -39,8 +39,8 @@ export function callText(name: string, input: JsonValue): string {
 function notesOn(name: string, input: JsonValue): string[] {
   if (name === "shell") return stringIn(input, "command") === undefined ? [] : otherFields(input, "command");
   if (name !== "edit_file") return [];
-  const { edits } = (input ?? {}) as { readonly edits?: JsonValue };
-  const list = (Array.isArray(edits) ? edits : [input]) as readonly ({ readonly replace_all?: unknown } | null)[];
+  const { more_edits: more } = (input ?? {}) as { readonly more_edits?: JsonValue };
+  const list = [input, ...(Array.isArray(more) ? more : [])] as readonly ({ readonly replace_all?: unknown } | null)[];
   const isAll = list.some((edit) => edit?.replace_all === true);
   return [...(list.length > 1 ? [counted(list.length, "edit")] : []), ...(isAll ? ["replace_all"] : [])];
 }
