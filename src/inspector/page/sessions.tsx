@@ -126,7 +126,7 @@ function Row({ row }: { row: SessionRow }) {
 function NoSessions({ isFiltered }: { isFiltered: boolean }) {
   return isFiltered ? (
     <Empty title="No session matches">
-      <p>The search looks at ids, titles, last answers, models and metadata.</p>
+      <p>The search looks at ids, titles, last messages, models and metadata.</p>
       <a class="button" href={href({})}>
         Show all sessions
       </a>

@@ -1,4 +1,5 @@
 // The pane of whatever has no turn number of its own: a run, an event, or an attempt that got no reply.
+import { useState } from "preact/hooks";
 import type { Message } from "../../../index.js";
 import type { Entry, EntryReply } from "../../protocol.js";
 import { ask, useLoad } from "../api.js";
@@ -11,6 +12,7 @@ import { Paged } from "../ui/paged.js";
 import { Failure, Loading } from "../ui/states.js";
 import { MessageCard } from "./message.js";
 import { PaneHead } from "./pane-head.js";
+import { Request } from "./request.js";
 
 function titleOf(entry: Entry): string {
   if (entry.kind === "event") return entry.title;
@@ -27,6 +29,7 @@ export function EntryPane({ route, entry }: { route: SessionRoute; entry: Entry 
   const { data, error, reload } = useLoad<EntryReply>(entry.index, 0, (signal) =>
     ask("entry", { ...addressOf(route), index: entry.index }, signal),
   );
+  const [search, setSearch] = useState("");
   const messages = data ? messagesIn(data) : [];
   return (
     <>
@@ -50,10 +53,13 @@ export function EntryPane({ route, entry }: { route: SessionRoute; entry: Entry 
         <Paged items={messages} size={20}>
           {(message) => <MessageCard key={message.id} message={message} />}
         </Paged>
+        {data?.request && (
+          <Request request={data.request} added={undefined} search={{ value: search, onInput: setSearch }} />
+        )}
         {error && <Failure message={error} retry={reload} />}
         {!data && !error && <Loading what="the record" />}
         {data && (
-          <details class="card" open={messages.length === 0}>
+          <details class="card" open={messages.length === 0 && !data.request}>
             <summary>Record {count(data.position)} of the journal</summary>
             <LongText text={json(data.record)} isCode />
           </details>
