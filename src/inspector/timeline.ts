@@ -1,6 +1,6 @@
 // One journal as entries. It takes each record once, so following a live run costs only what is new.
 import { callsOf, type Feed, type JsonValue, LoopError, type Message } from "../index.js";
-import { Follower, type Sent, type Stored } from "../session/follow.js";
+import { Follower, type Listener, type Sent, type Stored } from "../session/follow.js";
 import { breakBetween, missAfter, type Rewrite, rewriteBy } from "./cache-breaks.js";
 import { CallStory, type Draft, elapsed } from "./calls.js";
 import { eventOf } from "./events.js";
@@ -56,14 +56,15 @@ export class Timeline {
   #rewrite: Rewrite | undefined;
   #position = 0;
 
-  constructor(sessionId: string, path = "", agents = new Map<string, Timeline>()) {
-    [this.#sessionId, this.#path, this.agents] = [sessionId, path, agents];
-    this.follower = new Follower(sessionId, (feed, position, sent) => {
+  constructor(sessionId: string, path = "", parent?: Timeline) {
+    [this.#sessionId, this.#path, this.agents] = [sessionId, path, parent?.agents ?? new Map()];
+    const listener: Listener = (feed, position, sent) => {
       this.#position = position;
       this.lastAt = feed.at ?? this.lastAt;
       if (this.opening.length < 8) this.opening.push(feed);
       this.#follow(feed, sent);
-    });
+    };
+    this.follower = new Follower(sessionId, listener, parent?.follower);
   }
 
   #follow(feed: Stored, sent: Sent | undefined): void {
@@ -210,7 +211,7 @@ export class Timeline {
       const { child, record = child ? undefined : entry } = (entry ?? {}) as { child?: string; record?: JsonValue };
       if (record === undefined) continue;
       const agent = [this.#path, shown.callId, child].filter(Boolean).join("/");
-      const inner = this.agents.get(agent) ?? new Timeline(this.#sessionId, agent, this.agents);
+      const inner = this.agents.get(agent) ?? new Timeline(this.#sessionId, agent, this);
       this.agents.set(agent, inner);
       try {
         inner.follower.take(JSON.stringify(record));

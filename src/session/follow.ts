@@ -47,7 +47,7 @@ export class Follower {
   /** About the last reading. */
   warnings: readonly string[] = [];
   readonly #replay: Replay;
-  readonly #requests = new RequestView(Infinity);
+  readonly #requests: RequestView;
   readonly #effects = new EffectsView([]);
   readonly #listener: Listener;
   /** The effects take these only when they are asked for, since the first screen does not need them. */
@@ -56,7 +56,8 @@ export class Follower {
   #cut: Cut | undefined;
   #failure: { readonly record: string; readonly error: unknown } | undefined;
 
-  constructor(sessionId: string, listener: Listener) {
+  constructor(sessionId: string, listener: Listener, parent?: Follower) {
+    this.#requests = new RequestView(Infinity, parent ? parent.#requests : undefined);
     this.#replay = new Replay(sessionId);
     this.#listener = listener;
     this.#replay.onFeed = (feed) => {

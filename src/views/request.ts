@@ -44,11 +44,12 @@ export function requestOf({ fields, log, length, transients }: Sent): RecordedRe
 export class RequestView {
   sent: Sent | undefined;
   readonly #turn: number;
-  readonly #definitions = new Map<string | undefined, JsonValue>();
+  readonly #definitions: Map<string | undefined, JsonValue>;
   #head: Omit<RecordedRequest, "model" | "messages"> | undefined;
 
-  /** Turns count from 1 over all runs. `Infinity` is the last. */
-  constructor(turn: number) {
+  /** Turns count from 1 over all runs. `Infinity` is the last. A sub-agent's prompts and tools are defined in its `parent`. */
+  constructor(turn: number, parent?: RequestView) {
+    this.#definitions = parent ? parent.#definitions : new Map();
     this.#turn = turn;
   }
 

@@ -220,6 +220,28 @@ describe("a call", () => {
     };
     expect(await textsUnder()).toEqual([["First."], [["Deep."], "Second."], "Done."]);
   });
+
+  it("gives a sub-agent's requests, whose prompts and tools only the session's own journal defines", async () => {
+    const store = memoryStore();
+    const sub = (name: string, options: Parameters<typeof runSubAgent>[1]) =>
+      makeTool(name, async (_, call) => (await runSubAgent(call, options, "Go on.")).text);
+    const deeper = sub("deeper", { client: makeClient(["Deep."]), system: "The second." });
+    const inner = sub("inner", {
+      client: makeClient([named("deeper"), "Back."]),
+      system: "The first.",
+      tools: [deeper],
+    });
+    await (await openLoop(store, [named("inner"), "Done."], { tools: [inner] })).loop.run("Go.");
+    const { get } = inspect(store);
+    const under = async (agent?: string) =>
+      (await get("turn", { session, agent, turn: 1 })).entry.calls[0]?.agents[0]?.agent;
+    const agent = await under();
+    const { request } = await get("turn", { session, agent, turn: 2 });
+    expect(request?.system).toBe("The first.");
+    expect(request?.tools.map(({ name }) => name)).toContain("deeper");
+    expect((await get("window", { session, agent })).turns).toHaveLength(2);
+    expect((await get("turn", { session, agent: await under(agent), turn: 1 })).request?.system).toBe("The second.");
+  });
 });
 
 describe("a long session", () => {
