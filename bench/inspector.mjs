@@ -1,4 +1,4 @@
-// How soon the inspector has a long session's first screen: npm run build && node bench/inspector.mjs [TURNS]
+// How soon the inspector has a long session's first screen: npm run build && node bench/inspector.mjs [TURNS] [CHROMIUM]
 // Each round starts `steadyloop inspect` anew, so nothing is cached or optimised. It works in a directory of its own.
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
@@ -7,11 +7,13 @@ import { mkdtempSync, rmSync, statSync } from "node:fs";
 import { loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { chromium } from "playwright-core";
 import { BareLoop, memoryStore, tool } from "../dist/index.js";
 import { fileStore } from "../dist/node.js";
 import { median } from "./median.mjs";
 
 const TURNS = Number(process.argv[2] ?? 10_000);
+const CHROMIUM = process.argv[3];
 const SHAPES = { chat: 2, "one-run": TURNS };
 const WINDOW = 32_000;
 const RESULT_BYTES = 2_048;
@@ -82,6 +84,25 @@ async function visit(directory, session) {
   }
 }
 
+/** From entering a session's link until Chromium has drawn each part. @param {string} directory @param {string} session */
+async function draw(directory, session) {
+  const browser = await chromium.launch({ executablePath: CHROMIUM });
+  const server = spawn(process.execPath, [COMMAND, "inspect", "--store", directory]);
+  try {
+    const [[address], page] = await Promise.all([once(server.stdout, "data"), browser.newPage()]);
+    await page.goto(`${String(address).trim()}#session=${session}`, { waitUntil: "commit" });
+    /** @param {string} selector */
+    const shown = async (selector) =>
+      Number(
+        await (await page.waitForFunction(`document.querySelector("${selector}") && performance.now()`)).jsonValue(),
+      );
+    return { "page: timeline": await shown(".timeline"), "page: chart": await shown(".plot svg") };
+  } finally {
+    server.kill();
+    await browser.close();
+  }
+}
+
 const directory = mkdtempSync(join(tmpdir(), "steadyloop-bench-"));
 const rows = [];
 try {
@@ -89,7 +110,8 @@ try {
     await fill(directory, session, turnsPerRun);
     /** @type {Record<string, number>[]} */
     const visits = [];
-    for (let round = 0; round < ROUNDS; round++) visits.push(await visit(directory, session));
+    for (let round = 0; round < ROUNDS; round++)
+      visits.push({ ...(await visit(directory, session)), ...(CHROMIUM ? await draw(directory, session) : {}) });
     const medians = Object.keys(visits[0] ?? {}).map((name) => [
       `${name} ms`,
       Math.round(median(visits.map((times) => times[name] ?? Number.NaN))),
