@@ -199,7 +199,7 @@ describe("the chat's editor", () => {
     enter("Read @blob please");
     await shows(/nothing was sent[\s\S]*> Read @blob please$/);
     press("C-u");
-    type("Ask @bob about @Notes");
+    type("Ask @bob about @notes");
     await shows("→ deep/My Notes.md");
     press("Tab");
     paste(`${home}/a\\ shot.gif`);

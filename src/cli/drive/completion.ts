@@ -36,8 +36,7 @@ async function pathsLike(typed: string, project: string, signal: AbortSignal): P
   const own = entries.flatMap((entry) =>
     entry.name.startsWith(".") && !part.startsWith(".") ? [] : folder + entry.name + (entry.isDirectory() ? "/" : ""),
   );
-  const isOutside = /^([/~]|\.\.)/.test(folder);
-  const deeper = part === "" || isOutside ? [] : await search(project, folder, typed.slice(folder.length), signal);
+  const deeper = part === "" || /^([/~]|\.\.)/.test(folder) ? [] : await search(project, folder, part, signal);
   const nameOf = (path: string): string => folded(posix.basename(path));
   const rank = (path: string): number => (path === typed ? 0 : nameOf(path).startsWith(part) ? 1 : 2);
   const depth = (path: string): number => path.replace(/\/$/, "").split("/").length;
@@ -48,7 +47,8 @@ async function pathsLike(typed: string, project: string, signal: AbortSignal): P
 
 async function search(project: string, folder: string, part: string, signal: AbortSignal): Promise<string[]> {
   await setTimeout(PAUSE_MS, undefined, { signal });
-  const input = { path: folder || ".", glob: `*${part.replace(/[^\w.-]/g, "?")}*` };
+  const glob = `*${part.replace(/[^a-z\d.]+/g, "*").replace(/[a-z]/g, (letter) => `[${letter}${letter.toUpperCase()}]`)}*`;
+  const input = { path: folder || ".", glob: glob.replace(/\*+/g, "*") };
   const listing = String(await callFileTool("list_files", project, input, signal).catch(() => ""));
   // The tool's notes to a model are sentences.
   return listing.split("\n").filter((line) => !/ .*[.\]]$/.test(line));
