@@ -16,6 +16,9 @@ interface Ended {
 export function backgroundCalls(): Checker {
   const ended = new Map<string, Ended>();
   const rewound = new Set<string>();
+  /** The calls that each rewind removed, and how many of those rewinds the store has. */
+  const rewinds: string[][] = [];
+  let storedRewinds = 0;
   const announced = new Set<string>();
   /** In this flight. */
   const aborted = new Set<string>();
@@ -56,7 +59,12 @@ export function backgroundCalls(): Checker {
       case "returned":
         return ended.has(fact.callId) ? `${fact.callId} has ended, and its signal never fired` : undefined;
       case "rewind":
-        for (const callId of resultsIn(fact.removed).keys()) rewound.add(callId);
+        rewinds.push([...resultsIn(fact.removed).keys()]);
+        for (const callId of rewinds.at(-1) ?? []) rewound.add(callId);
+        return undefined;
+      case "boot":
+        // A crash has undone these, which a compaction can keep the next request from showing.
+        for (const callId of ledger.stored ? rewinds.splice(storedRewinds).flat() : []) rewound.delete(callId);
         return undefined;
       case "request":
         return fact.forSummary ? undefined : compare(fact.messages);
@@ -68,6 +76,7 @@ export function backgroundCalls(): Checker {
     }
     // With a store, the journal tells what has happened.
     const what = fact.type === "durable" ? fact.feed : fact.event;
+    if (fact.type === "durable" && what.type === "rewind") storedRewinds++;
     if (what.type === "background_end" && announced.size === announced.add(what.callId).size)
       return `${what.callId} ends twice`;
     if (what.type === "run_start") {
