@@ -91,11 +91,10 @@ async function draw(directory, session) {
   try {
     const [[address], page] = await Promise.all([once(server.stdout, "data"), browser.newPage()]);
     await page.goto(`${String(address).trim()}#session=${session}`, { waitUntil: "commit" });
+    /** Runs in the page. @param {string} selector */
+    const shownAt = (selector) => Reflect.get(globalThis, "document").querySelector(selector) && performance.now();
     /** @param {string} selector */
-    const shown = async (selector) =>
-      Number(
-        await (await page.waitForFunction(`document.querySelector("${selector}") && performance.now()`)).jsonValue(),
-      );
+    const shown = async (selector) => (await page.waitForFunction(shownAt, selector)).jsonValue();
     return { "page: timeline": await shown(".timeline"), "page: chart": await shown(".plot svg") };
   } finally {
     server.kill();
