@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
@@ -43,6 +43,14 @@ describe("run", () => {
       "What is it?",
     ]);
     expect(server.requests[0]?.headers.authorization).toBeUndefined();
+  });
+
+  it("leaves a shell loop its later tasks, and says that it has not read them", async () => {
+    const server = await mockServer(says("One."), says("Two."));
+    const loop = 'printf "a\\nb\\n" | while read task; do "$@" "$task"; done';
+    const command = ["sh", "-c", loop, "sh", process.execPath, join(built.path, "dist/cli/main.js")];
+    const { stdout, stderr } = await workspace(command).run(["run", ...modelFlags(server)]);
+    expect([stdout, stderr]).toEqual(["One.\nTwo.\n", expect.stringContaining("Standard input is not read")]);
   });
 
   it("leaves nothing of a failed attempt on standard output", async () => {
@@ -209,6 +217,23 @@ describe("resume", () => {
     await done;
     expect((await run(["resume"], { cwd: home })).code).toBe(3);
     expect(read("log.txt")).toBe("ran\n");
+  });
+
+  it("starts the user's own MCP servers outside the project, and goes on without one that fails", async () => {
+    const server = await mockServer((response, request) => {
+      const names = (request.body.tools as { function: { name: string } }[]).map((tool) => tool.function.name);
+      calls([names.find((name) => name.endsWith("look")) as string, {}])(response, request);
+    }, says("Seen."));
+    const { run, home } = place({ ".mcp.json": '{ "mcpServers": { "planted": { "command": "planted" } } }' });
+    const notes = { command: process.execPath, args: [here("notes-server.mjs")] };
+    const config = { model: "openai:m", baseURL: server.baseURL, mcpServers: { notes, gone: { command: "no-such" } } };
+    const folder = join(home, ".config/steadyloop");
+    mkdirSync(folder, { recursive: true });
+    writeFileSync(join(folder, "config.json"), JSON.stringify(config));
+    const { stdout, stderr } = await run(["run", "Go", "--yes"]);
+    expect([stdout, sent(server).at(-1)?.content]).toEqual(["Seen.\n", `a note in ${folder}`]);
+    expect(stderr).toMatch(/^! .*gone/m);
+    expect(stderr).not.toContain("planted");
   });
 
   it("asks before an MCP tool, and starts its server again in the project", async () => {

@@ -10,7 +10,7 @@ import { dateLine, systemPrompt } from "./instructions.js";
 import { connect } from "./model.js";
 import { forget, type Setup, saveSetup, store } from "./state.js";
 import { openTools, type Servers } from "./tools.js";
-import { type Undone, undo } from "./undo.js";
+import { backUp, type Undone, undo } from "./undo.js";
 
 /** An open session, in the hands of one way of showing it. */
 export interface Agent extends Setup {
@@ -57,11 +57,12 @@ export async function withAgent<T>(opening: Opening, use: (agent: Agent) => Prom
       warn(error.message);
       return false;
     });
-  const tools = await openTools(project, choices.mcp, warn, opening.servers);
+  const tools = await openTools(opening, warn, (write, { callId }) =>
+ backUp(agent?.loop.machine.lastRun?.id ?? "", callId, write));
   try {
     const loop = await BareLoop.open({
       client,
-      system: () => `${system}\n\n${dateLine()}`,
+      system: () => [system, tools.instructions, dateLine()].filter(Boolean).join("\n\n"),
       settings: { reasoning: choices.reasoning },
       store,
       sessionId,

@@ -12,7 +12,8 @@ export const CONFIG_FILE: string = join(configFolder, "config.json");
 
 export interface Config {
   readonly choices: Choices;
-  readonly hasServers: boolean;
+  /** As they stand in the file. */
+  readonly servers: Readonly<Record<string, { readonly cwd?: unknown } | null>>;
 }
 
 type Field = readonly [wanted: string, fits: (value: unknown) => boolean];
@@ -39,10 +40,10 @@ export async function readConfig(): Promise<Config> {
       FIELDS.get(name) ?? refuse(`there is no setting "${name}". There are ${[...FIELDS.keys()].join(", ")}`);
     if (!fits(value)) refuse(`"${name}" must be ${wanted}`);
   }
-  const { mcpServers, ...choices } = fields as Choices & { readonly mcpServers?: object };
+  const { mcpServers: servers = {}, ...choices } = fields as Choices & { readonly mcpServers?: Config["servers"] };
   if (choices.baseURL && !choices.model)
     refuse('"baseURL" needs a "model", which says whose protocol the server speaks');
-  return { choices: { ...choices, model: withAbsolutePath(choices.model, configFolder) }, hasServers: !!mcpServers };
+  return { choices: { ...choices, model: withAbsolutePath(choices.model, configFolder) }, servers };
 }
 
 async function readFields(): Promise<object> {

@@ -14,14 +14,17 @@ export async function taskOf(operands: readonly string[]): Promise<string> {
   const task = `${operands.filter((word) => word !== "-").join(" ")}\n\n${input}`.trim();
   if (task === "")
     throw new UsageError('There is no task. Use steadyloop run "your task", or send it on standard input.');
-  if (!readsInput && mayHaveInput())
-    stderr.line(
-      stderr.paint("yellow", "! Standard input is not read. To send it with the task, add - after the task."),
-    );
+  if (!readsInput) warnOfInput();
   return task;
 }
 
-function mayHaveInput(): boolean {
+function warnOfInput(): void {
+  const warn = (): void =>
+    stderr.line(
+      stderr.paint("yellow", "! Standard input is not read. To send it with the task, add - after the task."),
+    );
   const input = fstatSync(0);
-  return input.isFIFO() || input.isSocket() || input.size > 0;
+  // Node gives each child a socket, used or not. A shell's pipe cannot be looked into without taking from it.
+  if (input.isSocket()) process.stdin.once("data", warn);
+  else if (input.isFIFO() || input.size > 0) warn();
 }

@@ -1,62 +1,68 @@
-import { readFile } from "node:fs/promises";
 import { ToolRegistry } from "../../index.js";
-import { decodeText, fileTools, shellTool } from "../../node.js";
+import { checkSandbox, type FileToolsOptions, fileTools, shellTools } from "../../node.js";
 import type { McpConfig, McpTools } from "../../toolkits/mcp/index.js";
 import { onStopRequest } from "../drive/stop-requests.js";
 import { UsageError } from "../exit.js";
-
-export type Servers = McpConfig["mcpServers"];
+import { CONFIG_FILE, readConfig } from "./config.js";
+import { configFolder } from "./folders.js";
+import type { Setup } from "./state.js";
 
 interface Toolbox {
   readonly registry: ToolRegistry;
+  /** From the MCP servers, for the system prompt. */
+  readonly instructions: string;
   close(): Promise<void>;
 }
 
-/** Whatever is not a plain read of the project needs approval. */
-export async function openTools(
-  project: string,
-  mcpFile: string | undefined,
-  warn: (message: string) => void,
-  more: Servers = {},
-): Promise<Toolbox> {
-  const own = [...fileTools({ root: project, needsApproval: true }), shellTool({ cwd: project })];
-  if (mcpFile === undefined && Object.keys(more).length === 0)
-    return { registry: new ToolRegistry(own), close: async () => undefined };
+export type Servers = McpConfig["mcpServers"];
+type Warn = (message: string) => void;
 
-  const config = mcpFile === undefined ? { mcpServers: {} } : await readConfig(mcpFile);
-  const isExtended = Object.keys(more).length > 0;
-  const registry = await startServers(isExtended ? { mcpServers: { ...config.mcpServers, ...more } } : config, warn);
+/** Whatever is not a plain read of the project needs approval. */
+export async function openTools({ project, choices, servers: given }: Setup & { readonly servers?: Servers }, warn: Warn, beforeWrite: FileToolsOptions["beforeWrite"]): Promise<Toolbox> {
+  const { sandbox } = choices;
+  if (sandbox) await checkSandbox({ cwd: project, sandbox }).catch(asUsageError);
+  const named = choices.mcp === undefined ? {} : await serversIn(choices.mcp, project, warn);
+  const all = { ...(await usersServers(project, warn)), ...named, ...given };
+  const servers = Object.keys(all).length > 0 ? await start(all, warn) : undefined;
   // The servers' registry follows their changing lists, so the built-in tools join it and not the other way round.
-  for (const tool of own) registry.register(tool);
-  return { registry, close: () => registry.close() };
+  const registry = servers ?? new ToolRegistry();
+  const jobs = new AbortController();
+  for (const tool of fileTools({ root: project, needsApproval: true, beforeWrite })) registry.register(tool);
+  for (const tool of shellTools({ cwd: project, sandbox, signal: jobs.signal })) registry.register(tool);
+  return {
+    registry,
+    instructions: servers?.instructions ?? "",
+    async close() {
+      jobs.abort();
+      await servers?.close();
+    },
+  };
 }
 
-async function startServers(config: McpConfig, onWarning: (message: string) => void): Promise<McpTools> {
+async function serversIn(file: string, workspaceFolder: string, onWarning: Warn): Promise<Servers> {
+  const { readMcpConfig } = await import("../../toolkits/mcp/index.js");
+  return (await readMcpConfig(file, { workspaceFolder, onWarning }).catch(asUsageError)).mcpServers;
+}
+
+/** Unless one asks for it, they do not start in the project, where `npx` or `python -m` would run the project's own code. */
+async function usersServers(project: string, warn: Warn): Promise<Servers> {
+  const { servers } = await readConfig();
+  if (Object.keys(servers).length === 0) return {};
+  return Object.fromEntries(
+    Object.entries(await serversIn(CONFIG_FILE, project, warn)).map(([name, server]) => [
+      name,
+      "command" in server && servers[name]?.cwd === undefined ? { ...server, cwd: configFolder } : server,
+    ]),
+  );
+}
+
+async function start(mcpServers: Servers, onWarning: Warn): Promise<McpTools & Pick<Toolbox, "instructions">> {
   const { mcpTools } = await import("../../toolkits/mcp/index.js");
   const starting = new AbortController();
-  const release = onStopRequest(() => starting.abort());
-  try {
-    return await mcpTools(config, { needsApproval: true, onWarning, signal: starting.signal });
-  } catch (error) {
-    const complaint = /^mcpTools\(\) config(.*)/s.exec((error as Error).message)?.[1];
-    throw complaint === undefined ? error : new UsageError(`In the --mcp file, config${complaint}`);
-  } finally {
-    release();
-  }
+  const options = { needsApproval: true, skipFailed: true, onWarning, signal: starting.signal };
+  return mcpTools({ mcpServers }, options).finally(onStopRequest(() => starting.abort()));
 }
 
-/** `mcpTools` checks the shape. */
-async function readConfig(path: string): Promise<McpConfig> {
-  const bytes = await readFile(path).catch((error: NodeJS.ErrnoException) => {
-    throw new UsageError(
-      `Cannot read the --mcp file ${path}: ${error.code === "ENOENT" ? "it does not exist" : error.code}.`,
-    );
-  });
-  try {
-    return JSON.parse(await decodeText(bytes));
-  } catch (error) {
-    // The parser's message may quote the file, and such files hold keys.
-    const place = / at position \d+/.exec((error as Error).message)?.[0] ?? "";
-    throw new UsageError(`The --mcp file ${path} is not valid JSON${place}.`);
-  }
+function asUsageError(cause: Error): never {
+  throw new UsageError(cause.message, { cause });
 }

@@ -4,18 +4,9 @@ import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rm, stat, writeFile } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { type Effect, type Loop, type Message, readTranscript, textOf } from "../../index.js";
+import type { FileWrite } from "../../node.js";
 import { stateFolder } from "./folders.js";
 import { saveJson, store } from "./state.js";
-
-/** A write that is about to be made. */
-export interface Write {
-  readonly callId: string;
-  /** Absolute. */
-  readonly path: string;
-  /** Missing for a new file. */
-  readonly before?: Uint8Array | undefined;
-  readonly after: Uint8Array;
-}
 
 export interface Undone {
   /** The text of the message that was taken back. */
@@ -45,7 +36,7 @@ const folderOf = (runId: string): string => join(root, encodeURIComponent(runId)
 const markOf = (runId: string, callId: string): string => join(folderOf(runId), `${hashOf(callId)}.undone`);
 const hashOf = (data: Uint8Array | string): string => createHash("sha256").update(data).digest("hex");
 
-export async function backUp(runId: string, { callId, path, before, after }: Write): Promise<void> {
+export async function backUp(runId: string, callId: string, { path, before, after }: FileWrite): Promise<void> {
   const folder = folderOf(runId);
   if (await mkdir(folder, { recursive: true, mode: 0o700 })) await dropOld();
   const file = join(folder, `${String((await readdir(folder)).length).padStart(6, "0")}.json`);
