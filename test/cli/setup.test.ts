@@ -1,5 +1,6 @@
-import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { forkSession, readSession, textOf } from "steadyloop";
 import { afterAll, describe, expect, it, vi } from "vitest";
 import { parseArguments } from "../../src/cli/arguments.js";
 import { withAgent } from "../../src/cli/setup/agent.js";
@@ -7,6 +8,7 @@ import { CONFIG_FILE, choicesFor } from "../../src/cli/setup/config.js";
 import { configFolder } from "../../src/cli/setup/folders.js";
 import { Grants } from "../../src/cli/setup/grants.js";
 import { systemPrompt } from "../../src/cli/setup/instructions.js";
+import { store, titleOf } from "../../src/cli/setup/state.js";
 import { scratchDirectory } from "../memory/processes.js";
 import { mockServer } from "../support/mock-server.js";
 import { calls, says, sent } from "./replies.js";
@@ -159,4 +161,62 @@ it.each([
   [["chat", "hello"], "chat"],
 ])("%j is a first message", (args, command) => {
   expect(parseArguments(args)).toMatchObject({ command, operands: args.slice(-1) });
+});
+
+describe("undo", () => {
+  const edit = (path: string, from: string, to: string) =>
+    ["edit_file", { path, old_text: from, new_text: to }] as const;
+
+  it("restores a message's files in a later opening and in a fork, keeps a hand edit, and tells what stays done", async () => {
+    const project = projectWith({ "a.txt": "one\r\n", "b.txt": "one\n" });
+    const read = (name: string) => readFileSync(join(project, name), "utf8");
+    const server = await mockServer(
+      calls(edit("a.txt", "one", "two")),
+      says("Done."),
+      calls(edit("a.txt", "two", "three"), edit("b.txt", "one", "two"), edit("a.txt", "absent", "x")),
+      calls(edit("a.txt", "three", "four"), ["write_file", { path: "new/c.txt", content: "c" }]),
+      calls(["shell", { command: "echo hi" }]),
+      says("Done."),
+    );
+    const opening = { project, choices: { model: "openai:m", baseURL: server.baseURL }, yes: true };
+    const original = await withAgent(opening, async ({ loop }) => {
+      for (const task of ["First", "Second"]) await loop.run(task);
+      return loop.session.id;
+    });
+    writeFileSync(join(project, "b.txt"), "mine\n");
+    await withAgent({ ...opening, sessionId: await forkSession(store, original) }, async (agent) => {
+      const told = () => textOf(agent.loop.conversation.at(-1).parts).match(/^- \w+/gm);
+      expect(await agent.undo()).toMatchObject({ restored: ["new/c.txt", "a.txt"], kept: ["b.txt"] });
+      expect([read("a.txt"), read("b.txt"), existsSync(join(project, "new/c.txt"))]).toEqual([
+        "two\r\n",
+        "mine\n",
+        false,
+      ]);
+      expect(told()).toEqual(["- edit_file", "- shell"]);
+      expect(await agent.undo()).toMatchObject({ restored: ["a.txt"], kept: [] });
+      expect([read("a.txt"), told()]).toEqual(["one\r\n", ["- edit_file", "- shell"]]);
+      expect(await agent.undo()).toBeUndefined();
+    });
+  });
+
+  it("after a summary, takes back only the last message's edits, and the session keeps its title", async () => {
+    const project = projectWith({ "a.txt": "one" });
+    const long = "Some words. ".repeat(500);
+    const server = await mockServer(
+      calls(edit("a.txt", "one", "two")),
+      says(long),
+      calls(edit("a.txt", "two", "three")),
+      says(long),
+      says("Notes."),
+    );
+    const choices = { model: "openai:m", baseURL: server.baseURL };
+    await withAgent({ project, choices, yes: true }, async ({ loop, undo }) => {
+      for (const task of ["First", "Second"]) await loop.run(task);
+      await loop.compact({ targetTokens: 600 });
+      expect(loop.conversation.map(({ metadata }) => metadata?.source)).toContain("summary");
+      expect(await titleOf(await readSession(store, loop.session.id))).toBe("First");
+      await undo();
+    });
+    expect(readFileSync(join(project, "a.txt"), "utf8")).toBe("two");
+  });
 });

@@ -26,7 +26,7 @@ export async function show({ operands: [given], json }: Arguments): Promise<Exit
   const setup = await readSetup(id);
   const facts = [id, statusOf(view), setup?.choices.model, setup && homeAsTilde(setup.project), spendText(usage)];
   stdout.line(paint("dim", oneLine(facts.filter(Boolean).join(" · "), 500)));
-  for (const line of historyLines(view.machine, paint, stdout.isLive ? stdout.columns : 200, messages))
+  for (const line of historyLines(view.machine, paint, stdout.isLive ? stdout.columns : 200, messages, stdout.isLive))
     stdout.line(line);
   const ending = runs.at(-1)?.ending;
   if (ending?.type === "failed") stdout.line(paint("red", errorText(ending.message)));

@@ -60,7 +60,7 @@ export async function holdChat(first: Opening, message?: string): Promise<ExitCo
 }
 
 /** Run after run in one session, until the user leaves it. */
-export class Chat {
+class Chat {
   /** Where the user wants to go next. */
   move: Move | undefined;
   readonly #agent: Agent;

@@ -58,7 +58,8 @@ export async function withAgent<T>(opening: Opening, use: (agent: Agent) => Prom
       return false;
     });
   const tools = await openTools(opening, warn, (write, { callId }) =>
- backUp(agent?.loop.machine.lastRun?.id ?? "", callId, write));
+    backUp(agent?.loop.machine.lastRun?.id ?? "", callId, write),
+  );
   try {
     const loop = await BareLoop.open({
       client,

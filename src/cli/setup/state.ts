@@ -89,5 +89,5 @@ export async function titleOf({ conversation, session }: SessionView): Promise<s
   const isWhole = conversation.every(({ metadata }) => metadata?.source === undefined);
   const said = isWhole ? conversation : (await readTranscript(store, session.id)).messages;
   const first = said.find(({ role, metadata, fromHost }) => role === "user" && (fromHost || !metadata?.source));
-  return textOf(first?.parts ?? []);
+  return textOf(first?.parts.slice(0, 1) ?? []);
 }

@@ -18,7 +18,11 @@ export type Servers = McpConfig["mcpServers"];
 type Warn = (message: string) => void;
 
 /** Whatever is not a plain read of the project needs approval. */
-export async function openTools({ project, choices, servers: given }: Setup & { readonly servers?: Servers }, warn: Warn, beforeWrite: FileToolsOptions["beforeWrite"]): Promise<Toolbox> {
+export async function openTools(
+  { project, choices, servers: given }: Setup & { readonly servers?: Servers },
+  warn: Warn,
+  beforeWrite: FileToolsOptions["beforeWrite"],
+): Promise<Toolbox> {
   const { sandbox } = choices;
   if (sandbox) await checkSandbox({ cwd: project, sandbox }).catch(asUsageError);
   const named = choices.mcp === undefined ? {} : await serversIn(choices.mcp, project, warn);

@@ -3,14 +3,12 @@ import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rm, stat, writeFile } from "node:fs/promises";
 import { join, relative } from "node:path";
-import { type Effect, type Loop, type Message, readTranscript, textOf } from "../../index.js";
+import { type Effect, type Loop, type Message, readTranscript } from "../../index.js";
 import type { FileWrite } from "../../node.js";
 import { stateFolder } from "./folders.js";
 import { saveJson, store } from "./state.js";
 
 export interface Undone {
-  /** The text of the message that was taken back. */
-  readonly text: string;
   /** Paths from the project folder. */
   readonly restored: readonly string[];
   /** Files that have changed since the agent wrote them, and are left as they are. */
@@ -68,7 +66,7 @@ export async function undo(loop: Loop, project: string): Promise<Undone | undefi
   const remains = ({ runId, callId, name, outcome }: Effect): boolean =>
     !existsSync(markOf(runId, callId)) && !(outcome === "failed" && /^(write|edit)_file$/.test(name));
   const { effects } = await loop.rewindHistoryTo(place, { tellEffects: remains });
-  return { text: textOf(message.parts), restored: [...restored], kept: [...kept], remaining: effects.filter(remains) };
+  return { restored: [...restored], kept: [...kept], remaining: effects.filter(remains) };
 }
 
 /** Steering is a part of its run's task. */

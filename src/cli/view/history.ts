@@ -1,7 +1,8 @@
 import { type LoopMachine, type Message, type ToolResultPart, textOf } from "../../index.js";
 import { oneLine, printable } from "../terminal/escapes.js";
 import type { Paint } from "../terminal/output.js";
-import { callText, resultLine, userLine } from "./lines.js";
+import { callText, resultLine, typedText, userLine } from "./lines.js";
+import { markdownLines } from "./markdown.js";
 
 /** Some of a session's messages, as the chat showed them. A number means the conversation's last so many. */
 export function historyLines(
@@ -9,6 +10,7 @@ export function historyLines(
   paint: Paint,
   columns: number,
   which: number | readonly Message[],
+  isRendered = true,
 ): string[] {
   const messages = typeof which === "number" ? machine.conversation.slice(-which) : which;
   const next = nextCallOf(machine);
@@ -21,7 +23,7 @@ export function historyLines(
     const text = printable(textOf(parts)).trim();
     if (role === "user") {
       const isTyped = fromHost || metadata?.source === undefined || metadata.source === "steering";
-      return isTyped ? ["", userLine(text, paint), ""] : [paint("dim", oneLine(text, 300))];
+      return isTyped ? ["", userLine(typedText(parts).trim(), paint), ""] : [paint("dim", oneLine(text, 300))];
     }
     const calls = parts.flatMap((part) => {
       if (part.type !== "tool_call") return [];
@@ -32,7 +34,8 @@ export function historyLines(
       isAhead ||= part.callId === next;
       return isAhead ? `${paint("yellow", "…")} ${call}` : `• ${call}${paint("dim", " · settled")}`;
     });
-    return text ? [text, ...calls] : calls;
+    if (!text) return calls;
+    return [...(isRendered ? markdownLines(text, columns, paint) : [text]), ...calls];
   });
 }
 
