@@ -5,7 +5,18 @@ import { type Choices, REASONING, withAbsolutePath } from "./setup/choices.js";
 
 /** `task` is a task with no command before it. */
 type Command =
-  "chat" | "run" | "resume" | "sessions" | "show" | "inspect" | "allowed" | "task" | "demo" | "help" | "version";
+  | "chat"
+  | "run"
+  | "resume"
+  | "sessions"
+  | "show"
+  | "inspect"
+  | "acp"
+  | "allowed"
+  | "task"
+  | "demo"
+  | "help"
+  | "version";
 
 export interface Arguments {
   readonly command: Command;
@@ -71,6 +82,7 @@ const COMMANDS = new Map<string, { readonly flags: readonly Flag[]; readonly max
   ["task", { flags: [...AGENT_FLAGS, "json"], maxOperands: Infinity }],
   ["run", { flags: [...AGENT_FLAGS, "json"], maxOperands: Infinity }],
   ["resume", { flags: [...AGENT_FLAGS, "json", "approve", "deny"], maxOperands: Infinity }],
+  ["acp", { flags: AGENT_FLAGS, maxOperands: 0 }],
   ["demo", { flags: [...MODEL_FLAGS, "json"], maxOperands: Infinity }],
   ["sessions", { flags: ["json"], maxOperands: 0 }],
   ["show", { flags: ["json"], maxOperands: 1 }],

@@ -10,6 +10,7 @@ Usage
   steadyloop sessions          list the sessions
   steadyloop show ID           print a session
   steadyloop inspect           look into the sessions in a browser
+  steadyloop acp               serve an editor, over the Agent Client Protocol
   steadyloop demo ["task"]     watch it read a sample project; needs no model
 
 Options

@@ -25,6 +25,8 @@ async function dispatch(args: Arguments): Promise<ExitCode> {
       return (await import("./commands/show.js")).show(args);
     case "inspect":
       return (await import("./commands/inspect.js")).inspect(args);
+    case "acp":
+      return (await import("./commands/acp.js")).acp(args);
     case "demo":
       return (await import("./commands/demo.js")).demo(args);
     case "help":

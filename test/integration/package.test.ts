@@ -131,6 +131,8 @@ describe("a fresh clone", { timeout: INSTALL_MS }, () => {
 
     const withoutPeer = await place.run(["run", "Go", "--mcp", "mcp.json", ...modelFlags(server)]);
     expect(withoutPeer).toMatchObject({ code: 1, stderr: expect.stringContaining("@modelcontextprotocol/client") });
+    const stderr = expect.stringMatching(/is not installed\..*npm install @agentclientprotocol\/sdk@2/);
+    expect(await place.run(["acp"])).toMatchObject({ code: 1, stdout: "", stderr });
   }
 
   it("plays the recorded demo on npm start, with real tools, and says how to name a model", () => {

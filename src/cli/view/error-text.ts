@@ -10,6 +10,7 @@ const ADVICE: readonly (readonly [RegExp, string])[] = [
   [/(^\w+\(\) options\.)?\bbaseURL\b/g, "--base-url"],
   [/^\w+\(\) options\.apiKey\b/, "STEADYLOOP_API_KEY"],
   [/Raise maxTurns, or run again to go on/, "Raise --max-turns, or resume the chat to go on"],
+  [/, or read it with readSession\(\)/, ", or read it with steadyloop show"],
   [/\bin budget\.prices\b/g, "in --price"],
 ];
 

@@ -46,7 +46,7 @@ function notesOn(name: string, input: JsonValue): string[] {
 }
 
 /** The shell tool reports a command's failure as its last line, and not as an error of the tool. */
-const FAILED_COMMAND = /^\[(Exit code [1-9]\d*|Ended by \w+)\]$/;
+export const FAILED_COMMAND: RegExp = /^\[(Exit code [1-9]\d*|Ended by \w+)\]$/;
 
 type Result = Pick<ToolResultPart, "name" | "content" | "isError" | "denied">;
 

@@ -67,7 +67,7 @@ export function progressObserver(display: Display): Observer {
   };
 }
 
-function noticeOf(event: LoopEvent): string | undefined {
+export function noticeOf(event: LoopEvent): string | undefined {
   switch (event.type) {
     case "retry":
       return `Trying again in ${(event.delayMs / 1000).toFixed(1)} s: ${event.message}`;
