@@ -8,7 +8,7 @@ import { fileURLToPath } from "node:url";
 import { median } from "./median.mjs";
 
 const FILES = 17_600;
-const ROUNDS = 7;
+const ROUNDS = 5;
 /** Each is rare, so that every program has to go through the whole tree. The last has no fixed text to look for. */
 const SEARCHES = [
   { pattern: "useState(0)", flags: ["-F"] },

@@ -62,13 +62,13 @@ describe.each([
   }, 300_000);
 
   /** `rg` logs its exit codes, since a search would hide that it failed. */
-  function setUp(files: Record<string, string | Buffer>) {
+  function setUp(files: Record<string, string | Buffer>, flag = "") {
     const project = makeProject(files);
     const bin = join(project.outside, "bin");
     const log = join(bin, "codes");
     mkdirSync(bin);
     writeFileSync(log, "");
-    const script = `#!/bin/sh\n'${ripgrep}' "$@"\ncode=$?\necho $code >> '${log}'\nexit $code\n`;
+    const script = `#!/bin/sh\n'${ripgrep}' ${flag} "$@"\ncode=$?\necho $code >> '${log}'\nexit $code\n`;
     writeFileSync(join(bin, "rg"), script, { mode: 0o755 });
     const codes = () => readFileSync(log, "utf8").split("\n").slice(0, -1);
     const search = async (input: object) => {
@@ -79,7 +79,7 @@ describe.each([
       expect(codes()).not.toContain("2");
       return without;
     };
-    return { ...project, search, codes };
+    return { ...project, bin, search, codes };
   }
 
   it("gives what it gives without, whatever the files", async () => {
@@ -158,6 +158,12 @@ describe.each([
     });
     await fc.assert(property, { seed: 17_600, numRuns: 50 });
     expect(codes().length).toBeGreaterThan(10);
+  });
+
+  it("takes its word, so that the other tests can fail", async () => {
+    const { ok, bin } = setUp({ "a.c": "needle", "deep/b.c": "needle", "c.c": "needle\nother" }, "--invert-match");
+    vi.stubEnv("PATH", bin);
+    expect(await ok("search_files", { pattern: "needle" })).toBe("c.c:1:needle");
   });
 
   it("reads no config of ripgrep's, which could name a program", async () => {

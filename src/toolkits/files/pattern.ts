@@ -28,10 +28,11 @@ export function compilePattern(pattern: string, ignoreCase = false): Pattern {
   // Models bring `(?i)` from other dialects.
   const source = pattern.replace(/^\(\?i\)/, "");
   const flags = ignoreCase || source !== pattern ? "i" : "";
-  const text = escapeRegex(source);
+  // An accent may be saved as part of its letter, or apart from it.
+  const texts = [source, source.normalize("NFC"), source.normalize("NFD")].map(escapeRegex);
   // Unicode mode knows `\p{L}`, and the other forgives a needless backslash.
   const mode = ["u", ""].find((mode) => isValid(source, mode));
-  const either = mode === undefined || text === source ? text : `${source}|${text}`;
+  const either = [...new Set(mode === undefined ? texts : [source, ...texts])].join("|");
   const regex = new RegExp(either, flags + (mode ?? ""));
   return { regex, isPlainText: mode === undefined, clues: cluesTo(either, flags) };
 }
@@ -50,10 +51,16 @@ function cluesTo(source: string, flags: string): RegExp[][] | undefined {
     // Only ASCII has the same bytes in every encoding, but for the zeros between them in UTF-16.
     const runs = outline.match(/[\t -~]+/g)?.map((run) => [...run].map(asByte)) ?? [];
     const [longest] = runs.toSorted((a, b) => b.length - a.length);
+    // The UTF-16 needle starts at a zero, which is rare. One that starts like the other slows ripgrep by half.
     if (longest)
       clues.push(
         runs.map((run) => run.join("")),
-        [longest.join("\\x00")],
+        [
+          longest
+            .slice(1)
+            .map((byte) => `\\x00${byte}`)
+            .join("") || "\\x00",
+        ],
       );
     // Any other character needs a byte beyond ASCII, or is in a file with zeros.
     else if (/[^\p{ASCII}\u017f\u212a]/u.test(outline)) clues.push(["[\\x00\\x80-\\xff]"]);

@@ -170,6 +170,11 @@ describe("search_files", () => {
     expect(await ok("search_files", { pattern })).toBe(`a:1:x = ${pattern};${other && `\nb:1:${other}`}`);
   });
 
+  it("finds text whose accents are saved apart from their letters", async () => {
+    const { ok } = makeProject({ "a.md": "cafe\u0301", "b.md": "café", "c.md": "cafe" });
+    expect(await ok("search_files", { pattern: "café" })).toBe("a.md:1:cafe\u0301\nb.md:1:café");
+  });
+
   it("shows the lines around matches, each once", async () => {
     const { ok } = makeProject({ a: "1\n2\nhit\n4\nhit\n6\n7\n8\nhit", b: "hit\n2\n3" });
     expect((await ok("search_files", { pattern: "hit", context: 1 })).replaceAll("\n", " ")).toBe(
