@@ -7,6 +7,8 @@ const CHECK_MS = 1_000;
 const SPARE_MS = 60_000;
 
 export const MAX_LINE_CHARS = 1_000_000;
+/** A larger file is never ruled out unread, and is searched in parts. */
+export const MAX_SIFTED_BYTES = 16 * 1024 * 1024;
 
 /**
  * Text, not a file, so that it survives bundling. Patterns reach it as data. `piece[0]` numbers the piece of text that a
@@ -17,10 +19,10 @@ const { isUtf8 } = require("node:buffer");
 const { closeSync, constants, fstatSync, openSync, readSync } = require("node:fs");
 const { parentPort, workerData: piece } = require("node:worker_threads");
 const PIECE = 65536;
-const buffer = Buffer.allocUnsafeSlow(16 * 1024 * 1024);
+const buffer = Buffer.allocUnsafeSlow(${MAX_SIFTED_BYTES});
 let pieces = 0;
 
-// Nothing for a file that is unreadable, or large and better read in parts.
+// Nothing for a file that is unreadable, too large, or long and likely to be binary.
 function read(path) {
   let file;
   try {
@@ -28,7 +30,7 @@ function read(path) {
     const stats = fstatSync(file);
     if (!stats.isFile() || stats.size > buffer.length) return;
     let length = readSync(file, buffer, 0, PIECE, 0);
-    if (length < stats.size && buffer.subarray(0, length).includes("\0\0")) return;
+    if (length < stats.size && buffer.subarray(0, length).includes("\0\0\0")) return;
     if (length < stats.size) length += readSync(file, buffer, length, stats.size - length, length);
     if (length >= stats.size) return buffer.subarray(0, length);
   } catch {
@@ -50,7 +52,9 @@ function mayMatch(path, pattern, clues) {
   if (!bytes) return true;
   if (clues) {
     const raw = bytes.latin1Slice();
-    if (!clues.some((needles) => holds(raw, needles))) return false;
+    // Line by line, as ripgrep does, so that this keeps no file which that would drop.
+    const fits = (needles) => holds(raw, needles) && raw.split("\n").some((line) => holds(line, needles));
+    if (!clues.some(fits)) return false;
   }
   if (bytes.length > ${MAX_LINE_CHARS} || bytes.includes(0) || !isUtf8(bytes)) return true;
   const text = bytes.toString().replace(/^\ufeff/, "");

@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { realpathSync } from "node:fs";
 import { delimiter, isAbsolute, join, relative, sep } from "node:path";
 import { repositoryOf } from "./ignore-rules.js";
-import { MAX_LINE_CHARS } from "./matcher.js";
+import { MAX_SIFTED_BYTES } from "./matcher.js";
 import type { Place } from "./root.js";
 
 const IS_WINDOWS = process.platform === "win32";
@@ -10,13 +10,15 @@ const IS_WINDOWS = process.platform === "win32";
 const MAX_COMMAND_CHARS = IS_WINDOWS ? 16_000 : 100_000;
 const MAX_GLOBS = 200;
 const MAX_OUTPUT_BYTES = 64 * 1024 * 1024;
+/** Ends the reading of a binary file early. The file is kept, and the search decides what it is. */
+const ZEROS = "\\x00\\x00\\x00";
 const FLAGS = [
   // A config file could name a program to run on each file.
   "--no-config",
   ...["--no-ignore", "--hidden", "--max-depth=1"],
   ...["--text", "--encoding=none", "--no-unicode"],
-  // It holds each line whole. A larger file may also have a line that is cut, of which the model must hear.
-  `--max-filesize=${MAX_LINE_CHARS}`,
+  // It holds each line whole.
+  `--max-filesize=${MAX_SIFTED_BYTES}`,
   // More threads cost more CPU.
   "--threads=1",
   ...["--files-without-match", "--null", "--path-separator=/"],
@@ -34,7 +36,7 @@ export function ripgrepFilter(
   const root = join(start.real, ...(start.name === "." ? [] : start.name.split("/").map(() => "..")));
   const program = clues && findProgram(repositoryOf(root) ?? root);
   if (!program) return async (files) => files;
-  const pattern = clues.map((needles) => needles.map(({ source }) => source).join(".*")).join("|");
+  const pattern = [...clues.map((needles) => needles.map(({ source }) => source).join(".*")), ZEROS].join("|");
   const flags = [...FLAGS, ...(clues[0]?.[0]?.ignoreCase ? ["--ignore-case"] : []), `--regexp=${pattern}`];
   const asked = new Set<string>();
   const cleared = new Set<string>();
