@@ -97,6 +97,7 @@ export { BareLoop } from "./loop/bare-loop.js";
 export type { CompactionResult } from "./loop/compaction/compact.js";
 export type { CompactOptions } from "./loop/compaction/manual.js";
 export type { AnswerStream, RunStream } from "./loop/event-stream.js";
+export { historyTool } from "./loop/history-tool.js";
 export type { Loop } from "./loop/loop.js";
 export type { RewindOptions, Rewound } from "./loop/rewind.js";
 export type { Steering } from "./loop/steering.js";

@@ -19,6 +19,8 @@ export interface CompactionRequest {
   readonly reason: CompactionReason;
   /** From `loop.compact()` and the hooks. */
   readonly instructions?: string | undefined;
+  /** If the agent has `historyTool()`: a sentence about it, for the note or the summary. */
+  readonly wayBack?: string | undefined;
   /** Aborts at a cancel, and at the compactor's deadline. */
   readonly signal: AbortSignal;
   /** By the counter of the context options, before it is calibrated to the provider. */

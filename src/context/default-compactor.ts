@@ -10,7 +10,7 @@ const LAST_CALLS = 3;
 
 /** Needs no model. It keeps the task, the user's words and the newest turns, and leaves a note of what went. */
 export function defaultCompactor(request: CompactionRequest): readonly MessageInput[] {
-  const { messages, targetTokens, count } = request;
+  const { messages, targetTokens, count, wayBack } = request;
   // A summary cost a model call and stands for much, so it outlives the turns after it.
   const summary = messages.findLast((message) => sourceOf(message) === "summary");
   const carried = summary && {
@@ -18,16 +18,21 @@ export function defaultCompactor(request: CompactionRequest): readonly MessageIn
     parts: [textPart(shortenText(textOf(summary.parts), Math.min(targetTokens / 4, summaryRoom(request)), count))],
   };
   const detailed = targetTokens >= 1_000;
-  const longestNote = noteOn(messages, detailed, predatesTask(messages, request));
+  const longestNote = noteOn(messages, detailed, predatesTask(messages, request), wayBack);
   const reserveTokens = count(longestNote) + (detailed ? 60 : 10) + (carried ? count(carried) : 0);
   const { pinned, dropped, recent } = split(request, reserveTokens);
   if (dropped.length === 0) return [...pinned, ...recent];
-  const note = noteOn(dropped, detailed, predatesTask(pinned, request));
+  const note = noteOn(dropped, detailed, predatesTask(pinned, request), wayBack);
   return [...pinned, ...(carried && dropped.includes(summary) ? [carried] : []), note, ...recent];
 }
 
 /** An earlier note among the dropped messages is added in, so the note always covers everything that has gone. */
-function noteOn(dropped: readonly Message[], detailed: boolean, afterOldWords: boolean): Omit<Message, "id"> {
+function noteOn(
+  dropped: readonly Message[],
+  detailed: boolean,
+  afterOldWords: boolean,
+  wayBack?: string,
+): Omit<Message, "id"> {
   const calls = new Map<string, number>();
   const tally = (name: string, times: unknown): unknown =>
     calls.set(name, (calls.get(name) ?? 0) + (Number(times) || 0));
@@ -48,6 +53,7 @@ function noteOn(dropped: readonly Message[], detailed: boolean, afterOldWords: b
     last.length > 0 &&
       `The last: ${last.map(({ name, input }) => excerpt(`${name} ${JSON.stringify(input)}`, 70)).join("; ")}.`,
     afterOldWords && ABOUT_PINNED,
+    wayBack,
     "Go on with the task.]",
   ];
   const metadata = { source: "compaction", removed, calls: Object.fromEntries(most) };

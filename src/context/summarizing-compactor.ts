@@ -39,7 +39,9 @@ export function summarizingCompactor(options: SummarizingOptions = {}): Compacto
     const limits = [options.maxSummaryTokens ?? 2_000, targetTokens / 3, window / 8, summaryRoom(request)];
     const summaryTokens = Math.ceil(Math.min(...limits)) || 1;
     const headingAfter = (before: readonly Message[]): string =>
-      predatesTask(before, request) ? `[${ABOUT_PINNED}]\n${HEADING}` : HEADING;
+      [predatesTask(before, request) && ABOUT_PINNED, request.wayBack]
+        .map((line) => (line ? `[${line}]\n` : ""))
+        .join("") + HEADING;
     const headingTokens = count({ parts: [textPart(headingAfter(request.messages))] });
     const { pinned, dropped, recent } = split(request, summaryTokens + headingTokens);
     const present = new Set(request.messages);

@@ -36,3 +36,6 @@ export function messagesOf(request: ModelRequest): RequestMessages {
   const length = request.messages.findLastIndex((message) => sourceOf(message) !== "transient") + 1;
   return { log: request.messages.slice(0, length), length, transients: request.messages.slice(length) };
 }
+
+/** The name of `historyTool()`, by which a session knows that what leaves its conversation is still wanted. */
+export const HISTORY_TOOL = "search_history";

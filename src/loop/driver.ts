@@ -10,6 +10,7 @@ import type { WarningCode } from "../core/events.js";
 import { randomId } from "../core/ids.js";
 import type { Message, MessageInput } from "../core/messages.js";
 import type { ModelClient, ModelSettings } from "../core/model.js";
+import { HISTORY_TOOL } from "../core/transcript.js";
 import type { Feed } from "../machine/feeds.js";
 import { LoopMachine } from "../machine/machine.js";
 import { openRun, type RunState } from "../machine/state.js";
@@ -111,6 +112,7 @@ export class Driver {
     };
     this.session.unfinished = () => (this.jobs.size > 0 ? this.jobs.ended() : undefined);
     this.agent.managers.context.syncWindow(this.window);
+    if (this.agent.registry.get(HISTORY_TOOL)) this.session.keepWhatIsSaid();
     // A program opens its session with the same options every time, and only the first time is it new.
     if (messages?.length && isEmpty(own)) this.#begin(messages);
   }

@@ -5,7 +5,7 @@ import type { Message } from "../core/messages.js";
 import type { Waiting } from "../core/run.js";
 import * as s from "../core/shape.js";
 import type { SessionStore } from "../core/store.js";
-import type { Cut } from "../machine/feeds.js";
+import type { Cut, Feed } from "../machine/feeds.js";
 import type { LoopMachine, Session } from "../machine/machine.js";
 import type { MachineState, Slot } from "../machine/state.js";
 import { type RecordedRequest, RequestView } from "../views/request.js";
@@ -89,13 +89,7 @@ export async function readTranscript(
   if (end.position >= pages.length)
     throw new LoopError("invalid_input", `options.before is not from the session "${sessionId}".`);
   const page = new TranscriptPage(end, options.limit ?? Infinity);
-  let oldCuts: ReadonlyMap<number, Cut> | undefined;
-  for await (const [record, position] of backwards(pages, end.position)) {
-    let feed = readFeed(sessionId, record, position);
-    if (feed.type === "rewind" && !feed.cut) {
-      oldCuts ??= await cutsIn(pages);
-      feed = { ...feed, cut: oldCuts.get(position) };
-    }
+  for await (const [feed, position] of feedsBackwards(pages, end.position)) {
     reading(sessionId, position, () => page.add(feed, position));
     if (page.isComplete) break;
   }
@@ -106,6 +100,19 @@ export async function readTranscript(
     openCalls: given ? [] : machine.openCalls,
     waiting: given ? [] : machine.waiting,
   };
+}
+
+/** From `last` down to the first, each rewind with its `cut`. */
+export async function* feedsBackwards(pages: OpenPages, last: number): AsyncGenerator<[feed: Feed, position: number]> {
+  let oldCuts: ReadonlyMap<number, Cut> | undefined;
+  for await (const [record, position] of backwards(pages, last)) {
+    let feed = readFeed(pages.sessionId, record, position);
+    if (feed.type === "rewind" && !feed.cut) {
+      oldCuts ??= await cutsIn(pages);
+      feed = { ...feed, cut: oldCuts.get(position) };
+    }
+    yield [feed, position];
+  }
 }
 
 /** A version 1 rewind has only a length, and it takes the machine to say which messages that means. */

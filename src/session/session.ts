@@ -7,6 +7,7 @@ import type { IdSource } from "../core/ids.js";
 import type { JsonValue } from "../core/json.js";
 import type { Message } from "../core/messages.js";
 import type { OutputStore } from "../core/output-store.js";
+import { HISTORY_TOOL } from "../core/transcript.js";
 import { CALL_FEEDS, type CallFeed, type Feed } from "../machine/feeds.js";
 import { openJob } from "../machine/jobs.js";
 import type { LoopMachine } from "../machine/machine.js";
@@ -38,6 +39,8 @@ export class Session {
   readonly tempDir = new TempDir();
   /** How each run with a key ended, for a session that has no journal to read it back from. */
   readonly endings = new Map<string, Pick<RunState, "typed" | "answer"> & { readonly reply: Message | undefined }>();
+  /** In place of a journal that can be read back, from when the history tool needs one. */
+  keptFeeds: Feed[] | undefined;
   /** Sees each feed after the machine has taken it. */
   onFeed: ((feed: Feed) => void) | undefined;
   /** Called once, when a write has failed for good. */
@@ -90,6 +93,11 @@ export class Session {
     this.journal?.assertSound();
   }
 
+  /** From now on, what leaves the conversation can be read again. */
+  keepWhatIsSaid(): void {
+    if (!this.journal?.sink.readBack) this.keptFeeds ??= [{ type: "history", messages: [...this.state.log] }];
+  }
+
   /** Whether requests are worth recording in full. A sub-agent's journal only lasts if its parent's does. */
   get isStored(): boolean {
     return this.#parent?.isStored ?? this.journal !== undefined;
@@ -126,6 +134,8 @@ export class Session {
     const awaited = events.length > 0 && this.events.hasListeners;
     this.journal?.add(feed, UNTIMED.includes(feed.type) ? undefined : at, awaited || !canWait(feed));
     if (feed.type === "finalize" && !this.journal) this.#keepEnding(this.state.run as RunState);
+    this.keptFeeds?.push(feed);
+    if (feed.type === "offer" && feed.tools.includes(HISTORY_TOOL)) this.keepWhatIsSaid();
     this.events.publish(events, this.state.position);
     this.onFeed?.(feed);
   }

@@ -38,6 +38,11 @@ export class TranscriptPage {
     return this.#newestFirst.toReversed();
   }
 
+  /** For a reader with no limit: the messages since it last asked, newest first. */
+  take(): Message[] {
+    return this.#newestFirst.splice(0);
+  }
+
   /** A full page still reads on to the start of its first run, to learn that run's id. */
   get isComplete(): boolean {
     return this.before !== undefined && this.#withoutRun.length === 0;

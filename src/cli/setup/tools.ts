@@ -1,4 +1,4 @@
-import { ToolRegistry } from "../../index.js";
+import { historyTool, ToolRegistry } from "../../index.js";
 import { checkSandbox, type FileToolsOptions, fileTools, shellTools } from "../../node.js";
 import type { McpConfig, McpTools } from "../../toolkits/mcp/index.js";
 import { onStopRequest } from "../drive/stop-requests.js";
@@ -33,6 +33,7 @@ export async function openTools(
   const jobs = new AbortController();
   for (const tool of fileTools({ root: project, needsApproval: true, beforeWrite })) registry.register(tool);
   for (const tool of shellTools({ cwd: project, sandbox, signal: jobs.signal })) registry.register(tool);
+  registry.register(historyTool());
   return {
     registry,
     instructions: servers?.instructions ?? "",

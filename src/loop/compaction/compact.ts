@@ -5,6 +5,7 @@ import { messageOf } from "../../core/errors.js";
 import type { Message, MessageInput } from "../../core/messages.js";
 import type { ModelClient } from "../../core/model.js";
 import * as s from "../../core/shape.js";
+import { HISTORY_TOOL } from "../../core/transcript.js";
 import type { Driver } from "../driver.js";
 import { toMessage } from "../input.js";
 import { PausableClock } from "./pausable-clock.js";
@@ -96,6 +97,7 @@ function requestFor(driver: Driver, job: CompactionJob, own: Cancellation, clock
     ...targetsFor(driver, job),
     reason: job.reason,
     instructions: job.instructions,
+    wayBack: driver.agent.registry.get(HISTORY_TOOL) && `To find or read what was removed, call ${HISTORY_TOOL}.`,
     get signal() {
       return own.signal;
     },
