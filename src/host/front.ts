@@ -14,6 +14,7 @@ import { toUserMessages } from "../loop/input.js";
 import { awaitsReply } from "../machine/runs.js";
 import { awaitedJobs } from "../machine/state.js";
 import { askStore, readPages } from "../session/pages.js";
+import { beforeNotes } from "../views/effects.js";
 import { cursorOf, placeBefore, placeOf } from "./cursor.js";
 import type { Door } from "./door.js";
 import type { Cursors, Host, HostEvent, QueuedMessage, SendOptions } from "./host.js";
@@ -83,7 +84,7 @@ export class Front implements Omit<Host, "recover" | "close"> {
       const standing = await this.#standing(sessionId);
       const { log } = standing.machine.view;
       const place = log.findIndex((message) => message.id === replaces && isTask(message));
-      if (place >= 0) order = { ...order, follows: log[place - 1]?.id ?? null };
+      if (place >= 0) order = { ...order, follows: log[beforeNotes(log, place) - 1]?.id ?? null };
       else if (!isRepeat(standing, order)) {
         const message = `The conversation has no message "${replaces}" of the user's to replace. Compaction may have removed it.`;
         throw new LoopError("invalid_input", message);

@@ -24,7 +24,7 @@ export interface MessageOrder {
   readonly data?: JsonValue | undefined;
   readonly replaces?: string | undefined;
   readonly tellEffects?: boolean | undefined;
-  /** The message before the one that it replaces, or null if there was none. */
+  /** The message before the one that it replaces and any notes about effects, or null if there was none. */
   readonly follows?: string | null | undefined;
   /** Set if the loop's `beforeInput` has seen the messages, which are as it left them. */
   readonly screened?: Screened[typeof SCREENED];

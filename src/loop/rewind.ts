@@ -6,7 +6,7 @@ import * as s from "../core/shape.js";
 import type { Feed } from "../machine/feeds.js";
 import { keptBy } from "../machine/rewrite.js";
 import { effectsCutBy } from "../session/effects.js";
-import { type Effect, EffectsView, type Sighting } from "../views/effects.js";
+import { beforeNotes, type Effect, EffectsView, type Sighting } from "../views/effects.js";
 import { noteOfEffects } from "../views/effects-note.js";
 import { cutOf, widestCutOf } from "../views/said.js";
 import type { Driver } from "./driver.js";
@@ -38,13 +38,16 @@ export async function rewindWithEffects(driver: Driver, length: number, options:
   const kept = admit(driver, length);
   s.check(options, s.options({ tellEffects: tellShape }, {}), "rewindHistoryTo() options");
   return driver.occupy(new Flight(flight.cancellation), async () => {
-    const sightings = await sightingsAfter(driver, kept);
     const { tellEffects } = options;
-    const told = sightings.filter(({ effect }) =>
-      typeof tellEffects === "boolean" ? tellEffects : tellEffects(effect),
-    );
+    const isTold = ({ effect }: Sighting): boolean =>
+      typeof tellEffects === "boolean" ? tellEffects : tellEffects(effect);
+    const sightings = await sightingsAfter(driver, kept);
+    const removed = session.state.log.length - kept;
+    // A new note takes in those just before it, so that twenty regenerations leave one.
+    const start = sightings.some(isTold) ? beforeNotes(session.state.log, kept) : kept;
+    const told = (start === kept ? sightings : await sightingsAfter(driver, start)).filter(isTold);
     // In one step, so that one write has both.
-    const removed = cutTo(driver, kept);
+    cutTo(driver, start);
     if (told.length > 0)
       void session.record({ type: "append", messages: [noteOfEffects(session.ids.next("message"), told)] });
     await session.flush();

@@ -5,14 +5,14 @@ import type { SessionStore } from "../core/store.js";
 import type { Cut, Feed } from "../machine/feeds.js";
 import type { LoopMachine } from "../machine/machine.js";
 import { type Effect, EffectsView, type Sighting } from "../views/effects.js";
-import { saidBy, widestCutOf } from "../views/said.js";
+import { saidBy } from "../views/said.js";
 import { backwards, forwards, type OpenPages } from "./pages.js";
 import { cutsIn, readMachine } from "./read.js";
 import { readFeed, reading } from "./records.js";
 
 /** For `readEffects()`. */
 export interface EffectsOptions {
-  /** The id of a message in the conversation. Gives only the effects that going back to before it would cut off. */
+  /** The id of a message in the conversation. Gives only the effects from that message on. */
   readonly from?: string | undefined;
 }
 
@@ -28,13 +28,12 @@ export async function readEffects(
   s.check(options, s.options({}, { from: s.name }), "readEffects() options");
   const { from } = options;
   const [machine, pages] = (await readMachine(store, sessionId)) ?? [];
-  const place = machine?.view.log.findIndex(({ id }) => id === from) ?? -1;
-  if (from !== undefined && place < 0)
+  if (from !== undefined && !machine?.view.log.some(({ id }) => id === from))
     throw new LoopError("invalid_input", `The conversation has no message "${from}". Compaction may have removed it.`);
   if (!machine || !pages) return [];
-  const sightings = await (place < 0
+  const sightings = await (from === undefined
     ? effectsFrom(pages, machine, 1)
-    : effectsCutBy(pages, machine, widestCutOf(machine.view, place)));
+    : effectsCutBy(pages, machine, { from }));
   return sightings.map(({ effect }) => effect);
 }
 

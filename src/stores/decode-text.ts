@@ -31,10 +31,12 @@ async function namedByChardet(bytes: Buffer): Promise<string> {
   // Lines of plain ASCII say nothing of the encoding, and in source code they would outvote the comments.
   const lines = bytes.toString("latin1").split("\n");
   const sample = lines.filter((line) => /[\x80-\xff]/.test(line)).join("\n");
-  const names = analyse(Buffer.from(`${sample.slice(0, SAMPLE_BYTES)}\n`, "latin1"));
-  // It lists UTF-8 above 10 when only a few bytes are damaged. UTF-32 and ISO 2022 cannot be told from such a sample.
+  // A confidence of 10 only says that the bytes are possible, as "año" is in Shift JIS.
+  const names = analyse(Buffer.from(`${sample.slice(0, SAMPLE_BYTES)}\n`, "latin1")).filter(
+    ({ confidence }) => confidence > 10,
+  );
+  // It lists UTF-8 when only a few bytes are damaged. UTF-32 and ISO 2022 cannot be told from such a sample.
   const best =
-    names.find(({ name, confidence }) => name === "UTF-8" && confidence > 10) ??
-    names.find(({ name }) => !/^(UTF-8|UTF-32|ISO-2022|ASCII)/.test(name));
+    names.find(({ name }) => name === "UTF-8") ?? names.find(({ name }) => !/^(UTF-32|ISO-2022|ASCII)/.test(name));
   return best?.name ?? "windows-1252";
 }

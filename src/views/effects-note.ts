@@ -5,11 +5,12 @@ import { excerpt } from "../core/text.js";
 import type { Effect, Sighting } from "./effects.js";
 
 const MAX_LISTED = 20;
+const MAX_KEPT = 100;
 const INPUT_CHARS = 240;
 const RESULT_CHARS = 120;
 
 const HEADING =
-  "[This note is not from the user. The conversation was taken back to an earlier point. The calls below were made after that point, and going back has not undone them:";
+  "[This note is not from the user. The conversation was taken back to an earlier point. The calls below are no longer in it, but they were made, and going back has not undone them:";
 const ADVICE =
   "Take them into account. Repeat one only if the user wants it done a second time, and check first where the outcome is unknown.]";
 const OUTCOMES: Readonly<Record<Effect["outcome"], string>> = {
@@ -19,15 +20,19 @@ const OUTCOMES: Readonly<Record<Effect["outcome"], string>> = {
   running: "outcome unknown",
 };
 
-/** Its metadata keeps the calls that it lists, so that a rewind past the note can tell of them again. */
+/** Its metadata keeps the calls, so that a rewind past the note can tell of them again. */
 export function noteOfEffects(id: string, sightings: readonly Sighting[]): Message {
   const all = sightings.map(({ told }) => told);
-  const listed = chosenFrom(all);
-  const effects = all.filter((effect) => listed.has(effect)).map(shortened);
+  const ranked = byImportance(all);
+  const [listed, kept] = [new Set(ranked.slice(0, MAX_LISTED)), new Set(ranked.slice(0, MAX_KEPT))];
+  const effects = all.filter((effect) => kept.has(effect)).map(shortened);
   const others = Object.entries(tallyOf(all.filter((effect) => !listed.has(effect))));
   const lines = [
     HEADING,
-    ...effects.map(lineOf),
+    ...all
+      .filter((effect) => listed.has(effect))
+      .map(shortened)
+      .map(lineOf),
     ...(others.length > 0 ? [`- and also: ${others.map(([name, times]) => `${name} ×${times}`).join(", ")}`] : []),
     ADVICE,
   ];
@@ -37,10 +42,10 @@ export function noteOfEffects(id: string, sightings: readonly Sighting[]): Messa
 }
 
 /** Each tool's last call comes first, so that a hundred edits cannot hide one payment. */
-function chosenFrom(all: readonly Effect[]): Set<Effect> {
+function byImportance(all: readonly Effect[]): Effect[] {
   const lastOfEach = [...new Map(all.map((effect) => [effect.name, effect])).values()];
   const unknown = all.filter(({ outcome }) => outcome === "unknown");
-  return new Set([...new Set([...lastOfEach, ...unknown.reverse(), ...all.toReversed()])].slice(0, MAX_LISTED));
+  return [...new Set([...lastOfEach, ...unknown.reverse(), ...all.toReversed()])];
 }
 
 function shortened({ result, ...effect }: Effect): Effect {

@@ -51,7 +51,8 @@ interface Call extends Turn {
 }
 
 const NEVER_RAN = /^The call (was stopped, and not started|did not run|was blocked,? and did not run)/;
-const NOT_SEEN_TO_END = /interrupted, effects unknown|^The call ran to its end|^A middleware failed, after/;
+const NOT_SEEN_TO_END =
+  /interrupted, effects unknown|may have had its effects|^The call ran to its end|^A middleware failed, after/;
 
 /** Follows a journal from the start of any turn. It needs no machine. */
 export class EffectsView {
@@ -107,7 +108,7 @@ export class EffectsView {
     const known = [...this.#effects].find(
       (call) => call.place < place && call.callId === effect.callId && call.runId === effect.runId,
     );
-    if (known) known.place = place;
+    if (known) [known.place, known.isRewound] = [place, true];
     else this.#effects.add({ ...effect, asked: effect.input, place });
   }
 
@@ -152,7 +153,7 @@ export class EffectsView {
   #settle(call: Call, { result, handoff, detached }: Extract<CallFeed, { type: "tool_settled" }>): void {
     if (detached) {
       call.isInBackground = true;
-      if (detached.waits) this.#start(call, detached.readOnly, detached.input);
+      this.#start(call, detached.readOnly, detached.input);
       return;
     }
     const outcome = outcomeOf(result);
@@ -206,4 +207,9 @@ function sightingOf({ callId, name, input, asked, runId, turn, outcome, isRewoun
 
 function pathTo(path: string, callId: string): string {
   return path ? innerId(path, callId) : callId;
+}
+
+/** The length of the conversation up to this place, without the notes about effects in which that ends. */
+export function beforeNotes(log: readonly Message[], place: number): number {
+  return log.findLastIndex((message, index) => index < place && effectsIn(message).length === 0) + 1;
 }

@@ -162,7 +162,7 @@ describe.each([
     await loop.rewindHistoryTo(1, TELL);
     await loop.retry();
     await loop.rewindHistoryTo(2, TELL);
-    expect(results()).toEqual([["mail 1"], ["mail 2"]]);
+    expect(results()).toEqual([["mail 1", "mail 2"]]);
     await loop.retry();
     await loop.rewindHistoryTo(0, TELL);
     expect(results()).toEqual([["mail 1", "mail 2", "mail 3"]]);
@@ -252,6 +252,31 @@ describe("a fork and then a rewind", () => {
   });
 });
 
+test.each([1, 2])(
+  "a background call that a fork at turn %d leaves behind has an unknown outcome there",
+  async (turn) => {
+    const store = memoryStore();
+    const slow = heldTool("slow", { background: true });
+    const original = await openLoop(store, [named("slow"), named("look"), "Waiting.", "Done."], {
+      tools: [slow.tool, look],
+    });
+    original.loop.on("response", ({ message }) => textOf(message.parts) === "Waiting." && slow.result.resolve("ok"));
+    await original.loop.run("go");
+    expect(brief(await readEffects(store, await forkSession(store, ID, { turn })))).toEqual(["slow 1 unknown"]);
+  },
+);
+
+test("a fork goes on counting the calls that its note does not list", async () => {
+  const store = memoryStore();
+  const { loop } = await openLoop(store, ["Hello.", calls(...Array(25).fill("send")), "Done."], {
+    tools: [makeTool("send")],
+  });
+  for (const text of ["hi", "go"]) await loop.run(text);
+  const copy = await openLoop(store, [], { sessionId: await forkSession(store, ID, { turn: 1, ...TELL }) });
+  expect((await copy.loop.rewindHistoryTo(0, TELL)).effects).toHaveLength(25);
+  expect(linesOf(copy.loop.conversation[0]).at(-1)).toBe("- and also: send ×5");
+});
+
 test("a fork between runs ends in the note, and one of a batch under way is told that the outcome is unknown", async () => {
   const store = memoryStore();
   const hang = heldTool("hang");
@@ -285,6 +310,16 @@ describe("under a host", () => {
     await say({ replaces: "m", tellEffects });
     await say({ replaces: "m", tellEffects });
     expect(execute).toHaveBeenCalledTimes(times);
+  });
+
+  test("regenerations that each repeat a call leave one note", async () => {
+    const { tools } = mailer();
+    const client = makeClient(sender({ heeds: false }));
+    const host = createHost({ store: memoryStore(), setup: () => ({ client, tools }) });
+    onTestFinished(() => host.close());
+    for (const replaces of [undefined, "m", "m", "m"])
+      await host.result(ID, (await host.send(ID, message, { replaces })).key);
+    expect(notesIn(client.requests.at(-1).messages).map((note) => linesOf(note).length)).toEqual([3]);
   });
 
   test.each([1, 2])("an edit is told once, if the process died %d records into it", async (count) => {
