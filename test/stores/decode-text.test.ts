@@ -32,9 +32,6 @@ it("reads no bytes as no text, and one accent as Windows-1252", async () => {
   expect(await decodeText(Buffer.from("café", "latin1"))).toBe("café");
 });
 
-test.each(["año\n", "Größe: 5 µm\n", "café\n"])(
-  "%j in Windows-1252, too short to name, reads as that",
-  async (text) => {
-    expect(await decodeText(Buffer.from(text, "latin1"))).toBe(text);
-  },
-);
+it.each(["año\n", "Größe: 5 µm\n", "café\n"])("%j in Windows-1252, too short to name, reads as that", async (text) => {
+  expect(await decodeText(Buffer.from(text, "latin1"))).toBe(text);
+});
