@@ -5,7 +5,7 @@ export type CompactionReason = "threshold" | "full" | "overflow" | "manual";
 
 /** What a compactor gets. All counts are in the tokens of `count`. */
 export interface CompactionRequest {
-  /** The whole conversation, without the system prompt and the transients. */
+  /** The whole conversation, without the system prompt and the transients. What is pinned is cut short here, and put back later. */
   readonly messages: readonly Message[];
   /** The current run's input and steering, which should stay. */
   readonly task: readonly Message[];

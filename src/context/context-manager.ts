@@ -32,6 +32,8 @@ export interface ContextOptions {
   readonly compactor?: Compactor | undefined;
   /** The share of the window in which compaction keeps the user's earlier messages, from 0 to 0.4. Default 0.2. */
   readonly userShare?: number | undefined;
+  /** The share of the window in which compaction keeps pinned results and messages, from 0 to 0.4. Default 0.25. */
+  readonly pinShare?: number | undefined;
   /** The deadline of the compactor, and of the prune sink. Default 300,000. */
   readonly timeoutMs?: number | undefined;
   /** Replaces old tool results by a marker before compaction is needed. Default off. */
@@ -46,10 +48,11 @@ const share = s.is(
   `a number above 0 and at most ${FULL_AT}`,
   (value) => typeof value === "number" && value > 0 && value <= FULL_AT,
 );
-const MAX_USER_SHARE = 0.4;
-const userShare = s.is(
-  `a number from 0 to ${MAX_USER_SHARE}`,
-  (value) => typeof value === "number" && value >= 0 && value <= MAX_USER_SHARE,
+const DEFAULT_PIN_SHARE = 0.25;
+const MAX_KEPT_SHARE = 0.4;
+const keptShare = s.is(
+  `a number from 0 to ${MAX_KEPT_SHARE}`,
+  (value) => typeof value === "number" && value >= 0 && value <= MAX_KEPT_SHARE,
 );
 const pruneShape = s.options({}, { at: share, spareTokens: s.count, minFree: s.amount, sink: s.func });
 const contextShape = s.options(
@@ -59,7 +62,8 @@ const contextShape = s.options(
     compactAt: share,
     autoCompact: s.boolean,
     compactor: s.func,
-    userShare,
+    userShare: keptShare,
+    pinShare: keptShare,
     timeoutMs: s.limit,
     prune: (value) => (typeof value === "boolean" ? undefined : pruneShape(value)),
     counter: s.func,
@@ -77,6 +81,7 @@ export class ContextManager {
   readonly autoCompact: boolean;
   readonly compactor: Compactor;
   readonly userShare: number;
+  readonly pinShare: number;
   readonly timeoutMs: number;
   /** With the defaults filled in. Missing if pruning is off. */
   readonly prune: (Required<Omit<PruneOptions, "sink">> & Pick<PruneOptions, "sink">) | undefined;
@@ -94,6 +99,7 @@ export class ContextManager {
     this.autoCompact = options.autoCompact ?? true;
     this.compactor = options.compactor ?? defaultCompactor;
     this.userShare = options.userShare ?? DEFAULT_USER_SHARE;
+    this.pinShare = options.pinShare ?? DEFAULT_PIN_SHARE;
     this.timeoutMs = options.timeoutMs ?? 300_000;
     this.#countText = options.counter ? checked(options.counter, "counter") : estimateTokens;
     this.#countMedia = options.mediaCounter ? checked(options.mediaCounter, "mediaCounter") : estimateMediaTokens;

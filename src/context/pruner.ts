@@ -54,6 +54,7 @@ export class Pruner {
     for (const result of resultsOf(message)) {
       const retention = this.#retentionOf(result.name);
       const saving = this.#manager.count({ parts: result.content }) - this.#manager.count({ parts: PRUNED_CONTENT });
+      if (result.pin) continue;
       // A denial or an edit is the user's word, and the marker would invite the call again.
       if (result.denied || result.editedInput !== undefined || retention === "durable" || saving <= 0) continue;
       this.#candidates.push({ messageId: message.id, result, saving, requery: retention === "requery" });

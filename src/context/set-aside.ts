@@ -83,7 +83,7 @@ function withoutContent(message: Message, goes: Choice["results"] = () => true):
   if (role === "user") return { id, ...note(`[A message was set aside, ${WHY}.]`) };
   if (!resultsOf(message).some(goes)) return message;
   const parts = resultsOf(message).map((whole) => {
-    const { providerData: _, denied, ...result } = whole;
+    const { providerData: _, pin: _pin, denied, ...result } = whole;
     const content = [textPart(`[This call ${fateOf(whole)}. Its result was set aside, ${WHY}.]`)];
     return goes(whole) ? { ...result, ...(denied && { denied: {} }), content } : whole;
   });

@@ -13,10 +13,16 @@ const linkedMedia = s.object({ url: s.name }, { mediaType: s.name, name: s.strin
 const media: s.Shape = (value) => ((value as { url?: unknown }).url === undefined ? inlineMedia : linkedMedia)(value);
 const content = { text, image: media, file: media };
 
+export const pinShape = s.is(
+  "true, false or a key that is not empty",
+  (value) => typeof value === "boolean" || (typeof value === "string" && value !== ""),
+);
+const noPin: s.Shape = () => " is only for a user message, or for a result by its tool's pin";
+
 export const contentShape = s.array(s.tagged("type", content));
 export const toolResultShape = s.object(
   { content: contentShape },
-  { isError: s.boolean, background: s.boolean, denied: s.object({}, { reason: s.string }) },
+  { isError: s.boolean, background: s.boolean, denied: s.object({}, { reason: s.string }), pin: pinShape },
 );
 
 const call = s.object({ callId: s.name, name: s.name, input: s.present }, { providerData });
@@ -26,12 +32,12 @@ const providerTool = s.object({ callId: s.name, name: s.name, input: s.present }
 const source = s.object({}, { url: s.string, title: s.string, providerData });
 const said = { ...content, reasoning: text, provider_tool: providerTool, source };
 
-function messageWith(parts: s.Shape): s.Shape {
-  return s.object({ id: s.name, parts }, { metadata: s.anyObject, fromHost: s.boolean });
+function messageWith(parts: s.Shape, pin = noPin): s.Shape {
+  return s.object({ id: s.name, parts }, { metadata: s.anyObject, fromHost: s.boolean, pin });
 }
 
 const roles = {
-  user: messageWith(contentShape),
+  user: messageWith(contentShape, pinShape),
   assistant: messageWith(s.array(s.tagged("type", { ...said, tool_call: call }))),
   tool: messageWith(s.array(s.tagged("type", { tool_result: result }))),
 };

@@ -52,6 +52,8 @@ interface EventFields {
     readonly editedInput?: JsonValue;
     /** This result only says that the call has started. A `background_end` follows. */
     readonly background?: true;
+    /** Set if the result is pinned. */
+    readonly pin?: true | string;
   };
   /** The real result of a background call. It is stored, and the model gets it at a turn boundary. */
   background_end: Call & {
@@ -122,6 +124,7 @@ export type WarningCode =
   | "contributor_failed"
   | "transient_dropped"
   | "compactor_failed"
+  | "pins_exceeded"
   | "sink_failed"
   | "hook_failed"
   | "store_warning"

@@ -96,6 +96,8 @@ export interface Message {
   readonly metadata?: JsonObject;
   /** Set on a host's message whose own `metadata.source` reads like one of the runtime's marks, and is none. */
   readonly fromHost?: true;
+  /** Set on a user message that compaction keeps. Of the pins with one string as their key, only the latest holds. */
+  readonly pin?: true | string;
 }
 
 const SOURCES = ["steering", "correction", "note", "compaction", "summary", "transient"] as const;
@@ -118,6 +120,8 @@ export type MessageInput = {
   readonly id?: string | undefined;
   readonly role: Role;
   readonly metadata?: JsonObject | undefined;
+  /** Keeps a user message through compaction. A string is a key, and takes over from an earlier pin with that key. */
+  readonly pin?: boolean | string | undefined;
 } & ({ readonly parts: readonly PartInput[] } | { readonly content: string });
 
 export function textPart(text: string): TextPart {
@@ -171,6 +175,8 @@ export interface ToolResult {
   readonly editedInput?: JsonValue;
   /** The result only says that the call has started. */
   readonly background?: true;
+  /** From the tool's `pin`. */
+  readonly pin?: true | string;
 }
 
 export function errorResult(text: string): ToolResult {
@@ -183,10 +189,15 @@ export function deniedResult(reason: string | undefined): ToolResult {
 }
 
 /** A result's own fields, without any that say nothing. */
-export function bareResult({ content, isError, denied, editedInput, background }: ToolResult): ToolResult {
+export function bareResult({ content, isError, denied, editedInput, background, pin }: ToolResult): ToolResult {
   const bare = isError ? { content, isError, ...(denied && { denied }) } : { content };
-  if (editedInput === undefined && !background) return bare;
-  return { ...bare, ...(editedInput !== undefined && { editedInput }), ...(background && { background }) };
+  if (editedInput === undefined && !background && !pin) return bare;
+  return {
+    ...bare,
+    ...(editedInput !== undefined && { editedInput }),
+    ...(background && { background }),
+    ...(pin && { pin }),
+  };
 }
 
 export function resultPart(call: { callId: string; name: string }, result: ToolResult): ToolResultPart {

@@ -17,7 +17,7 @@ export function toMessage(
   if ((input.role as string) === "system") {
     throw new LoopError("invalid_input", `${name} is a system message. Pass its text as the \`system\` option.`);
   }
-  const { id = newId(), role, metadata } = input;
+  const { id = newId(), role, metadata, pin } = input;
   const { parts, content, fromHost } = input as Partial<Message> & { content?: string };
   const message = {
     id,
@@ -25,6 +25,7 @@ export function toMessage(
     parts: withPlainMedia(parts, `${name}.parts`) ?? (content === undefined ? undefined : [textPart(content)]),
     metadata,
     fromHost,
+    pin: pin === false ? undefined : pin,
   };
   s.check(message, shape, name);
   return sealed(message as Message);

@@ -68,13 +68,13 @@ export function failedQuietly(error: unknown): string {
   return error instanceof Error ? `its check failed (${error.name})` : "its check failed";
 }
 
-/** A new message keeps the id and the metadata of the one whose place it takes, by which the host knows it. */
+/** A new message keeps the pin of the one whose place it takes, and the id and metadata by which the host knows it. */
 function inPlaceOf(before: readonly Message[], after: readonly MessageInput[], newId: () => string): Message[] {
   const replaced = before.filter(({ id }) => !after.some((message) => message.id === id));
   return after.map((message, index) => {
-    const { id, metadata } = (message.id === undefined && replaced.shift()) || {};
+    const { id, metadata, pin } = (message.id === undefined && replaced.shift()) || {};
     // In `{ ...message, content }` the old parts must not win.
-    const draft = { id, metadata, ...message, ...("content" in message && { parts: undefined }) };
+    const draft = { id, metadata, pin, ...message, ...("content" in message && { parts: undefined }) };
     return toUserMessage(draft as MessageInput, `The hook's messages[${index}]`, newId);
   });
 }

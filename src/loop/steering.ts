@@ -40,8 +40,8 @@ export function steeringOf(driver: Driver): Steering {
 }
 
 function steer(session: Session, { messages, rewritten }: Verdict): void {
-  const marked = messages.map(({ id, role, parts, metadata }) =>
-    sealed({ id, role, parts, metadata: { ...metadata, source: "steering" } }),
+  const marked = messages.map(({ id, role, parts, metadata, pin }) =>
+    sealed({ id, role, parts, metadata: { ...metadata, source: "steering" }, pin }),
   );
   for (const message of session.ids.freed(marked)) void session.record({ type: "steer", message, rewritten });
 }

@@ -1,6 +1,6 @@
 import { Cancellation, withSignal } from "../core/cancellation.js";
 import type { Clock } from "../core/clock.js";
-import { toolResultShape } from "../core/data-shapes.js";
+import { pinShape, toolResultShape } from "../core/data-shapes.js";
 import { messageOf } from "../core/errors.js";
 import { toJson } from "../core/json.js";
 import { lazyField } from "../core/lazy.js";
@@ -35,7 +35,7 @@ export interface CallSite extends Pick<ToolContext, "callId" | "idempotencyKey" 
 export const GRACE_MS = 100;
 const outcomeShape = s.all(toolResultShape, s.object({}, { notes: s.array(s.string) }));
 
-const NO_MARKS = { denied: undefined, editedInput: undefined, background: undefined };
+const NO_MARKS = { denied: undefined, editedInput: undefined, background: undefined, pin: undefined };
 
 const withTempDir = lazyField("tempDir", (site: CallSite) => site.tempDir());
 
@@ -61,7 +61,7 @@ export class Invocation {
         own.onCancel(() => {
           stateAtStop = this.state;
         });
-        outcome = this.#throughPipeline(own);
+        outcome = this.#call.tool.pin ? this.#pinned(own) : this.#throughPipeline(own);
         return outcome;
       });
     } catch (error) {
@@ -91,11 +91,28 @@ export class Invocation {
     return interruptedResult(this.#call.tool.readOnly === true);
   }
 
-  #throughPipeline(own: Cancellation): Promise<ToolOutcome> {
+  /** The pin goes on last, so that no middleware can lose it. */
+  async #pinned(own: Cancellation): Promise<ToolOutcome> {
+    const { tool, value } = this.#call;
+    let pin: boolean | string | undefined;
+    try {
+      pin = typeof tool.pin === "function" ? tool.pin(value) : tool.pin;
+      s.check(pin, s.optional(pinShape), "What it returns");
+    } catch (error) {
+      return errorResult(`The tool's pin function failed, so the tool did not run: ${messageOf(error)}`);
+    }
+    const outcome = await this.#throughPipeline(own, Boolean(pin));
+    return pin && !outcome.isError ? ({ ...outcome, pin } as ToolOutcome) : outcome;
+  }
+
+  #throughPipeline(own: Cancellation, isPinned = false): Promise<ToolOutcome> {
     const { pipeline, callId, context } = this.#site;
     if (!pipeline) return this.#execute(own);
     const { tool, input, value } = this.#call;
-    const call: ToolCall = withSignal({ callId, tool, input, value, context, session: pipeline.session }, own);
+    const call: ToolCall = withSignal(
+      { callId, tool, input, value, context, session: pipeline.session, isPinned },
+      own,
+    );
     let checked: ToolOutcome | undefined;
     const from = async (index: number): Promise<ToolOutcome> => {
       const middleware = pipeline.middleware[index];
@@ -106,7 +123,7 @@ export class Invocation {
         if (index === 0 || outcome !== checked) s.check(outcome, outcomeShape, "Its outcome");
         checked = outcome;
         // Hosts go by these marks, as by a denial to mean that the call did not run, so only the loop sets them.
-        const isMarked = "denied" in outcome || "editedInput" in outcome || "background" in outcome;
+        const isMarked = "denied" in outcome || "editedInput" in outcome || "background" in outcome || "pin" in outcome;
         return isMarked ? ({ ...outcome, ...NO_MARKS } as ToolOutcome) : outcome;
       } catch (error) {
         const when = this.state === "unstarted" ? "so the tool did not run" : "after the tool had run";

@@ -28,10 +28,12 @@ export interface ToolCall<Context = unknown> {
   readonly signal: AbortSignal;
   readonly context: Context;
   readonly session: ToolSession;
+  /** @internal A success will be pinned. */
+  readonly isPinned?: boolean;
 }
 
 /** A result on its way out through the pipeline. */
-export interface ToolOutcome extends Omit<ToolResult, "denied" | "editedInput" | "background"> {
+export interface ToolOutcome extends Omit<ToolResult, "denied" | "editedInput" | "background" | "pin"> {
   /** Set if the tool itself failed, and not if the call was refused. */
   readonly fault?: { readonly kind: "threw" | "timeout"; readonly error: unknown };
   /** Appended to the result after all middleware, so the output cap cannot cut them. */

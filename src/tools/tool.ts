@@ -1,3 +1,4 @@
+import { pinShape } from "../core/data-shapes.js";
 import { LoopError } from "../core/errors.js";
 import type { CallsTo, NamedTool, Written } from "../core/inferred.js";
 import { type ContentInput, type ContentPart, textOf } from "../core/messages.js";
@@ -60,6 +61,8 @@ export interface Tool<Input = never, Output = unknown, Context = unknown> {
   readonly timeoutMs?: number | undefined;
   /** For prune: `durable` results are never taken, and `requery` results, which the model would ask for again, last. */
   readonly retention?: "durable" | "requery" | undefined;
+  /** Keeps a success through compaction and prune. A string is a key: of the results with one key, only the latest is kept. */
+  readonly pin?: boolean | string | ((input: Input) => boolean | string | undefined) | undefined;
 }
 
 /** A tool of any input and output, as lists and registries hold them. */
@@ -88,6 +91,7 @@ const toolShape = s.options(
     maxOutputChars: s.limit,
     timeoutMs: s.limit,
     retention: s.oneOf("durable", "requery"),
+    pin: (value) => (typeof value === "function" ? undefined : pinShape(value)),
   },
   { inputSchema: 'input, or fromAiSdkTools of "steadyloop/ai-sdk" for tools of the AI SDK', parameters: "input" },
 );

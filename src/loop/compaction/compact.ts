@@ -1,5 +1,6 @@
 import type { CompactionRequest } from "../../context/compactor.js";
 import { defaultCompactor } from "../../context/default-compactor.js";
+import type { Pins, Restored } from "../../context/pins.js";
 import { Cancellation } from "../../core/cancellation.js";
 import { messageOf } from "../../core/errors.js";
 import type { Message, MessageInput } from "../../core/messages.js";
@@ -10,11 +11,15 @@ import type { Driver } from "../driver.js";
 import { toMessage } from "../input.js";
 import { PausableClock } from "./pausable-clock.js";
 import { sideRequest } from "./side-request.js";
-import { type Aim, bounds, targetsFor } from "./targets.js";
+import { type Aim, bounds, pinsFor, targetsFor } from "./targets.js";
 
 interface CompactionJob extends Aim {
   readonly client: ModelClient;
   readonly instructions?: string | undefined;
+}
+
+interface Pass extends CompactionJob {
+  readonly pins: Pins | undefined;
 }
 
 /** The tokens are estimates for the whole request. */
@@ -31,7 +36,7 @@ export async function compactOnce(driver: Driver, job: CompactionJob): Promise<C
   const tokensBefore = driver.meter.figure;
   const tooEarly = job.reason === "threshold" && tokensBefore + (job.reserveTokens ?? 0) <= bounds(driver, job).line;
   const { vetoed, instructions } = tooEarly ? { vetoed: true } : await askHooks(driver, job, tokensBefore);
-  const result = vetoed ? undefined : await runCompactor(driver, { ...job, instructions });
+  const result = vetoed ? undefined : await runCompactor(driver, { ...job, instructions, pins: pinsFor(driver, job) });
   if (!result) void session.record({ type: "compact" });
   return result ?? { tokensBefore, tokensAfter: tokensBefore, removed: 0 };
 }
@@ -65,7 +70,7 @@ async function askHooks(
   return { vetoed: false, instructions: instructions.join("\n") || undefined };
 }
 
-async function runCompactor(driver: Driver, job: CompactionJob): Promise<CompactionResult | undefined> {
+async function runCompactor(driver: Driver, job: Pass): Promise<CompactionResult | undefined> {
   const {
     flight: { cancellation },
     session,
@@ -75,26 +80,42 @@ async function runCompactor(driver: Driver, job: CompactionJob): Promise<Compact
   if (compactor !== defaultCompactor) {
     const error = (): Error => new Error(`It did not finish within ${timeoutMs} ms (context.timeoutMs).`);
     try {
-      return adopt(
-        driver,
-        job,
-        await cancellation.within({ clock, timeoutMs, error }, (own) => compactor(requestFor(driver, job, own, clock))),
+      const returned = await cancellation.within({ clock, timeoutMs, error }, (own) =>
+        compactor(requestFor(driver, job, own, clock)),
       );
+      const outcome = complete(driver, job, returned);
+      // A compactor that ignores its target would otherwise fail every later run, for pins that it cannot drop.
+      if (isCrowdedByPins(driver, job, outcome))
+        throw new Error("Its result leaves no room for what is pinned. Keep to targetTokens.");
+      return adopt(driver, job, outcome);
     } catch (cause) {
       cancellation.throwIfCancelled();
       session.events.warn("compactor_failed", `The compactor failed, so the default one is used: ${messageOf(cause)}`);
     }
   }
   const fellBack = compactor !== defaultCompactor || undefined;
-  return adopt(driver, job, defaultCompactor(requestFor(driver, job, new Cancellation(), clock)), fellBack);
+  const byDefault = (pass: Pass): Restored =>
+    complete(driver, pass, defaultCompactor(requestFor(driver, pass, new Cancellation(), clock)));
+  const outcome = byDefault(job);
+  if (!isCrowdedByPins(driver, job, outcome)) return adopt(driver, job, outcome, fellBack);
+  // Its note and the newest turn have a least size. Pins give way before the run fails.
+  return adopt(driver, job, byDefault({ ...job, pins: pinsFor(driver, { ...job, targetTokens: 0 }) }), fellBack);
 }
 
-function requestFor(driver: Driver, job: CompactionJob, own: Cancellation, clock: PausableClock): CompactionRequest {
+function isCrowdedByPins(driver: Driver, job: Pass, { messages }: Restored): boolean {
+  if (!job.pins?.tokens) return false;
+  const { meter, window } = driver;
+  const ceiling =
+    job.reason === "overflow" ? meter.scaled(targetsFor(driver, job, job.pins).window) : window || Infinity;
+  return meter.figureFor(meter.rawOf(messages)) > ceiling;
+}
+
+function requestFor(driver: Driver, job: Pass, own: Cancellation, clock: PausableClock): CompactionRequest {
   const { context } = driver.agent.managers;
   return {
-    messages: driver.session.machine.conversation,
+    messages: job.pins?.shown ?? driver.session.machine.conversation,
     task: job.task,
-    ...targetsFor(driver, job),
+    ...targetsFor(driver, job, job.pins),
     reason: job.reason,
     instructions: job.instructions,
     wayBack: driver.agent.registry.get(HISTORY_TOOL) && `To find or read what was removed, call ${HISTORY_TOOL}.`,
@@ -106,15 +127,9 @@ function requestFor(driver: Driver, job: CompactionJob, own: Cancellation, clock
   };
 }
 
-/** Gives nothing if the conversation got no smaller. The machine refuses a conversation that is not valid, and then nothing has changed. */
-function adopt(
-  driver: Driver,
-  { reason }: CompactionJob,
-  returned: readonly MessageInput[],
-  fellBack?: true,
-): CompactionResult | undefined {
-  const { session, meter } = driver;
-  const { log } = session.state;
+/** What a compactor returned, as whole messages and with the pins put back. */
+function complete(driver: Driver, { pins }: Pass, returned: readonly MessageInput[]): Restored {
+  const { log } = driver.session.state;
   s.check(returned, s.array(s.anyObject), "Its result");
   const present = new Set<unknown>(log);
   const minted = new Set<string>();
@@ -126,9 +141,23 @@ function adopt(
   const messages = returned.map((item, index) =>
     present.has(item) ? (item as Message) : toMessage(item, `Its result[${index}]`, newId),
   );
-  if (!messages.some((message) => message.role === "user") && log.some((message) => message.role === "user")) {
+  const whole = pins?.restore(messages, newId) ?? { messages };
+  if (!whole.messages.some((message) => message.role === "user") && log.some((message) => message.role === "user")) {
     throw new Error("Its result has no user message.");
   }
+  return whole;
+}
+
+/** Gives nothing if the conversation got no smaller. The machine refuses a conversation that is not valid, and then nothing has changed. */
+function adopt(
+  driver: Driver,
+  { reason }: Pass,
+  { messages, warning }: Restored,
+  fellBack?: true,
+): CompactionResult | undefined {
+  const { session, meter } = driver;
+  const { log } = session.state;
+  const present = new Set(log);
   const raw = meter.rawOf(messages);
   if (raw >= meter.rawConversation) return undefined;
   const kept = new Set(messages.map(({ id }) => id));
@@ -139,5 +168,6 @@ function adopt(
   };
   const entries = messages.map((message) => (present.has(message) ? message.id : message));
   void session.record({ type: "compact", messages: entries, report: { reason, ...result }, fellBack });
+  if (warning) session.events.warn("pins_exceeded", warning);
   return result;
 }

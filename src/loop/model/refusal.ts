@@ -1,7 +1,10 @@
 // A refusal that the history causes must not outlive its run. No wording is read: each step leaves something out on
 // trial, and only a step that the provider accepts is kept. So a bad key or option costs the conversation nothing.
+import type { CompactionRequest } from "../../context/compactor.js";
 import { defaultCompactor } from "../../context/default-compactor.js";
+import { planPins } from "../../context/pins.js";
 import { type Choice, type Draft, mediaIn, type Refused, without } from "../../context/set-aside.js";
+import { coreOf } from "../../context/split.js";
 import { ProviderError } from "../../core/errors.js";
 import { callsOf, isTask, type Message, resultsOf, sourceOf, type ToolResultPart } from "../../core/messages.js";
 import type { ModelClient, ModelRequest } from "../../core/model.js";
@@ -86,7 +89,8 @@ export function fitKnownSize(driver: Driver): boolean {
 function byContent(refused: Refused, again: boolean): Step[] {
   const { log, own, lastReply } = refused;
   const isNew = (_: Message, place: number): boolean => place >= lastReply;
-  const isStandIn = (message: Message): boolean => ["summary", "compaction"].includes(sourceOf(message) ?? "");
+  const isStandIn = (message: Message): boolean =>
+    !message.pin && ["summary", "compaction"].includes(sourceOf(message) ?? "");
   const unanswered = log.filter((message, place) => place > lastReply && isTask(message) && !own.has(message.id));
   const isResults = (message: Message, place: number): boolean => message.role === "tool" && place > lastReply;
   const sizeOfResult = ({ content }: ToolResultPart): number => JSON.stringify(content).length;
@@ -130,21 +134,7 @@ function bySize(driver: Driver, refused: Refused): Step[] {
   const step = stepOver(refused);
   const shrunk = (share: number): Step => [
     "messages",
-    () => {
-      const messages = without(refused, { media: always }) as Message[];
-      const tokens = sizeOf(messages) / CHARS_PER_TOKEN;
-      return defaultCompactor({
-        messages,
-        task: driver.run.task,
-        targetTokens: Math.floor(tokens * share),
-        window: tokens,
-        reason: "overflow",
-        signal: driver.flight.cancellation.signal,
-        count: (content) =>
-          Math.ceil(JSON.stringify(typeof content === "string" ? content : content.parts).length / CHARS_PER_TOKEN),
-        generate: (request) => driver.client.generate(request),
-      }) as Draft[];
-    },
+    () => shrink(driver, without(refused, { media: always }) as Message[], share),
   ];
   return [
     step("media", { media: (_, place) => place < lastReply }),
@@ -155,6 +145,40 @@ function bySize(driver: Driver, refused: Refused): Step[] {
     shrunk(1 / 8),
     step("messages", { whole: always }),
   ];
+}
+
+/** A compaction to this share of the size in characters. Pins may take half of what stays. */
+function shrink({ run: { task }, flight, client }: Driver, messages: readonly Message[], share: number): Draft[] {
+  const window = sizeOf(messages) / CHARS_PER_TOKEN;
+  const targetTokens = Math.floor(window * share);
+  const count: CompactionRequest["count"] = (content) =>
+    Math.ceil(JSON.stringify(typeof content === "string" ? content : content.parts).length / CHARS_PER_TOKEN);
+  const half = targetTokens / 2;
+  const pins = planPins(messages, {
+    core: coreOf(task),
+    shareTokens: half,
+    roomTokens: half,
+    keepsMedia: false,
+    count,
+  });
+  const compacted = defaultCompactor({
+    messages: pins?.shown ?? messages,
+    task,
+    targetTokens: targetTokens - (pins?.tokens ?? 0),
+    window,
+    reason: "overflow",
+    signal: flight.cancellation.signal,
+    count,
+    generate: (request) => client.generate(request),
+  }) as Message[];
+  if (!pins) return compacted;
+  // A new message gets its id only if its step goes on trial.
+  const unnamed: string[] = [];
+  const restored = pins.restore(compacted, () => unnamed[unnamed.push(`\0${unnamed.length}`) - 1] as string);
+  return restored.messages.map((message) => {
+    const { id, ...draft } = message;
+    return unnamed.includes(id) ? draft : message;
+  });
 }
 
 const always = (): boolean => true;

@@ -89,5 +89,6 @@ export function noteOf({ session }: Driver, { callId, name, result }: Job): Mess
     role: "user",
     parts,
     metadata: { source: "note", backgroundCall: callId, tool: name, ...(result?.isError && { isError: true }) },
+    ...(result?.pin && { pin: result.pin }),
   };
 }

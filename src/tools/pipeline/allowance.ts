@@ -12,8 +12,8 @@ const MIN_TOKENS = 128;
 /** The most that the estimate charges for one UTF-16 unit. */
 const MAX_TOKENS_PER_CHAR = 3;
 
-export function allowanceIn(window: number, chars: number): Allowance {
-  return { chars, tokens: window === 0 ? Infinity : Math.max(MIN_TOKENS, window * WINDOW_SHARE) };
+export function allowanceIn(window: number, chars: number, share = WINDOW_SHARE): Allowance {
+  return { chars, tokens: window === 0 ? Infinity : Math.max(MIN_TOKENS, window * share) };
 }
 
 /** Whether any text of this length fits, however dense. */

@@ -16,6 +16,8 @@ const DEFAULT_MAX_CHARS = 16_384;
 /** How much of one output is saved, beyond what the result shows. */
 const MAX_SAVED_CHARS = 1_000_000;
 const SAVE_LIMIT_MS = 5_000;
+/** A pinned result is meant to be read whole, so it is cut only if it would take more of the window than this. */
+const PINNED_SHARE = 0.5;
 
 const optionsShape = s.options({}, { maxChars: s.limit });
 
@@ -26,11 +28,17 @@ export function outputCap(options: OutputCapOptions = {}): Middleware {
   const cap: Middleware = async (call, next) => {
     const startedAt = call.session.clock.now();
     const outcome = await next();
-    const own = call.tool.maxOutputChars;
-    const allowance = own === undefined ? allowanceIn(call.session.window, maxChars) : allowanceIn(0, own);
+    const allowance = allowanceFor(call, outcome, maxChars);
     return surelyFits(textLength(outcome.content), allowance) ? outcome : cut(call, outcome, allowance, startedAt);
   };
   return Object.assign(cap, { tools: (session: ToolSession) => [readCutOutput(session, maxChars)] });
+}
+
+function allowanceFor({ tool, session, isPinned }: ToolCall, { isError }: ToolOutcome, maxChars: number): Allowance {
+  if (tool.maxOutputChars !== undefined) return allowanceIn(0, tool.maxOutputChars);
+  return isPinned && !isError
+    ? allowanceIn(session.window, Infinity, PINNED_SHARE)
+    : allowanceIn(session.window, maxChars);
 }
 
 async function cut(call: ToolCall, outcome: ToolOutcome, limit: Allowance, startedAt: number): Promise<ToolOutcome> {
