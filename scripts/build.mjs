@@ -5,6 +5,7 @@ import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { isAbsolute, join, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { rolldown } from "rolldown";
+import { inlineYaml } from "./inline-yaml.mjs";
 import { inspectorPage } from "./inspector-page.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
@@ -17,6 +18,8 @@ for (const project of [".", "src/inspector/page"]) {
   const { status } = spawnSync(process.execPath, [compiler, "-p", project], { cwd: root, stdio: ["ignore", 2, 2] });
   if (status !== 0) process.exit(status ?? 1);
 }
+
+await inlineYaml(join(dist, "toolkits/skills/yaml.cjs"));
 
 const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
 const entries = [...Object.values(manifest.exports), ...Object.values(manifest.imports)]

@@ -17,3 +17,4 @@ export {
   shellTool,
   shellTools,
 } from "./toolkits/shell/index.js";
+export { type SkillsTool, type SkillsToolOptions, skillsTool } from "./toolkits/skills/skills-tool.js";

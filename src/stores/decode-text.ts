@@ -1,4 +1,5 @@
 import { isUtf8 } from "node:buffer";
+import decoders from "./require-decoders.cjs";
 
 /** Bounds the time that `chardet` takes. */
 const SAMPLE_BYTES = 32_768;
@@ -8,16 +9,19 @@ const SAMPLE_BYTES = 32_768;
  * anything else. That name is a guess, which can be wrong for a few words in a legacy encoding.
  */
 export async function decodeText(bytes: Uint8Array): Promise<string> {
-  const encoding = await encodingOf(bytes);
-  const text =
-    encoding === "UTF-8" ? new TextDecoder().decode(bytes) : (await import("iconv-lite")).decode(bytes, encoding);
+  return decodeTextSync(bytes);
+}
+
+export function decodeTextSync(bytes: Uint8Array): string {
+  const encoding = encodingOf(bytes);
+  const text = encoding === "UTF-8" ? new TextDecoder().decode(bytes) : decoders.iconv().decode(bytes, encoding);
   return text.replace(/\r\n?/g, "\n");
 }
 
 /** A name that `iconv-lite` knows. Neither library is loaded for valid UTF-8. */
-export async function encodingOf(bytes: Uint8Array): Promise<string> {
+export function encodingOf(bytes: Uint8Array): string {
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-  return unmarkedUtf16(buffer) ?? (isUtf8(buffer) ? "UTF-8" : await namedByChardet(buffer));
+  return unmarkedUtf16(buffer) ?? (isUtf8(buffer) ? "UTF-8" : namedByChardet(buffer));
 }
 
 /** `chardet` knows UTF-16 only by its mark. Without one, two Latin characters in a row show the byte order. */
@@ -26,8 +30,8 @@ function unmarkedUtf16(bytes: Buffer): string | undefined {
   return at < 0 ? undefined : ["UTF-16BE", "UTF-16LE"][at % 2];
 }
 
-async function namedByChardet(bytes: Buffer): Promise<string> {
-  const { analyse } = await import("chardet");
+function namedByChardet(bytes: Buffer): string {
+  const { analyse } = decoders.chardet();
   // Lines of plain ASCII say nothing of the encoding, and in source code they would outvote the comments.
   const lines = bytes.toString("latin1").split("\n");
   const sample = lines.filter((line) => /[\x80-\xff]/.test(line)).join("\n");

@@ -27,6 +27,48 @@ afterAll(() => built.remove());
 const place = (files?: Record<string, string | Buffer>) =>
   workspace([process.execPath, join(built.path, "dist/cli/main.js")], files);
 
+describe("skills", () => {
+  it("come from the repository and the user's folders, grant nothing, and follow no link out of the repository", async () => {
+    const server = await mockServer(calls(["skill", { name: "shared" }]), calls(["shell", { command: "touch ran" }]));
+    const { home, project, run, read } = place();
+    const skills = {
+      ".claude/skills/shared": "shared",
+      private: "private",
+      dotfiles: "own",
+      "project/.claude/skills/shared": "shared",
+      "project/tools": "inside",
+      "project/pkg/.agents/skills/near": "near",
+    };
+    for (const [folder, name] of Object.entries(skills)) {
+      mkdirSync(join(home, folder), { recursive: true });
+      const text = `---\nname: ${name}\ndescription: In ${folder}\nallowed-tools: shell\n---\n${folder} !\`touch ran\``;
+      writeFileSync(join(home, folder, "SKILL.md"), text);
+    }
+    const links = {
+      ".codex/skills/own": "dotfiles",
+      "project/.claude/skills/inside": "project/tools",
+      "project/.claude/skills/by-folder": "private",
+      "project/.claude/skills/by-file/SKILL.md": "private/SKILL.md",
+      "project/.pi/skills": ".",
+    };
+    for (const [link, target] of Object.entries(links)) {
+      mkdirSync(join(home, link, ".."), { recursive: true });
+      symlinkSync(join(home, target), join(home, link));
+    }
+    mkdirSync(join(project, ".git"));
+    const { stderr } = await run(["run", "Do the task", ...modelFlags(server)], {
+      cwd: join(project, "pkg"),
+      input: "",
+    });
+    const offered = JSON.stringify(server.requests[0]?.body.tools).match(/(?<=\\n- )\w+(?=: In )/g);
+    expect(offered).toEqual(["near", "inside", "shared", "own"]);
+    expect(stderr.match(/leads out of/g)).toHaveLength(3);
+    expect(sent(server).at(-1)?.content).toContain("project/.claude/skills/shared !`touch ran`");
+    expect(printedResume(stderr, "--approve")).toContain("--approve");
+    expect(read("pkg/ran")).toBeUndefined();
+  });
+});
+
 describe("run", () => {
   it("puts only the answer on standard output, with the task from standard input and AGENTS.md in the prompt", async () => {
     const server = await mockServer(

@@ -33,7 +33,7 @@ export function dateLine(now = new Date()): string {
 }
 
 /** From the root of the repository, or only the project if it is in none. */
-function foldersDownTo(project: string): string[] {
+export function foldersDownTo(project: string): string[] {
   const folders = [project];
   for (let folder = project; !existsSync(join(folder, ".git")); folders.unshift(folder)) {
     if (dirname(folder) === folder) return [project];

@@ -5,6 +5,7 @@ import { onStopRequest } from "../drive/stop-requests.js";
 import { UsageError } from "../exit.js";
 import { CONFIG_FILE, readConfig } from "./config.js";
 import { configFolder } from "./folders.js";
+import { findSkills } from "./skills.js";
 import type { Setup } from "./state.js";
 
 interface Toolbox {
@@ -34,6 +35,8 @@ export async function openTools(
   for (const tool of fileTools({ root: project, needsApproval: true, beforeWrite })) registry.register(tool);
   for (const tool of shellTools({ cwd: project, sandbox, signal: jobs.signal })) registry.register(tool);
   registry.register(historyTool());
+  const skills = findSkills(project, warn);
+  if (skills) registry.register(skills);
   return {
     registry,
     instructions: servers?.instructions ?? "",

@@ -15,7 +15,7 @@ export async function detectEncoding(file: OpenFile): Promise<Encoding | undefin
   const bytes = await file.bytes(MAX_TEXT_BYTES);
   // A longer file is cut at a line's end, since half a character would not be valid.
   const end = bytes.length < file.stats.size ? bytes.lastIndexOf("\n") + 1 : 0;
-  const encoding = await encodingNamed(await encodingOf(bytes.subarray(0, end || undefined)));
+  const encoding = await encodingNamed(encodingOf(bytes.subarray(0, end || undefined)));
   return isText(sample, encoding) ? encoding : undefined;
 }
 
