@@ -17,7 +17,9 @@ export async function checkVerdict(stage: Stage, feed: Feed): Promise<void> {
   const { understudy, driver } = stage;
   const { output, stopWhen } = driver.flight.config;
   if (driver.run.config.hasStopWhen && !stopWhen) {
-    stage.skip("A run had a stopWhen, which is not stored. Pass it as config.stopWhen to have it asked.");
+    if (!stage.hasWholeConfig)
+      stage.skip("A run had a stopWhen, which is not stored. Pass it as config.stopWhen to have it asked.");
+    else if (verdictIn(feed) === STOPS) stage.compare(RUN, STOPS, GOES_ON, "last");
     if (verdictIn(feed) === STOPS || verdictIn(feed) === NO_ANSWER) return;
   }
   if (!output && !stopWhen) return;

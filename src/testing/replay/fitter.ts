@@ -28,6 +28,8 @@ interface Proposal {
 }
 
 const UNCHANGED = "stays as it is";
+const SUMMARY_REQUEST =
+  "The request for a summary is not stored, so its instructions, its model and its length were not compared.";
 const FILLER = " note";
 
 export class Fitter {
@@ -69,10 +71,12 @@ export class Fitter {
     const own = await this.#try(recorded, isManual);
     if (!own) return;
     if (!stage.isAligned || own.isVetoed !== isVetoed) return this.#take(own);
-    if (isSame(recorded, own)) return takeOver();
-    const doubt = doubtAbout(recorded, own, isManual);
-    if (!doubt) return this.#take(own);
-    stage.skip(doubt);
+    if (!isSame(recorded, own)) {
+      const doubt = doubtAbout(recorded, own, isManual);
+      if (!doubt) return this.#take(own);
+      stage.skip(doubt);
+    }
+    if (own.costs.length > 0) stage.skip(SUMMARY_REQUEST);
     takeOver();
   }
 

@@ -22,6 +22,8 @@ export function compareRequests(stage: Stage, recorded: Sent, now: Sent): void {
   const [before, after] = [recorded.settings, now.settings] as [Record<string, unknown>, Record<string, unknown>];
   for (const name of Object.keys({ ...before, ...after }))
     if (name !== "providerOptions") stage.compare(`settings.${name}`, jsonOf(before[name]), jsonOf(after[name]));
+  if (Object.keys(after.providerOptions ?? {}).length > 0)
+    stage.skip("A request has settings.providerOptions, which are not stored, so they were not compared.");
   const [oldTransients, newTransients] = [recorded, now].map(({ transients }) => transients.map(shown).join("\n"));
   stage.compare("the transients", oldTransients || NONE, newTransients || NONE);
 }

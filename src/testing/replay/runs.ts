@@ -19,11 +19,17 @@ export function ground({ driver, config: { context } }: Stage): void {
 export function takeOff(stage: Stage, feed: FeedOf<"input" | "resume">): void {
   const { driver, understudy, config: given } = stage;
   const { context, stopWhen, settings, answerOnLastTurn, maxTurns } = given;
+  const { hasWholeConfig } = stage;
   const config = (feed.config || feed.type === "input") && {
     ...feed.config,
-    ...(answerOnLastTurn !== undefined && { answerOnLastTurn }),
+    ...(hasWholeConfig && { settings: undefined }),
+    ...((hasWholeConfig || answerOnLastTurn !== undefined) && { answerOnLastTurn }),
   };
-  const limit = feed.type === "input" && maxTurns && { maxTurns: Math.min(maxTurns, Number.MAX_SAFE_INTEGER) };
+  const limit = feed.type === "input" &&
+    (hasWholeConfig || maxTurns) && { maxTurns: maxTurns && Math.min(maxTurns, Number.MAX_SAFE_INTEGER) };
+  // The run stays typed or untyped as it was, since the recorded replies are of that kind.
+  if (feed.type === "input" && hasWholeConfig)
+    stage.compare("config.output", feed.typed ? "is given" : "(none)", given.output ? "is given" : "(none)");
   understudy.apply({ ...feed, ...(config && { config }), ...limit });
   const { run } = driver;
   const { turnTools, output } = driver.flight;
@@ -42,7 +48,8 @@ export function takeOff(stage: Stage, feed: FeedOf<"input" | "resume">): void {
 /** The schema as the model was shown it, which makes the same requests and judges nothing. */
 function recordedOutput(stage: Stage, known: JsonSchema | undefined): RunConfig {
   const { recording } = stage;
-  stage.skip("A run had an output schema, which is not stored whole. Pass it as config.output to have it checked.");
+  if (!stage.hasWholeConfig)
+    stage.skip("A run had an output schema, which is not stored whole. Pass it as config.output to have it checked.");
   const next = recording.after(stage.next, ({ type }) => type === "request") as FeedOf<"request"> | undefined;
   const head = next?.head ?? stage.head;
   const shown =

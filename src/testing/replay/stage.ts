@@ -59,6 +59,11 @@ export class Stage {
     return this.#compared.agree;
   }
 
+  /** A sub-agent's `config` is all that its run is given, so what that lacks is gone, and is not taken as recorded. */
+  get hasWholeConfig(): boolean {
+    return this.#caller !== undefined;
+  }
+
   /** A call belongs to the turn that made it, and all else to the coming one unless it is about the `last`. */
   place(about?: "last"): Place {
     const { turns, run, agent } = this.recorded;

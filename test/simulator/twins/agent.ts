@@ -107,8 +107,16 @@ export function agentOf(twin: Surroundings, lane = "main"): LoopOptions {
 }
 
 /** A replay knows a tool's sub-agent only from `agentTool`. */
-export function withSubAgent<Context>(own: AnyTool<Context>, options: LoopOptions<Context>): AnyTool<Context> {
-  return { ...agentTool({ name: own.name, description: "", options }), description: undefined, ...own } as never;
+export function withSubAgent<Context>(
+  own: AnyTool<Context>,
+  options: LoopOptions<Context>,
+  config?: { maxTurns: number },
+): AnyTool<Context> {
+  return {
+    ...agentTool({ name: own.name, description: "", options, config }),
+    description: undefined,
+    ...own,
+  } as never;
 }
 
 export function turnsOf(loop: BareLoop): number {
@@ -199,6 +207,8 @@ function toolsOf(twin: Surroundings, lane: string): AnyTool[] {
   const common = { input: callSchema, jsonSchema: callJsonSchema, idempotent: true };
   return Object.entries(declared).map(([name, own]) => {
     const made: AnyTool = tool({ name, description: name, ...common, ...own } as never);
-    return name === "helper" && twin.isReplay ? withSubAgent(made, agentOf(twin, `${lane}/helper`)) : made;
+    return name === "helper" && twin.isReplay
+      ? withSubAgent(made, agentOf(twin, `${lane}/helper`), { maxTurns: 3 })
+      : made;
   });
 }

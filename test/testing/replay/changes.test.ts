@@ -219,3 +219,38 @@ test("a change in a sub-agent or in the target of a handoff is named by its agen
     now: "is gone",
   });
 });
+
+describe("a sub-agent's config is taken whole", () => {
+  type Config = Parameters<typeof agentTool>[0]["config"];
+  const output = z.object({ euros: z.number() });
+  const LOOKS = [call("find", { order: 7 }), "900."];
+  test.each<[string, Config, Config, Parameters<typeof scriptedClient>[0], Partial<ReplayDifference>]>([
+    ["settings that are gone", { settings: { seed: 1 } }, {}, LOOKS, { what: "settings.seed", now: "(none)" }],
+    ["a new output", {}, { output }, LOOKS, { what: "config.output", recorded: "(none)" }],
+    ["an output that is gone", { output }, {}, [call("final_answer", { euros: 9 })], { what: "config.output" }],
+    ["a turn limit that is gone", { maxTurns: 1 }, {}, LOOKS, { recorded: "ends with max_turns", now: "goes on" }],
+    ["a stopWhen that is gone", { stopWhen: () => true }, {}, LOOKS, { recorded: having("stopWhen"), now: "goes on" }],
+  ])("%s", async (_, before, after, script, expected) => {
+    const team = (config: Config) => ({
+      tools: [
+        agentTool({
+          name: "clerk",
+          description: "Looks.",
+          options: { client: scriptedClient(script), tools: [find] },
+          config,
+        }),
+      ],
+    });
+    const { replay } = await record([call("clerk", { task: "Order 7?" }), "Done."], team(before));
+    expect(await replay()).toMatchObject({ differences: [], unchecked: [] });
+    const { differences, unchecked } = await replay(team(after));
+    expect([differences.at(-1), unchecked]).toMatchObject([{ within: having("clerk"), ...expected }, []]);
+  });
+});
+
+test("providerOptions are named as unchecked, wherever they come from", async () => {
+  const settings = { providerOptions: { openai: { seed: 1 } } };
+  const { replay } = await record(REFUND);
+  for (const changes of [{ settings }, { config: { settings } }, hooked({ beforeModel: () => ({ settings }) })])
+    expect(await replay(changes)).toMatchObject({ differences: [], unchecked: [having("providerOptions")] });
+});

@@ -52,6 +52,7 @@ const summarising = (options = {}) =>
 
 const ROOMY = { window: 100_000 };
 const SMALL = { window: 8_000 };
+const SUMMARY_REQUEST = expect.stringContaining("request for a summary is not stored");
 const PRUNED = { window: 12_000, prune: true };
 const SUMMARISED = { window: 8_000, compactor: summarising() };
 
@@ -70,7 +71,8 @@ describe("the usage under other context settings is close to what a real run wit
     ["another compactor", SMALL, SUMMARISED, { now: expect.stringMatching(/^is summarised/) }],
   ])("%s", async (_, before, after, difference) => {
     const [recorded, real] = [await session(before), (await session(after)).loop.session.usage];
-    expect(await recorded.replay()).toEqual({ differences: [], usage: recorded.loop.session.usage, unchecked: [] });
+    const unchecked = before.compactor ? [SUMMARY_REQUEST] : [];
+    expect(await recorded.replay()).toEqual({ differences: [], usage: recorded.loop.session.usage, unchecked });
     const { usage, differences } = await recorded.replay(agent(after));
     expect(differences).toMatchObject([{ what: "the conversation", times: 1, ...difference }]);
     expect(usage.estimated).toBe(true);
@@ -91,7 +93,10 @@ test("a session that had no prices gets today's", async () => {
 test("a summariser that failed is no difference, and is named as unchecked", async () => {
   const client = scriptedClient(() => new ProviderError("server", "Down."));
   const { replay } = await session({ ...SMALL, compactor: summarising({ client }) });
-  expect(await replay()).toMatchObject({ differences: [], unchecked: [expect.stringContaining("A compactor failed")] });
+  expect(await replay()).toMatchObject({
+    differences: [],
+    unchecked: [expect.stringContaining("A compactor failed"), SUMMARY_REQUEST],
+  });
 });
 
 test("a summariser that keeps other messages is found", async () => {
