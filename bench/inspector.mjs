@@ -75,7 +75,8 @@ async function visit(directory, session) {
     const { position } = (await time("first screen", "timeline")).session;
     await time("a turn", `turn&turn=${TURNS / 2}`);
     await time("chart", "window");
-    await time("effects", "effects");
+    await time("effects: count", "tally");
+    await time("effects: list", "effects");
     await addTurns(fileStore(directory), session, 2, 2);
     await time("poll", `timeline&since=${position}`);
     return times;

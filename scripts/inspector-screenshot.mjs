@@ -16,7 +16,7 @@ const store = mkdtempSync(join(tmpdir(), "steadyloop-screenshot-"));
 const server = spawn(process.execPath, [join(root, "dist/cli/main.js"), "inspect", "--store", store]);
 try {
   const address = String((await once(server.stdout, "data"))[0]).trim();
-  const page = await browser.newPage({ viewport: { width: 1200, height: 764 }, locale: "en-GB", timezoneId: "UTC" });
+  const page = await browser.newPage({ viewport: { width: 1200, height: 750 }, locale: "en-GB", timezoneId: "UTC" });
   await page.goto(`${address}#sample=1&session=sample&turn=12&tab=changes`);
   for (const part of ["ins", ".plot svg", ".summary .alarm"]) await page.waitForSelector(part);
   await page

@@ -16,6 +16,8 @@ export class CallStory {
   input: JsonValue;
   result: ToolResult | undefined;
   #mayHaveRun = false;
+  #hasStarted = false;
+  #isTimed = true;
 
   constructor({ callId, name, input }: ToolCallPart) {
     this.input = input;
@@ -36,6 +38,9 @@ export class CallStory {
       this.#decide(feed.input === undefined ? "approved" : "edited", at);
       shown.status = "queued";
     } else if (feed.type === "tool_started") {
+      // Only a new process starts a call again with the same input.
+      if (this.#hasStarted && JSON.stringify(feed.input ?? this.input) === JSON.stringify(this.input)) this.interrupt();
+      this.#hasStarted = true;
       this.#use(feed.input);
       this.#start(at);
       shown.readOnly = feed.readOnly;
@@ -45,6 +50,11 @@ export class CallStory {
       if (feed.detached.waits) shown.status = "waiting";
     } else if (feed.type === "tool_settled") this.#settle(feed.result, at);
     else if (feed.type === "agent_pause") shown.status = "waiting";
+  }
+
+  /** Its process has stopped, and nothing tells when. */
+  interrupt(): void {
+    if (this.shown.status === "running") this.#isTimed = false;
   }
 
   /** Its run has ended, or a rewind has dropped it, and no result will come. */
@@ -68,8 +78,9 @@ export class CallStory {
     this.#decide(result.denied ? "denied" : "unanswered", at);
     this.result = result;
     shown.result = excerptOfParts(result.content);
-    shown.durationMs = elapsed(shown.at, at);
     shown.status = result.denied ? "denied" : (outcomeOf(result) ?? "skipped");
+    // A background call can lose its process between runs, where no `resume` shows that.
+    if (this.#isTimed && !(shown.isBackground && shown.status === "unknown")) shown.durationMs = elapsed(shown.at, at);
   }
 
   #decide(decision: Approval["decision"], at: number | undefined): void {

@@ -9,12 +9,12 @@ const DECISIONS = { block: "blocked", rewrite: "rewrote", reply: "answered" } as
 const GATES = { tool: "call", compaction: "compaction", input: "input", request: "request", reply: "reply" } as const;
 
 /** Nothing for a feed that the timeline does not show by itself. */
-export function eventOf(feed: Feed): Pick<EventEntry, "type" | "title" | "text"> | undefined {
-  const wording = wordingOf(feed);
+export function eventOf(feed: Feed, wasPaidFor: boolean): Pick<EventEntry, "type" | "title" | "text"> | undefined {
+  const wording = wordingOf(feed, wasPaidFor);
   return wording && { type: wording[0], title: wording[1], text: excerpt(wording[2] ?? "") };
 }
 
-function wordingOf(feed: Feed): Wording | undefined {
+function wordingOf(feed: Feed, wasPaidFor: boolean): Wording | undefined {
   switch (feed.type) {
     case "history":
       return ["message", `Began with ${counted(feed.messages.length, "message")}`, excerptOfMessages(feed.messages)];
@@ -32,7 +32,8 @@ function wordingOf(feed: Feed): Wording | undefined {
       return ["handoff", `The agent ${feed.from} is gone, so the first took over`];
     case "compact": {
       const written = feed.messages?.filter((entry) => typeof entry !== "string");
-      return written && ["compaction", `Compacted${sizes(feed.report)}`, excerptOfMessages(written)];
+      if (written) return ["compaction", `Compacted${sizes(feed.report)}`, excerptOfMessages(written)];
+      return wasPaidFor ? ["compaction", "A compaction freed nothing"] : undefined;
     }
     case "prune":
       if (feed.results.length === 0) return undefined;
@@ -45,10 +46,6 @@ function wordingOf(feed: Feed): Wording | undefined {
       return ["rewind", `Rewound to ${counted(feed.length, "message")}`];
     case "switch":
       return ["switch", `${feed.reason === "fallback" ? "Fell back" : "Switched"} from ${feed.from} to ${feed.to}`];
-    case "pause":
-      return feed.suspends ? ["pause", "Paused"] : undefined;
-    case "resume":
-      return ["resume", "Resumed"];
     case "gate": {
       const { gate, decision, name, reason } = feed;
       // The last two show as an approval and as a retry.

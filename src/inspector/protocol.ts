@@ -23,6 +23,7 @@ export interface Routes {
   readonly entry: { readonly query: Address & { readonly index: number }; readonly reply: EntryReply };
   readonly window: { readonly query: Address & { readonly from?: number }; readonly reply: WindowReply };
   readonly effects: { readonly query: Omit<Address, "agent">; readonly reply: EffectsReply };
+  readonly tally: { readonly query: Omit<Address, "agent">; readonly reply: TallyReply };
 }
 
 export interface Address {
@@ -100,7 +101,7 @@ export interface Overview extends SessionRow {
   readonly entries: number;
   readonly runs: number;
   readonly cacheBreaks: number;
-  /** Changes whenever `effects` would give another reply. That reply may be long, so ask only then. */
+  /** Changes whenever `effects` would give another reply. Ask for that or `tally` only then. */
   readonly effectsRevision: number;
   /** Sentences to show, such as what a version 1 journal did not record. */
   readonly notices: readonly string[];
@@ -131,7 +132,7 @@ export interface RunEntry extends EntryBase {
   readonly usage: Usage;
 }
 
-/** `at` is when its first request went out, and `durationMs` runs from there to the reply, retries included. */
+/** `at` is when its first request went out, and `durationMs` runs from there to the reply, retries included. It is missing if the process stopped in between. */
 export interface TurnEntry extends EntryBase {
   readonly kind: "turn";
   /** From 1 over all runs. A turn that got no reply has the same number as the next one. */
@@ -165,13 +166,22 @@ export interface Call {
   readonly status: "queued" | "waiting" | "running" | "succeeded" | "failed" | "denied" | "unknown" | "skipped";
   readonly result?: string;
   readonly at?: number;
+  /** Missing if the process stopped while it ran. */
   readonly durationMs?: number;
+  /** The times that the run paused with this as its first call that had not ended. */
+  readonly pauses?: readonly Pause[];
   /** Known once it has started. */
   readonly readOnly?: boolean;
   readonly isBackground?: true;
   readonly approval?: Approval;
   readonly retries: readonly Retry[];
   readonly agents: readonly SubAgent[];
+}
+
+export interface Pause {
+  readonly at?: number;
+  /** Missing while it lasts. */
+  readonly durationMs?: number;
 }
 
 export interface Approval {
@@ -203,12 +213,17 @@ export interface EventEntry extends EntryBase {
     | "switch"
     | "pause"
     | "resume"
+    | "stop"
     | "gate"
     | "warning"
     | "cancel";
   /** Such as "Handed off to billing", or "Compacted from 9,100 to 2,300 tokens". */
   readonly title: string;
   readonly text: string;
+  /** What a compaction's summary cost. */
+  readonly usage?: Usage;
+  /** The agent's compactor failed, and the default one stood in. */
+  readonly fellBack?: true;
 }
 
 /** The record that began an entry, as it is stored: a run's whole input, or a compaction's summary. */
@@ -259,7 +274,7 @@ export interface Change<T> {
 // The window
 
 export interface WindowReply {
-  /** One for each turn that sent a request, from the turn `from` on. To follow a live run, ask from the last one again. */
+  /** One for each turn that sent a request or had a cost, from the turn `from` on. To follow a live run, ask from the last one again. */
   readonly turns: readonly WindowTurn[];
 }
 
@@ -275,8 +290,17 @@ export interface WindowTurn {
   /** What the provider said that it read from its cache. */
   readonly cached?: number;
   readonly output?: number;
+  /** That of its reply and its `otherCosts`. Over all turns, it adds up to the session's. */
   readonly usd?: number;
+  readonly otherCosts?: OtherCosts;
   readonly cacheBreak?: CacheBreak;
+}
+
+/** The dollars that came with no reply, from the start of a turn to the start of the next. */
+export interface OtherCosts {
+  readonly attempts?: number;
+  readonly subAgents?: number;
+  readonly summaries?: number;
 }
 
 /** The request did not extend the one before it, or else (`provider`) it did, and the provider's cache missed anyway. */
@@ -296,6 +320,13 @@ export interface CacheBreak {
 }
 
 // Effects
+
+/** The numbers of effects. Their list may be megabytes long, so the page asks for it only to show it. */
+export interface TallyReply {
+  readonly all: number;
+  readonly unknown: number;
+  readonly running: number;
+}
 
 export interface EffectsReply {
   /** The calls that are not read-only and have begun, oldest first. */

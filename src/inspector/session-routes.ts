@@ -60,7 +60,14 @@ export const sessionRoutes: SessionRoutes = {
     return { position: item.position, record: item.feed as unknown as JsonObject, request: sent && requestOf(sent) };
   },
 
-  window: ({ turns }, query) => ({ turns: windowOf(turns.slice((countIn(query, "from", 1) ?? 1) - 1)) }),
+  window: ({ turns, costs }, query) => ({
+    turns: windowOf(turns.slice((countIn(query, "from", 1) ?? 1) - 1), costs),
+  }),
+
+  tally({ follower: { effects } }) {
+    const count = (kind: string): number => effects.filter(({ outcome }) => outcome === kind).length;
+    return { all: effects.length, unknown: count("unknown"), running: count("running") };
+  },
 
   effects: ({ follower }) => ({
     effects: follower.effects.map(({ callId, name, input, turn, outcome, isRewound, result }) => {

@@ -1,11 +1,12 @@
 // One journal as entries. It takes each record once, so following a live run costs only what is new.
-import { callsOf, type Feed, type JsonValue, LoopError, type Message } from "../index.js";
+import { callsOf, type Feed, type JsonValue, LoopError, type Message, type Usage } from "../index.js";
 import { Follower, type Listener, type Sent, type Stored } from "../session/follow.js";
 import { breakBetween, missAfter, type Rewrite, rewriteBy } from "./cache-breaks.js";
 import { CallStory, type Draft, elapsed } from "./calls.js";
+import { Costs } from "./costs.js";
 import { eventOf } from "./events.js";
 import { excerpt, excerptOfMessages, excerptOfParts } from "./excerpts.js";
-import type { Entry, RunEntry, SubAgent, TurnEntry } from "./protocol.js";
+import type { Entry, EventEntry, Pause, RunEntry, SubAgent, TurnEntry } from "./protocol.js";
 
 type Of<Type extends Feed["type"]> = Extract<Stored, { type: Type }>;
 
@@ -26,6 +27,8 @@ export interface Turn extends Item<TurnEntry> {
   reply?: Message;
   /** The model's window. */
   limit?: number | undefined;
+  /** The process stopped while it waited for the reply. */
+  isInterrupted?: true;
 }
 
 export class Timeline {
@@ -35,6 +38,7 @@ export class Timeline {
   readonly turns: Turn[] = [];
   /** Its sub-agents and theirs, by the path of calls that leads to each. */
   readonly agents: Map<string, Timeline>;
+  readonly costs = new Costs();
   /** The first few feeds. */
   readonly opening: Stored[] = [];
   runs = 0;
@@ -54,24 +58,25 @@ export class Timeline {
   #answered: Turn | undefined;
   /** The last one since that turn. */
   #rewrite: Rewrite | undefined;
+  /** While the run is paused. A pause in the middle of a turn's calls is shown among them, and not after them. */
+  #paused: { readonly among?: readonly [Draft<Pause>, Turn] } | undefined;
   #position = 0;
 
   constructor(sessionId: string, path = "", parent?: Timeline) {
     [this.#sessionId, this.#path, this.agents] = [sessionId, path, parent?.agents ?? new Map()];
     const listener: Listener = (feed, position, sent) => {
       this.#position = position;
-      this.lastAt = feed.at ?? this.lastAt;
       if (this.opening.length < 8) this.opening.push(feed);
       this.#follow(feed, sent);
+      this.lastAt = feed.at ?? this.lastAt;
     };
     this.follower = new Follower(sessionId, listener, parent?.follower);
   }
 
   #follow(feed: Stored, sent: Sent | undefined): void {
-    const event = eventOf(feed);
-    const item = event && this.#add(feed, { kind: "event", ...event });
+    const item = this.#addEvent(feed);
     this.#rewrite = rewriteBy(feed) ?? this.#rewrite;
-    if (item || feed.type === "pause") this.effectsChangedAt = this.#position;
+    if (item || feed.type === "pause" || feed.type === "resume") this.effectsChangedAt = this.#position;
     if (sent) this.#send(feed, sent);
     if (feed.type === "input") this.#beginRun(feed);
     else if (feed.type === "history" || feed.type === "append") this.#say(feed.messages, item);
@@ -81,10 +86,22 @@ export class Timeline {
     else if (feed.type === "overflow") this.#retry(feed, "overflow", feed.message);
     else if (feed.type === "gate" && feed.decision === "retry") this.#retry(feed, "hook", feed.reason ?? "");
     else if (feed.type === "pause") this.#pause(feed);
-    else if (feed.type === "spend" || feed.type === "resume") this.#updateRun();
+    else if (feed.type === "spend") this.#spend(feed);
+    else if (feed.type === "resume") this.#resume(feed);
+    else if (feed.type === "upgrade" && this.follower.standing.status === "paused") this.#paused ??= {};
     else if (feed.type === "rewind") this.#rewind(feed);
     else if (feed.type === "finalize") this.#endRun(feed);
     else this.#followCall(feed.type === "job" ? feed.feed : feed, feed.at);
+  }
+
+  #addEvent(feed: Stored): Item | undefined {
+    const pass = this.costs.follow(feed);
+    const event = eventOf(feed, pass?.usage !== undefined);
+    if (!event) return undefined;
+    // Nothing records when a compaction outside a run began.
+    const durationMs = this.#run && !this.#paused ? pass?.durationMs : undefined;
+    const fellBack = (feed.type === "compact" && feed.fellBack) || undefined;
+    return this.#add<EventEntry>(feed, { kind: "event", ...event, usage: pass?.usage, durationMs, fellBack });
   }
 
   #add<Shown extends Entry>(feed: Stored, fields: Omit<Shown, "index" | "run" | "at">): Item<Shown> {
@@ -121,8 +138,11 @@ export class Timeline {
     if (outcome.type === "failed") entry.error = { code: outcome.code, message: outcome.message };
     if (this.#waiting) {
       const turn = this.#change(this.#waiting);
-      [turn.status, turn.durationMs] = ["unanswered", elapsed(turn.at, at)];
+      turn.status = "unanswered";
+      // A cancel may come from the next process, long after the last one stopped.
+      if (outcome.type !== "cancelled" && !this.#waiting.isInterrupted) turn.durationMs = elapsed(turn.at, at);
     }
+    this.#endPause(at);
     [this.#run, this.#waiting] = [undefined, undefined];
     this.#giveUp(({ shown }) => !shown.isBackground);
   }
@@ -163,8 +183,48 @@ export class Timeline {
     if (owner) owner.retries = [...owner.retries, { at: feed.at, kind, message: excerpt(message), delayMs }];
   }
 
-  #pause({ holds, at }: Of<"pause">): void {
+  #spend({ usage }: Of<"spend">): void {
+    if (usage) this.costs.spend(usage, this.turns.length || 1);
+    this.#updateRun();
+  }
+
+  #pause(feed: Of<"pause">): void {
+    const { holds, suspends, at } = feed;
     for (const { callId, kind, input } of holds) this.#call(callId)?.hold(kind, input, at);
+    this.#updateRun();
+    if (!suspends) return;
+    const [call, turn] = [...this.#open.values()].find(([{ shown }]) => !shown.isBackground) ?? [];
+    if (call && turn) {
+      const pause = { at };
+      call.shown.pauses = [...(call.shown.pauses ?? []), pause];
+      this.#change(turn);
+      this.#paused = { among: [pause, turn] };
+    } else {
+      this.#add<EventEntry>(feed, { kind: "event", type: "pause", title: "Paused", text: "" });
+      this.#paused = {};
+    }
+  }
+
+  #endPause(at: number | undefined): void {
+    const [pause, turn] = this.#paused?.among ?? [];
+    this.#paused = undefined;
+    if (!pause || !turn) return;
+    pause.durationMs = elapsed(pause.at, at);
+    this.#change(turn);
+  }
+
+  /** A run that is resumed and was not paused has lost its process, at some time after the last record. */
+  #resume(feed: Of<"resume">): void {
+    if (!this.#paused) {
+      const turn = this.#waiting ?? [...this.#open.values()].find(([{ shown }]) => !shown.isBackground)?.[1];
+      const title = `The process stopped${turn ? ` during turn ${turn.entry.turn}` : ""}`;
+      const durationMs = elapsed(this.lastAt, feed.at);
+      this.#add<EventEntry>(feed, { kind: "event", type: "stop", title, text: "and the run was resumed", durationMs });
+      for (const [call] of this.#open.values()) call.interrupt();
+      if (this.#waiting) this.#waiting.isInterrupted = true;
+    } else if (!this.#paused.among)
+      this.#add<EventEntry>(feed, { kind: "event", type: "resume", title: "Resumed", text: "" });
+    this.#endPause(feed.at);
     this.#updateRun();
   }
 
@@ -175,7 +235,7 @@ export class Timeline {
     [turn.reply, turn.calls] = [message, callsOf(message).map((part) => new CallStory(part))];
     [entry.status, entry.finishReason, entry.usage] = ["replied", finishReason, usage];
     [entry.text, entry.calls] = [excerptOfParts(message.parts), turn.calls.map(({ shown }) => shown)];
-    entry.durationMs = elapsed(entry.at, at);
+    if (!turn.isInterrupted) entry.durationMs = elapsed(entry.at, at);
     for (const call of turn.calls) this.#open.set(call.shown.callId, [call, turn]);
     this.#said.push([message.id, turn]);
     if (turn.calls.length > 0) this.#said.push([`${message.id}_results`]);
@@ -218,6 +278,8 @@ export class Timeline {
       } catch (error) {
         inner.problem = damageIn(error);
       }
+      const paid = (record as { usage?: Usage } | null)?.usage;
+      if (paid) this.costs.noteSubAgent(paid);
       const { status, turns, usage } = inner.follower.standing;
       agents.set(agent, { agent, status: inner.problem ? "unreadable" : status, turns, usage });
     }

@@ -1,6 +1,7 @@
 // What fills the window at each turn.
 import { ContextManager, type Message } from "../index.js";
 import type { Sent } from "../session/follow.js";
+import type { Costs } from "./costs.js";
 import type { WindowTurn } from "./protocol.js";
 import type { Turn } from "./timeline.js";
 
@@ -9,7 +10,7 @@ const counter = new ContextManager();
 /** For each conversation, the tokens of its first 0, 1, 2… messages. */
 const runningTotals = new WeakMap<readonly Message[], number[]>();
 
-export function windowOf(turns: readonly Turn[]): WindowTurn[] {
+export function windowOf(turns: readonly Turn[], costs: Costs): WindowTurn[] {
   const counts = new Map<unknown, number>();
   const count = (value: string | object | undefined): number => {
     const tokens =
@@ -18,7 +19,10 @@ export function windowOf(turns: readonly Turn[]): WindowTurn[] {
     return tokens;
   };
   return turns.flatMap(({ entry: { turn, usage, cacheBreak }, sent, limit }) => {
-    if (!sent) return [];
+    const otherCosts = costs.of(turn);
+    const amounts = [usage?.usd, ...Object.values(otherCosts ?? {})].filter((amount) => amount !== undefined);
+    const usd = amounts.length > 0 ? amounts.reduce((sum, amount) => sum + amount) : undefined;
+    if (!sent) return usd ? { turn, system: 0, tools: 0, conversation: 0, transients: 0, usd, otherCosts } : [];
     const { system, tools, outputSchema } = sent.fields;
     const estimates = [
       count(system),
@@ -38,7 +42,8 @@ export function windowOf(turns: readonly Turn[]): WindowTurn[] {
       limit: limit || undefined,
       cached: usage?.cachedInputTokens,
       output: usage?.outputTokens,
-      usd: usage?.usd,
+      usd,
+      otherCosts,
       cacheBreak,
     };
   });

@@ -14,6 +14,7 @@ import { readMachine } from "./read.js";
 import { readFeed } from "./records.js";
 import { Replay } from "./replay.js";
 
+export { addUsage, NO_USAGE } from "../core/usage.js";
 export { outcomeOf } from "../views/effects.js";
 export { requestOf, type Sent } from "../views/request.js";
 

@@ -4,7 +4,9 @@ import { describe, expect, it, vi } from "vitest";
 import { openLoop } from "../durability/stored.js";
 import { inspect } from "./site.js";
 
-const ROUTES = ["timeline", "turn&turn=1", "entry&index=0", "window", "effects"].map((api) => `session=s&api=${api}`);
+const ROUTES = ["timeline", "turn&turn=1", "entry&index=0", "window", "effects", "tally"].map(
+  (api) => `session=s&api=${api}`,
+);
 
 async function storeOf(...ids: string[]): Promise<SessionStore> {
   const store = memoryStore();

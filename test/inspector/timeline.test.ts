@@ -1,6 +1,14 @@
-import { memoryStore, ProviderError, runSubAgent, type SessionStore, textOf } from "steadyloop";
+import {
+  agentTool,
+  memoryStore,
+  ProviderError,
+  runSubAgent,
+  type SessionStore,
+  summarizingCompactor,
+  textOf,
+} from "steadyloop";
 import { describe, expect, it } from "vitest";
-import { ID, named, openLoop } from "../durability/stored.js";
+import { ID, named, openLoop, storeWith } from "../durability/stored.js";
 import { calls, failureOf, heldTool, makeClient, makeTool } from "../support/harness.js";
 import { inspect, linesOf, turnsIn } from "./site.js";
 
@@ -19,13 +27,7 @@ describe("the sample", () => {
     const { entries } = await get("timeline", sample);
     const turns = turnsIn(entries);
     const call = (name: string) => turns.flatMap(({ calls }) => calls).find((call) => call.name === name);
-    expect(linesOf(entries.filter(({ kind }) => kind === "event"))).toEqual([
-      "rewind",
-      "handoff",
-      "pause",
-      "resume",
-      "compaction",
-    ]);
+    expect(linesOf(entries.filter(({ kind }) => kind === "event"))).toEqual(["rewind", "handoff", "compaction"]);
     expect(linesOf(entries.filter(({ isRewound }) => isRewound)).map((line) => line.slice(0, 6))).toEqual([
       "run co",
       "turn 5",
@@ -36,6 +38,7 @@ describe("the sample", () => {
     expect(turns.at(-1)?.agentName).toBe("billing");
     expect(call("find_order")).toMatchObject({ durationMs: 180, readOnly: true });
     expect(call("refund")).toMatchObject({ status: "unknown", approval: { decision: "approved", durationMs: 90_000 } });
+    expect(call("refund")?.pauses).toMatchObject([{ durationMs: 90_000 }]);
     const inner = await get("timeline", { ...sample, agent: call("investigate")?.agents[0]?.agent });
     expect(linesOf(inner.entries)).toEqual([
       "run completed",
@@ -67,6 +70,7 @@ describe("the sample", () => {
     const { effects } = await get("effects", sample);
     expect(effects.map(({ name }) => name)).toContain("open_claim");
     expect(effects.filter(({ outcome }) => outcome === "unknown")).toMatchObject([{ name: "refund", turn: 13 }]);
+    expect(await get("tally", sample)).toEqual({ all: effects.length, unknown: 1, running: 0 });
   });
 });
 
@@ -185,7 +189,6 @@ describe("a call", () => {
     expect(linesOf((await get("timeline", { session })).entries)).toEqual([
       "run paused",
       "turn 1 replied, pay waiting, wipe waiting",
-      "pause",
     ]);
     const resumed = failureOf(loop.resume({ approvals: { pay: { input: { amount: 5 } }, wipe: false } }));
     await slow.started;
@@ -242,6 +245,83 @@ describe("a call", () => {
     expect((await get("window", { session, agent })).turns).toHaveLength(2);
     expect((await get("turn", { session, agent: await under(agent), turn: 1 })).request?.system).toBe("The second.");
   });
+});
+
+describe("what came with no reply", () => {
+  const costing = (usd: number) => ({ inputTokens: 1_000 * usd, outputTokens: usd, usd });
+  const read = makeTool("read", () => "word ".repeat(900));
+
+  it.each([false, true])("is in the chart, and a summary's on its row (background: %s)", async (background) => {
+    const store = memoryStore();
+    const client = makeClient([{ text: "Looked.", usage: costing(2) }]);
+    const tools = [read, agentTool({ name: "clerk", description: "Looks.", options: { client }, background })];
+    const summariser = makeClient([{ text: "Notes.", usage: costing(4) }]);
+    const context = { compactor: summarizingCompactor({ client: summariser }) };
+    const script = [
+      new ProviderError("server", "Cut.", { usage: costing(1) }),
+      { calls: [{ name: "clerk", input: { task: "Look." } }], usage: { inputTokens: 100, outputTokens: 1, usd: 8 } },
+      ...[calls("read"), calls("read"), "Done.", "Done."],
+    ];
+    const { loop, clock } = await openLoop(store, script, { tools, managers: { context } });
+    await clock.run(loop.run("Go."));
+    await loop.compact({ targetTokens: 600 });
+    const { get } = inspect(store);
+    const [{ turns }, { entries, session: whole }] = [
+      await get("window", { session }),
+      await get("timeline", { session }),
+    ];
+    expect([turns.reduce((sum, { usd = 0 }) => sum + usd, 0), whole.usage.usd]).toEqual([15, 15]);
+    expect(Object.assign({}, ...turns.map(({ otherCosts }) => otherCosts))).toEqual({
+      attempts: 1,
+      subAgents: 2,
+      summaries: 4,
+    });
+    expect(entries.at(-1)).toMatchObject({ type: "compaction", usage: costing(4) });
+    expect(entries.at(-1)).not.toHaveProperty("durationMs");
+  });
+
+  it("is shown for a summariser that failed, with its time and the fallback", async () => {
+    const store = memoryStore();
+    const client = makeClient(async () => {
+      await clock.advance(700);
+      return new ProviderError("server", "Down.", { usage: costing(1) });
+    });
+    const managers = { context: { window: 3_000, compactor: summarizingCompactor({ client }) } };
+    const { loop, clock } = await openLoop(store, [...Array.from({ length: 6 }, () => calls("read")), "Done."], {
+      tools: [read],
+      managers,
+    });
+    await loop.run("Go.");
+    const { entries } = await inspect(store).get("timeline", { session });
+    expect(entries[linesOf(entries).indexOf("compaction")]).toMatchObject({
+      fellBack: true,
+      usage: costing(1),
+      durationMs: 700,
+    });
+  });
+});
+
+it.each([
+  ["request", false, "turn 1 replied, pay succeeded"],
+  ["tool_started", false, "turn 1 replied, pay unknown"],
+  ["tool_started", true, "turn 1 replied, pay succeeded"],
+])("gives no duration to what a crash after %s cut short (idempotent: %s)", async (type, idempotent, line) => {
+  const [source, tools, script] = [
+    memoryStore(),
+    [makeTool("pay", undefined, { idempotent })],
+    [named("pay"), "Done."],
+  ];
+  await (await openLoop(source, script, { tools })).loop.run("Pay.");
+  const { records = [] } = (await source.read(ID)) ?? {};
+  const store = await storeWith(records.slice(0, records.findIndex((record) => JSON.parse(record).type === type) + 1));
+  const { loop, clock } = await openLoop(store, script.slice(type === "request" ? 0 : 1), { tools });
+  await clock.advance(5_000);
+  await loop.resume();
+  const { entries } = await inspect(store).get("timeline", { session });
+  expect(linesOf(entries)).toEqual(["run completed", line, "stop", "turn 2 replied"]);
+  expect(entries[2]).toMatchObject({ title: "The process stopped during turn 1", durationMs: 5_000 });
+  const [turn] = turnsIn(entries);
+  expect([turn?.durationMs, turn?.calls[0]?.durationMs]).toEqual(type === "request" ? [undefined, 0] : [0, undefined]);
 });
 
 describe("a long session", () => {

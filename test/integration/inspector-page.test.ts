@@ -24,8 +24,9 @@ afterAll(() => browser?.close());
 /** Opens the real handler under a path. Every test also fails on an error, a breach of the policy or a stray request. */
 async function visit(store: SessionStore, fragment = "", options: BrowserContextOptions = {}) {
   const handle = inspector({ store, authorize: () => true });
-  const site = { isDown: false };
+  const site = { isDown: false, asked: "" };
   const server = createServer(async ({ url }, outgoing) => {
+    site.asked += url;
     if (site.isDown) return void outgoing.destroy();
     const response = await handle(new Request(`http://127.0.0.1${url}`));
     outgoing.writeHead(response.status, Object.fromEntries(response.headers)).end(await response.text());
@@ -77,6 +78,12 @@ describe("the sample", () => {
 
     await list.getByText("Compacted from").click();
     await sees(detail.getByRole("article"), "The claim CL-5531 is open");
+    await sees(list.locator(".selected"), /k · \$0/);
+    expect(await list.innerText()).toMatch(/Paused for 1m 30s\s+refund/);
+    await page.keyboard.press("/");
+    await page.locator("input[type=search]:focus").waitFor();
+    await sees(detail, "The claim CL-5531 is open");
+    await page.keyboard.press("Escape");
     await list.getByRole("link", { name: /Sub-agent: 3 turns/ }).click();
     await sees(detail, "It counts as lost");
     await page.keyboard.press("2");
@@ -86,8 +93,11 @@ describe("the sample", () => {
   });
 
   it("puts the unknown outcome first, and leads to its call", async () => {
-    const { page, list, detail } = await visit(memoryStore(), SAMPLE);
-    await page.getByRole("link", { name: "1 unknown outcome" }).click();
+    const { page, site, list, detail } = await visit(memoryStore(), SAMPLE);
+    const alarm = page.getByRole("link", { name: "1 unknown outcome" });
+    await alarm.waitFor();
+    expect(site.asked).not.toContain("api=effects");
+    await alarm.click();
     await sees(list, "in a sub-agent");
     expect(await list.locator(".effect").first().innerText()).toMatch(/^refund[\s\S]*outcome unknown/);
     await page.getByRole("region", { name: "Unknown outcomes" }).getByRole("link").click();

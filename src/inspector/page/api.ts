@@ -2,7 +2,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Routes } from "../protocol.js";
 
 /** These take the server long for a long session, so they wait for what the reader is looking at. */
-const PATIENT: readonly (keyof Routes)[] = ["window", "effects"];
+const PATIENT: readonly (keyof Routes)[] = ["window", "effects", "tally"];
 let pressing: Promise<unknown> | undefined;
 
 export async function ask<Name extends keyof Routes>(

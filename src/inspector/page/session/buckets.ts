@@ -1,6 +1,12 @@
-import type { WindowTurn } from "../../protocol.js";
+import type { OtherCosts, WindowTurn } from "../../protocol.js";
 
 export const PARTS = ["system", "tools", "conversation", "transients"] as const;
+
+const OTHER_COSTS: Readonly<Record<keyof OtherCosts, string>> = {
+  attempts: "failed attempts",
+  subAgents: "sub-agents",
+  summaries: "summaries",
+};
 
 /** The turns that share one bar of the chart. */
 export interface Bucket {
@@ -9,8 +15,8 @@ export interface Bucket {
   /** The bar shows the largest request, so that no peak is averaged away. */
   readonly peak: WindowTurn;
   readonly usd: number | undefined;
-  /** The cost of its dearest turn. */
-  readonly peakUsd: number;
+  /** The parts of `usd` that came with no reply, by their names. */
+  readonly otherCosts: readonly (readonly [name: string, usd: number])[];
   readonly breaks: readonly WindowTurn[];
 }
 
@@ -27,7 +33,10 @@ export function bucketsOf(turns: readonly WindowTurn[], most: number): Bucket[] 
       last: (group.at(-1) ?? peak).turn,
       peak,
       usd: costs.length > 0 ? costs.reduce((sum, usd) => sum + usd) : undefined,
-      peakUsd: Math.max(0, ...costs),
+      otherCosts: Object.entries(OTHER_COSTS).flatMap(([key, name]) => {
+        const usd = group.reduce((sum, turn) => sum + (turn.otherCosts?.[key as keyof OtherCosts] ?? 0), 0);
+        return usd > 0 ? [[name, usd] as const] : [];
+      }),
       breaks: group.filter(({ cacheBreak }) => cacheBreak),
     };
   });

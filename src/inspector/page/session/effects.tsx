@@ -1,14 +1,16 @@
 import type { EffectRow, EffectsReply } from "../../protocol.js";
-import type { Loaded } from "../api.js";
+import { ask, useLoad } from "../api.js";
 import { useKeys } from "../keys.js";
-import { go, href, type Route, select } from "../route.js";
+import { go, href, type SessionRoute, select } from "../route.js";
 import { Badge } from "../ui/badge.js";
 import { Paged } from "../ui/paged.js";
 import { Empty, Failure, Loading } from "../ui/states.js";
 
 const reveal = (row: Element | null) => row?.scrollIntoView({ block: "nearest" });
 
-export function Effects({ route, effects }: { route: Route; effects: Loaded<EffectsReply | undefined> }) {
+export function Effects({ route, revision }: { route: SessionRoute; revision: number }) {
+  const { session, sample } = route;
+  const effects = useLoad<EffectsReply>([], revision, (signal) => ask("effects", { session, sample }, signal));
   const all = effects.data?.effects ?? [];
   const unknown = all.filter(({ outcome }) => outcome === "unknown");
   const running = all.filter(({ outcome }) => outcome === "running");

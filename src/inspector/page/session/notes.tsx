@@ -1,5 +1,5 @@
 // One-line remarks on a turn or a call, the same in the timeline and in the turn's pane.
-import type { Approval, Retry, SubAgent } from "../../protocol.js";
+import type { Approval, Pause, Retry, SubAgent } from "../../protocol.js";
 import { dollars, duration, plural, tokens, words } from "../format.js";
 import { href, type Route } from "../route.js";
 import { Badge } from "../ui/badge.js";
@@ -32,6 +32,15 @@ export function ApprovalNote({ approval: { decision, durationMs } }: { approval:
         {DECISIONS[decision]}
         {durationMs !== undefined && ` after ${duration(durationMs)}`}
       </span>
+    </span>
+  );
+}
+
+export function PauseNote({ pause: { durationMs } }: { pause: Pause }) {
+  return (
+    <span class="note">
+      <Icon name="pause" />
+      <span>Paused{durationMs !== undefined && ` for ${duration(durationMs)}`}</span>
     </span>
   );
 }

@@ -73,13 +73,15 @@ export function Plot({ turns, selected = 0, onTurn, onBreak }: Props) {
 
 function Bars({ buckets, step, width, height }: { buckets: Bucket[]; step: number; width: number; height: number }) {
   const largest = Math.max(...buckets.map(({ peak }) => sizeOf(peak)));
-  const dearest = Math.max(...buckets.map(({ peakUsd }) => peakUsd));
+  const dearest = Math.max(...buckets.map(({ usd = 0 }) => usd));
   // A limit far above every request would flatten the bars, so it is drawn only when it is near.
   const limits = buckets.map(({ peak }) => (peak.limit && peak.limit <= largest * 2 ? peak.limit : 0));
   const top = roundUp(Math.max(10, largest, ...limits), [1, 1.2, 1.6, 2, 3, 4, 5, 6, 8]);
   const bottom = height - NUMBERS;
   const floor = dearest > 0 ? bottom - COST - GAP : bottom;
   const y = (tokens: number) => floor - ((floor - MARKS) * tokens) / top;
+  const yOfCost = (usd: number) => bottom - (COST * usd) / dearest;
+  const repliesCostOf = ({ usd = 0, otherCosts }: Bucket) => otherCosts.reduce((rest, [, part]) => rest - part, usd);
   const x = (place: number) => LEFT + place * step;
   const inset = step < 8 ? 0.5 : step * 0.17;
   const bar = (place: number, from: number, to: number) =>
@@ -120,9 +122,10 @@ function Bars({ buckets, step, width, height }: { buckets: Bucket[]; step: numbe
           <text x={LEFT - 8} y={bottom - 3} text-anchor="end">
             cost
           </text>
+          <path class="cost" d={path((bucket, place) => bar(place, bottom, yOfCost(repliesCostOf(bucket))))} />
           <path
-            class="cost"
-            d={path(({ peakUsd }, place) => bar(place, bottom, bottom - (COST * peakUsd) / dearest))}
+            class="other-cost"
+            d={path((bucket, place) => bar(place, yOfCost(repliesCostOf(bucket)), yOfCost(bucket.usd ?? 0)))}
           />
         </>
       )}
@@ -141,7 +144,7 @@ function Bars({ buckets, step, width, height }: { buckets: Bucket[]; step: numbe
   );
 }
 
-function Tip({ bucket: { first, last, peak, usd, breaks } }: { bucket: Bucket }) {
+function Tip({ bucket: { first, last, peak, usd, otherCosts, breaks } }: { bucket: Bucket }) {
   const row = (name: string, value: string, swatch?: string) => (
     <p key={name}>
       {swatch && <i class={`swatch ${swatch}`} />}
@@ -156,6 +159,7 @@ function Tip({ bucket: { first, last, peak, usd, breaks } }: { bucket: Bucket })
       {row("tokens", count(sizeOf(peak)) + (peak.limit ? ` of ${short(peak.limit)}` : ""))}
       {peak.cached !== undefined && row("from the cache", count(peak.cached))}
       {usd !== undefined && row(first === last ? "cost" : "cost of these turns", dollars(usd))}
+      {otherCosts.map(([name, part]) => row(`of which ${name}`, dollars(part), "other-cost"))}
       {breaks.slice(0, 3).map(({ turn, cacheBreak }) => (
         <p key={turn} class="cache-text">
           {first !== last && `Turn ${turn}: `}

@@ -1,11 +1,11 @@
 import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Call, Entry, EventEntry, RunEntry, TurnEntry } from "../../protocol.js";
-import { count, dollars, duration, moment, plural, words } from "../format.js";
+import { count, dollars, duration, moment, plural, tokens, words } from "../format.js";
 import { href, type Route, select } from "../route.js";
 import { Badge, toneOf } from "../ui/badge.js";
 import { Icon } from "../ui/icon.js";
-import { ApprovalNote, RetryNote, SubAgentLink } from "./notes.js";
+import { ApprovalNote, PauseNote, RetryNote, SubAgentLink } from "./notes.js";
 import { findEntry } from "./use-timeline.js";
 
 /** A turn's other calls are in its pane. */
@@ -92,6 +92,17 @@ function EventLine({ event }: { event: EventEntry }) {
       <span class="clip grow">
         <b>{event.title}</b> {event.text}
       </span>
+      {event.fellBack && (
+        <span class="badge warn" title="The agent's compactor failed, so the default one was used.">
+          compactor failed
+        </span>
+      )}
+      {event.usage && (
+        <small title="The tokens and the cost of its summary">
+          {tokens(event.usage)}
+          {event.usage.usd === undefined ? " tokens" : ` · ${dollars(event.usage.usd)}`}
+        </small>
+      )}
       <Took ms={event.durationMs} />
     </>
   );
@@ -140,6 +151,11 @@ function TurnLines({ link, turn, longest }: { link: Route; turn: TurnEntry; long
 function CallLines({ link, call, longest }: { link: Route; call: Call; longest: number }) {
   return (
     <div class="call-lines">
+      {call.pauses?.map((pause, place) => (
+        <p key={place} class="line under">
+          <PauseNote pause={pause} />
+        </p>
+      ))}
       <a class="line under" href={href({ ...link, call: call.callId, tab: undefined })} tabIndex={-1}>
         <i class={`dot ${toneOf(call.status)}`} />
         <span class="clip grow mono">

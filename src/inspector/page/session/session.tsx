@@ -1,5 +1,5 @@
-import { useRef } from "preact/hooks";
-import type { EffectsReply, Entry } from "../../protocol.js";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import type { Entry, TallyReply } from "../../protocol.js";
 import { ask, useLoad } from "../api.js";
 import { count } from "../format.js";
 import { useKeys } from "../keys.js";
@@ -32,8 +32,8 @@ export function Session({ route, list }: { route: SessionRoute; list: Route }) {
 function Panes({ route, live, stretch }: { route: SessionRoute; live: Live; stretch: Stretch }) {
   const { overview, entries, revisions } = stretch;
   const { session, sample, agent } = route;
-  const effects = useLoad<EffectsReply | undefined>([], overview.effectsRevision, async (signal) =>
-    agent === undefined ? ask("effects", { session, sample }, signal) : undefined,
+  const { data: tally } = useLoad<TallyReply | undefined>([], overview.effectsRevision, async (signal) =>
+    agent === undefined ? ask("tally", { session, sample }, signal) : undefined,
   );
 
   const showsEffects = route.list === "effects" && agent === undefined;
@@ -48,7 +48,19 @@ function Panes({ route, live, stretch }: { route: SessionRoute; live: Live; stre
     else if (turn && turn + by >= 1 && turn + by <= lastTurn) go(select(route, { turn: turn + by }), "replace");
     else if (selected) live.loadMore(by > 0 ? "later" : "earlier");
   }
+  // A run or an event has no request, so its search is in that of the turn which follows it.
+  const wantsSearch = useRef(false);
+  useLayoutEffect(() => {
+    if (turn !== undefined) wantsSearch.current = false;
+  });
+  function searchNextTurn(): void {
+    const turns = entries.filter((entry) => entry.kind === "turn");
+    const next = turns.find(({ index }) => index > (selected?.index ?? Infinity)) ?? turns.at(-1);
+    wantsSearch.current = true;
+    go(select(route, { turn: next?.turn ?? lastTurn, tab: "request" }));
+  }
   useKeys({
+    "/": turn === undefined && selected?.kind !== "turn" && lastTurn > 0 ? searchNextTurn : undefined,
     j: showsEffects ? undefined : () => step(1),
     k: showsEffects ? undefined : () => step(-1),
     g: () => go(select(route, { turn: 1 })),
@@ -58,7 +70,7 @@ function Panes({ route, live, stretch }: { route: SessionRoute; live: Live; stre
 
   return (
     <>
-      <Summary route={route} overview={overview} effects={effects.data?.effects ?? []} />
+      <Summary route={route} overview={overview} tally={tally} />
       <Chart route={route} overview={overview} turn={turn} />
       <div class="panes">
         <section class="pane list" aria-label={showsEffects ? "Side effects" : "Timeline"}>
@@ -69,13 +81,13 @@ function Panes({ route, live, stretch }: { route: SessionRoute; live: Live; stre
             {agent === undefined && (
               <a href={href({ ...route, list: "effects" })} aria-current={showsEffects}>
                 Side effects
-                {effects.data && <span class="count">{count(effects.data.effects.length)}</span>}
+                {tally && <span class="count">{count(tally.all)}</span>}
               </a>
             )}
             <GoToTurn route={route} lastTurn={lastTurn} />
           </nav>
           {showsEffects ? (
-            <Effects route={route} effects={effects} />
+            <Effects route={route} revision={overview.effectsRevision} />
           ) : (
             <Timeline
               route={route}
@@ -89,7 +101,13 @@ function Panes({ route, live, stretch }: { route: SessionRoute; live: Live; stre
         <section class="pane detail" aria-label="Details">
           <Boundary>
             {turn !== undefined ? (
-              <TurnPane route={route} turn={turn} lastTurn={lastTurn} revision={revisions.get(turn)} />
+              <TurnPane
+                route={route}
+                turn={turn}
+                lastTurn={lastTurn}
+                revision={revisions.get(turn)}
+                wantsSearch={wantsSearch.current}
+              />
             ) : (
               <Other route={route} entry={selected} />
             )}

@@ -1,4 +1,4 @@
-import type { EffectRow, Overview } from "../../protocol.js";
+import type { Overview, TallyReply } from "../../protocol.js";
 import { count, dollars, json, moment, plural, span, tokens } from "../format.js";
 import { href, type Route, select } from "../route.js";
 import { Badge } from "../ui/badge.js";
@@ -10,15 +10,13 @@ import { Failure } from "../ui/states.js";
 export function Summary({
   route,
   overview,
-  effects,
+  tally,
 }: {
   route: Route;
   overview: Overview;
-  effects: readonly EffectRow[];
+  tally: TallyReply | undefined;
 }) {
-  const [unknown = 0, running = 0] = ["unknown", "running"].map(
-    (kind) => effects.filter(({ outcome }) => outcome === kind).length,
-  );
+  const { unknown = 0, running = 0 } = tally ?? {};
   const toEffects = href({ ...select(route, {}), list: "effects" });
   const { title, id, usage, metadata, problem } = overview;
   return (

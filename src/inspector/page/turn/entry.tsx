@@ -45,7 +45,19 @@ export function EntryPane({ route, entry }: { route: SessionRoute; entry: Entry 
           }}
         />
       )}
+      {entry.kind === "event" && (entry.usage || entry.durationMs !== undefined) && (
+        <Facts
+          of={{
+            Tokens: entry.usage && tokens(entry.usage),
+            Cost: entry.usage && dollars(entry.usage.usd),
+            [entry.type === "stop" ? "Time between records" : "Duration"]: duration(entry.durationMs),
+          }}
+        />
+      )}
       <div class="scroll body ruled">
+        {entry.kind === "event" && entry.fellBack && (
+          <p class="notice">The agent's compactor failed, so the default one was used.</p>
+        )}
         {entry.kind === "run" && entry.error && <Failure message={`${entry.error.code}: ${entry.error.message}`} />}
         {entry.kind === "turn" && <p class="notice">This request got no reply.</p>}
         {entry.kind === "turn" && entry.retries.map((retry, place) => <RetryNote key={place} retry={retry} />)}

@@ -21,9 +21,11 @@ interface Props {
   readonly turn: number;
   readonly lastTurn: number;
   readonly revision: number | undefined;
+  /** It opens with the focus in the request's search. */
+  readonly wantsSearch: boolean;
 }
 
-export function TurnPane({ route, turn, lastTurn, revision }: Props) {
+export function TurnPane({ route, turn, lastTurn, revision, wantsSearch }: Props) {
   const { data, error, isStale, reload } = useLoad<TurnReply>(turn, revision, (signal) =>
     ask("turn", { ...addressOf(route), turn }, signal),
   );
@@ -31,7 +33,8 @@ export function TurnPane({ route, turn, lastTurn, revision }: Props) {
   const open = (next: Tab) => go({ ...route, tab: next }, "replace");
   // The search stays from turn to turn, which shows when a text entered the window or left it.
   const [search, setSearch] = useState("");
-  const [searchedOn, setSearchedOn] = useState<TurnReply>();
+  const [searchedOn, setSearchedOn] = useState<TurnReply | "first" | undefined>(wantsSearch ? "first" : undefined);
+  if (searchedOn === "first" && data) setSearchedOn(data);
   function startSearch(): void {
     setSearchedOn(data);
     open("request");
@@ -99,7 +102,11 @@ export function TurnPane({ route, turn, lastTurn, revision }: Props) {
                   <Request
                     request={data.request}
                     added={data.changes?.added}
-                    search={{ value: search, onInput: setSearch, isWanted: searchedOn === data }}
+                    search={{
+                      value: search,
+                      onInput: setSearch,
+                      isWanted: searchedOn === data || searchedOn === "first",
+                    }}
                   />
                 )}
                 {tab === "changes" && <Changes turn={data} request={data.request} />}
