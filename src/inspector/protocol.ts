@@ -197,6 +197,8 @@ export interface SubAgent {
   readonly status: Status;
   readonly turns: number;
   readonly usage: Usage;
+  /** Its turns are the steps of a program, and no model took them. */
+  readonly isProgram?: boolean;
 }
 
 /** Whatever else happened. Show `title`, and `text` if it is not empty. */

@@ -281,7 +281,8 @@ export class Timeline {
       const paid = (record as { usage?: Usage } | null)?.usage;
       if (paid) this.costs.noteSubAgent(paid);
       const { status, turns, usage } = inner.follower.standing;
-      agents.set(agent, { agent, status: inner.problem ? "unreadable" : status, turns, usage });
+      const mark = inner.turns[0]?.reply?.metadata?.seed !== undefined && { isProgram: true };
+      agents.set(agent, { agent, status: inner.problem ? "unreadable" : status, turns, usage, ...mark });
     }
     shown.agents = [...agents.values()];
   }

@@ -36,6 +36,8 @@ export interface Origin {
   /** Whether a run that only waits for background calls is to make way. */
   readonly mustMakeWay?: () => boolean;
   readonly tap?: Tap | undefined;
+  /** Records each reply in the model's place. */
+  readonly takeTurn?: ((driver: Driver) => Promise<void>) | undefined;
 }
 
 /** Joins a session to the agent that serves it and the flight that moves it. What a run needs to go on is in the session. */
@@ -51,6 +53,7 @@ export class Driver {
   /** A host or a parent runs it, and passes on what others have asked for. */
   readonly isHosted: boolean;
   readonly tap: Tap | undefined;
+  readonly takeTurn: Origin["takeTurn"];
   /** Between runs it is a blank one, which holds the cancel signal of the next. */
   flight = new Flight(new Cancellation());
   /** Work that keeps the loop busy. It never rejects. */
@@ -73,6 +76,7 @@ export class Driver {
       isHosted = parent !== undefined,
       mustMakeWay,
       tap = parent?.tap,
+      takeTurn,
     }: Origin,
   ) {
     const { ids = randomId, messages } = options;
@@ -88,6 +92,7 @@ export class Driver {
     this.isHosted = isHosted;
     this.mustMakeWay = mustMakeWay;
     this.tap = tap;
+    this.takeTurn = takeTurn;
     this.jobs = RunningJobs.of(own);
     const { managers, clock } = this.team.first;
     // Bad options of the active agent are refused here, before the machine is taken.

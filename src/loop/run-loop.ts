@@ -19,7 +19,7 @@ export async function runLoop(driver: Driver): Promise<Run<unknown>> {
       if (!step) continue;
       switch (step.type) {
         case "call_llm":
-          await handleModel(driver, step.turn);
+          await (driver.takeTurn ? driver.takeTurn(driver) : handleModel(driver, step.turn));
           break;
         case "call_tools":
           await (driver.run.batch ? handleTools(driver, step.calls) : awaitJobs(driver));

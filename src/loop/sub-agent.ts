@@ -16,7 +16,7 @@ import { CHILD, childId, childrenIn, firstEntry, innerJournal, replayInner } fro
 import { CALL_HOST, Suspension } from "../tools/invoke.js";
 import type { ToolContext } from "../tools/tool.js";
 import { asksToPause } from "./answer/judge.js";
-import { Driver } from "./driver.js";
+import { Driver, type Origin } from "./driver.js";
 import { resume, run } from "./entry.js";
 import type { CallHost } from "./tools/dispatch.js";
 
@@ -41,8 +41,24 @@ export async function runSubAgent<Context, S extends Schema | undefined = undefi
   input: RunInput,
   config: SubAgentConfig<S> = {},
 ): Promise<CompletedRun<OutputOf<S>>> {
+  return runInner(call, options as LoopOptions, input, config) as Promise<CompletedRun<OutputOf<S>>>;
+}
+
+export function hostOf(call: ToolContext, what: string): CallHost {
   const host = (call as { [CALL_HOST]?: CallHost })[CALL_HOST];
-  if (!host) throw new LoopError("invalid_input", "A sub-agent needs the context of a call that a loop made.");
+  if (!host) throw new LoopError("invalid_input", `${what} needs the context of a call that a loop made.`);
+  return host;
+}
+
+/** With `takeTurn`, the loop inside the call asks no model. */
+export function runInner(
+  call: ToolContext,
+  options: LoopOptions,
+  input: RunInput,
+  config: SubAgentConfig<Schema | undefined>,
+  takeTurn?: Origin["takeTurn"],
+): Promise<CompletedRun<unknown>> {
+  const host = hostOf(call, "A sub-agent");
   if (host.isOver) throw new LoopError("invalid_input", "A sub-agent cannot start after its call has ended.");
   if (host.driver.depth === MAX_DEPTH) {
     throw new LoopError("invalid_input", `Sub-agents nest at most ${MAX_DEPTH} deep. Do this task without another.`);
@@ -53,13 +69,10 @@ export async function runSubAgent<Context, S extends Schema | undefined = undefi
   const { cancellation, running } = host.children;
   const child = nameOfChild(host, input, running);
   const release = cancellation.follow(call.signal);
-  const result = drive(host, child, options as LoopOptions, input, {
-    ...config,
-    signal: cancellation.signal,
-    context: call.context,
-  });
+  const whole = { ...config, signal: cancellation.signal, context: call.context };
+  const result = drive(host, child, options, input, whole, takeTurn);
   running.set(child, result.then(release, release));
-  return result as Promise<CompletedRun<OutputOf<S>>>;
+  return result;
 }
 
 /** By its input and not its place, since sub-agents that run together can start in another order when the call is repeated. */
@@ -92,6 +105,7 @@ async function drive(
   options: LoopOptions,
   input: RunInput,
   config: RunConfig,
+  takeTurn: Origin["takeTurn"],
 ): Promise<CompletedRun<unknown>> {
   const { driver: parent, callId } = host;
   const { session, agent } = parent;
@@ -106,8 +120,11 @@ async function drive(
     random: options.random ?? agent.random,
     onApproval: options.onApproval ?? askingParent(agent.onApproval, path),
   } satisfies LoopOptions;
-  const driver = new Driver(own, { machine: replay.machine, journal, parent });
-  const forward = (event: LoopEvent): void => session.events.forward(seenFromParent(event, callId, path));
+  const driver = new Driver(own, { machine: replay.machine, journal, parent, takeTurn });
+  const forward = (event: LoopEvent): void => {
+    const shown = takeTurn ? withoutModel(event) : event;
+    if (shown) session.events.forward(seenFromParent(shown, callId, path));
+  };
   const pauseWhen = parent.flight.config.pauseWhen
     ? [config.pauseWhen ?? [], () => asksToPause(parent)].flat()
     : config.pauseWhen;
@@ -138,6 +155,13 @@ function answersFor(child: string, all: AgentAnswers | undefined): Answers {
 
 function askingParent(onApproval: ApprovalHandler | undefined, callId: string): ApprovalHandler | undefined {
   return onApproval && ((call) => onApproval({ ...call, callId: innerId(callId, call.callId) }));
+}
+
+/** Whoever counts turns or replies must not count those that no model gave. */
+function withoutModel(event: LoopEvent): LoopEvent | undefined {
+  if (event.parentCallId !== undefined) return event;
+  if (event.type === "input" || event.type === "response" || event.type === "model_switched") return undefined;
+  return event.type === "run_end" ? { ...event, turns: 0 } : event;
 }
 
 function seenFromParent(event: LoopEvent, callId: string, path: string): LoopEvent {

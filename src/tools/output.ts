@@ -34,7 +34,7 @@ export function storableOutput(output: unknown): JsonValue {
 }
 
 /** Nothing for a value that is shown as JSON. */
-function asParts(output: unknown): Content | undefined {
+export function asParts(output: unknown): Content | undefined {
   if (typeof output === "string") return [textPart(output.toWellFormed())];
   if (output === undefined) return [textPart("Done.")];
   if (isIterator(output)) throw new Error("It is a generator. Return the result, and report steps with progress().");

@@ -23,22 +23,25 @@ const OUTCOMES: Readonly<Record<Effect["outcome"], string>> = {
 /** Its metadata keeps the calls, so that a rewind past the note can tell of them again. */
 export function noteOfEffects(id: string, sightings: readonly Sighting[]): Message {
   const all = sightings.map(({ told }) => told);
-  const ranked = byImportance(all);
-  const [listed, kept] = [new Set(ranked.slice(0, MAX_LISTED)), new Set(ranked.slice(0, MAX_KEPT))];
+  const kept = new Set(byImportance(all).slice(0, MAX_KEPT));
   const effects = all.filter((effect) => kept.has(effect)).map(shortened);
+  const lines = [HEADING, ...linesOfEffects(all), ADVICE];
+  // A compaction note carries `calls` on.
+  const metadata = { source: "note", effects, calls: tallyOf(all) } as unknown as JsonObject;
+  return sealed({ id, role: "user", parts: [textPart(lines.join("\n"))], metadata });
+}
+
+/** A bounded list for a model. */
+export function linesOfEffects(all: readonly Effect[]): string[] {
+  const listed = new Set(byImportance(all).slice(0, MAX_LISTED));
   const others = Object.entries(tallyOf(all.filter((effect) => !listed.has(effect))));
-  const lines = [
-    HEADING,
+  return [
     ...all
       .filter((effect) => listed.has(effect))
       .map(shortened)
       .map(lineOf),
     ...(others.length > 0 ? [`- and also: ${others.map(([name, times]) => `${name} ×${times}`).join(", ")}`] : []),
-    ADVICE,
   ];
-  // A compaction note carries `calls` on.
-  const metadata = { source: "note", effects, calls: tallyOf(all) } as unknown as JsonObject;
-  return sealed({ id, role: "user", parts: [textPart(lines.join("\n"))], metadata });
 }
 
 /** Each tool's last call comes first, so that a hundred edits cannot hide one payment. */

@@ -214,6 +214,7 @@ describe("a fresh clone", { timeout: INSTALL_MS }, () => {
         ["otel", "@opentelemetry/api", "invalid_input"],
         ["temporal", "@temporalio/activity", "invalid_input"],
         ["local", "node-llama-cpp", "provider"],
+        ["code", "run", "error result"],
         ["prices", "@pydantic/genai-prices", "invalid_input"],
       ])("gives the install command for %s", async (feature, peer, code) => {
         expect(await errorOf(feature)).toEqual({

@@ -4,6 +4,7 @@ import type { Message } from "../../core/messages.js";
 import type { Usage } from "../../core/usage.js";
 import { subAgentOf } from "../../loop/agent-tool.js";
 import { mendHistory } from "../../loop/mend.js";
+import { programOptions, toolsInside } from "../../loop/program.js";
 import { toolOf } from "../../loop/tools/gate.js";
 import type { Feed, FeedOf } from "../../machine/feeds.js";
 import { slotOf } from "../../machine/jobs.js";
@@ -243,14 +244,18 @@ class Walk {
     this.#played.add(callId);
     const { name } = slotOf(stage.recorded, callId) as Slot;
     const tool = toolOf(stage.driver, name)?.tool;
-    const subAgent = tool && subAgentOf(tool);
+    // A program is not run again. Its calls are checked as recorded, like a model's.
+    const inside = tool && toolsInside(tool);
+    const subAgent = inside
+      ? { options: programOptions(stage.driver, callId, inside), config: { maxTurns: Infinity } }
+      : tool && subAgentOf(tool);
     if (!subAgent) {
       const why = `The tool "${name}" ran a sub-agent from its own code, so that was not replayed, and its usage is as recorded.`;
       return tool && stage.skip(why);
     }
     const config = { ...subAgent.config, context: stage.config.context };
     const cast = { options: subAgent.options, configOf: () => config, parent: stage.driver };
-    const caller = { place: stage.place("last"), title: `the sub-agent "${name}"` };
+    const caller = { place: stage.place("last"), title: `the ${inside ? "program of" : "sub-agent"} "${name}"` };
     for (const child of children) this.#subAgents.push(await new Walk(child, cast, this.#report, caller).play());
   }
 }

@@ -66,7 +66,8 @@ export class Translator {
     const { parentCallId } = event;
     if (parentCallId === undefined) this.#ofRun(event);
     else if (event.type === "run_start" && event.resumed) this.#resuming.add(parentCallId);
-    else if (event.type === "turn_start") this.#resuming.delete(parentCallId);
+    // A program has no turns, and its next step shows in its calls.
+    else if (event.type === "turn_start" || event.type === "tool_call") this.#resuming.delete(parentCallId);
     if (parentCallId === undefined || this.#resuming.has(parentCallId)) this.#ofCall(event);
   }
 

@@ -44,7 +44,7 @@ export function Effects({ route, revision }: { route: SessionRoute; revision: nu
         <b class="mono clip">{effect.name}</b>
         <small class="grow">
           turn {effect.turn}
-          {effect.callId.includes("/") && ", in a sub-agent"}
+          {effect.callId.includes("/") && ", in a sub-agent or a program"}
         </small>
         {effect.isRewound && (
           <span class="badge warn" title="A rewind took this call out of the conversation, and did not undo it.">

@@ -47,11 +47,12 @@ export function PauseNote({ pause: { durationMs } }: { pause: Pause }) {
 
 export function SubAgentLink({ route: { sample, session }, agent }: { route: Route; agent: SubAgent }) {
   const { usage, turns, status } = agent;
+  const cost = usage.usd === undefined ? `${tokens(usage)} tokens` : dollars(usage.usd);
   return (
     <a class="note link" href={href({ sample, session, agent: agent.agent })}>
       <Icon name="branch" />
       <span>
-        Sub-agent: {plural(turns, "turn")}, {usage.usd === undefined ? `${tokens(usage)} tokens` : dollars(usage.usd)}
+        {agent.isProgram ? `Program: ${plural(turns, "step")}` : `Sub-agent: ${plural(turns, "turn")}, ${cost}`}
       </span>
       {status !== "completed" && <Badge status={status} />}
     </a>

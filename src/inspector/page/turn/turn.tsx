@@ -88,7 +88,7 @@ export function TurnPane({ route, turn, lastTurn, revision, wantsSearch }: Props
               <Reply route={route} turn={data} />
             ) : !data.request ? (
               <Empty title="No request went out">
-                <p>A hook gave this turn's reply in place of the model.</p>
+                <p>A hook or a program gave this turn's reply in place of the model.</p>
               </Empty>
             ) : (
               <>

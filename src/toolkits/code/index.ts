@@ -1,0 +1,1 @@
+export { type CodeToolOptions, codeTool } from "./code-tool.js";
