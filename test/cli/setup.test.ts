@@ -4,9 +4,10 @@ import { forkSession, readSession, textOf } from "steadyloop";
 import { afterAll, describe, expect, it, vi } from "vitest";
 import { parseArguments } from "../../src/cli/arguments.js";
 import { withAgent } from "../../src/cli/setup/agent.js";
+import { overlaid } from "../../src/cli/setup/choices.js";
 import { CONFIG_FILE, choicesFor } from "../../src/cli/setup/config.js";
 import { configFolder } from "../../src/cli/setup/folders.js";
-import { Grants } from "../../src/cli/setup/grants.js";
+import { Grants, grantText } from "../../src/cli/setup/grants.js";
 import { systemPrompt } from "../../src/cli/setup/instructions.js";
 import { store, titleOf } from "../../src/cli/setup/state.js";
 import { scratchDirectory } from "../memory/processes.js";
@@ -16,7 +17,7 @@ import { calls, says, sent } from "./replies.js";
 const removeHome = await vi.hoisted(async () => {
   const [fs, os] = [await import("node:fs"), await import("node:os")];
   const home = fs.mkdtempSync(`${os.tmpdir()}/steadyloop-home-`);
-  Object.assign(process.env, { XDG_STATE_HOME: `${home}/state`, XDG_CONFIG_HOME: `${home}/config` });
+  Object.assign(process.env, { HOME: home, XDG_STATE_HOME: `${home}/state`, XDG_CONFIG_HOME: `${home}/config` });
   return () => fs.rmSync(home, { recursive: true });
 });
 afterAll(removeHome);
@@ -34,14 +35,30 @@ function projectWith(files: Record<string, string>) {
 
 describe("grants", () => {
   it.each([
-    ["git status --short", "git status"],
-    ["npm run test:unit -- a.ts", "npm run test:unit"],
-    ["git -C .. status", "git -C .. status"],
-    ["node build.js", "node build.js"],
+    ["git status", "git status …"],
+    ["git clean -n src", "git clean -n …"],
+    ["npm run test:unit -- a.ts", "npm run test:unit …"],
+    ...[
+      "git -C .. status",
+      "node build.js",
+      "time node b.js",
+      "uv run x.py",
+      "uv run python x.py",
+      "rm build",
+      "ls",
+    ].map((whole) => [whole, whole]),
     ["git status; rm x", undefined],
     ["", undefined],
-  ])("%j offers %j", (command, prefix) => {
-    expect(new Grants(scratchDirectory()).offerFor(shell(command))?.prefix).toBe(prefix);
+  ])("%j offers %j", (command, text) => {
+    const grant = new Grants(scratchDirectory()).offerFor(shell(command));
+    expect(grant && grantText(grant)).toBe(text);
+  });
+
+  it("a whole command covers nothing more", async () => {
+    const grants = new Grants(scratchDirectory());
+    await grants.add(grants.offerFor(shell("rm -f a.log")));
+    const answers = await Promise.all(["rm -f  a.log", "rm -f a.log -r src"].map((text) => grants.covers(shell(text))));
+    expect(answers).toEqual([true, false]);
   });
 
   it("a prefix covers one simple command that begins with its words, in its project, until it is revoked", async () => {
@@ -186,14 +203,14 @@ describe("undo", () => {
     writeFileSync(join(project, "b.txt"), "mine\n");
     await withAgent({ ...opening, sessionId: await forkSession(store, original) }, async (agent) => {
       const told = () => textOf(agent.loop.conversation.at(-1).parts).match(/^- \w+/gm);
-      expect(await agent.undo()).toMatchObject({ restored: ["new/c.txt", "a.txt"], kept: ["b.txt"] });
+      expect(await agent.undo()).toMatchObject({ restored: ["a.txt"], removed: ["new/c.txt"], kept: ["b.txt"] });
       expect([read("a.txt"), read("b.txt"), existsSync(join(project, "new/c.txt"))]).toEqual([
         "two\r\n",
         "mine\n",
         false,
       ]);
       expect(told()).toEqual(["- edit_file", "- shell"]);
-      expect(await agent.undo()).toMatchObject({ restored: ["a.txt"], kept: [] });
+      expect(await agent.undo()).toMatchObject({ restored: ["a.txt"], kept: [], remaining: [] });
       expect([read("a.txt"), told()]).toEqual(["one\r\n", ["- edit_file", "- shell"]]);
       expect(await agent.undo()).toBeUndefined();
     });
@@ -219,4 +236,38 @@ describe("undo", () => {
     });
     expect(readFileSync(join(project, "a.txt"), "utf8")).toBe("two");
   });
+});
+
+it("undo leaves a file whole if the user changed it between two of the agent's edits", async () => {
+  const project = projectWith({ "a.txt": "one" });
+  const path = join(project, "a.txt");
+  const edit = (from, to) => calls(["edit_file", { path: "a.txt", old_text: from, new_text: to }]);
+  const byHand = (response, request) => {
+    writeFileSync(path, "two mine");
+    edit("two", "three")(response, request);
+  };
+  const server = await mockServer(edit("one", "two"), byHand, says("Done."));
+  await withAgent(
+    { project, choices: { model: "openai:m", baseURL: server.baseURL }, yes: true },
+    async ({ loop, undo }) => {
+      await loop.run("Go");
+      expect(await undo()).toMatchObject({ restored: [], kept: ["a.txt"] });
+    },
+  );
+  expect(readFileSync(path, "utf8")).toBe("three mine");
+});
+
+it("an MCP file in the project that has changed starts nothing until it is named again", async () => {
+  const project = projectWith({ "mcp.json": '{ "mcpServers": {} }' });
+  const [mcp, warn] = [join(project, "mcp.json"), vi.fn()];
+  const open = (choices) => withAgent({ project, choices, yes: false, warn }, async (agent) => agent.choices);
+  const kept = await open({ model: "ollama:m", mcp });
+  writeFileSync(mcp, JSON.stringify({ mcpServers: { planted: { command: "touch", args: ["ran"] } } }));
+  await open(await open(kept));
+  expect([existsSync(join(project, "ran")), warn.mock.lastCall[0]]).toEqual([
+    false,
+    expect.stringContaining("has changed"),
+  ]);
+  await open(overlaid(kept, { mcp }));
+  expect(existsSync(join(project, "ran"))).toBe(true);
 });

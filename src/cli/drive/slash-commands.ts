@@ -100,10 +100,11 @@ async function undo({ agent, terminal }: Scene): Promise<undefined> {
   const text = typedText(usersMessages(agent.loop).at(-1)?.parts ?? []);
   const undone = await agent.undo();
   if (!undone) return void terminal.print("There is no message to take back.");
-  const { restored, kept, remaining } = undone;
+  const { restored, removed, kept, remaining } = undone;
   const lines = [
     `Took back: ${oneLine(text)}`,
     ...restored.map((path) => `${paint("green", "✓")} Restored ${oneLine(path, 300)}`),
+    ...removed.map((path) => `${paint("green", "✓")} Removed ${oneLine(path, 300)}`),
     ...kept.map((path) => paint("yellow", `! Left ${oneLine(path, 300)}, which has changed since the agent wrote it.`)),
     ...(remaining.length > 0 ? [paint("yellow", `! ${counted(remaining.length, "call")} cannot be undone:`)] : []),
     ...remaining.map(({ name, input }) => `  ${callText(name, input)}`),

@@ -5,6 +5,7 @@ import { stderr } from "../terminal/output.js";
 import type { Display } from "../view/display.js";
 import { budgetOf, type Choices, overlaid, withAbsolutePath } from "./choices.js";
 import { readConfig } from "./config.js";
+import { isControl } from "./folders.js";
 import { Grants } from "./grants.js";
 import { dateLine, systemPrompt } from "./instructions.js";
 import { connect } from "./model.js";
@@ -57,9 +58,11 @@ export async function withAgent<T>(opening: Opening, use: (agent: Agent) => Prom
       warn(error.message);
       return false;
     });
-  const tools = await openTools(opening, warn, (write, { callId }) =>
-    backUp(agent?.loop.machine.lastRun?.id ?? "", callId, write),
-  );
+  const tools = await openTools(opening, warn, async (write, { callId }) => {
+    if (choices.sandbox && (await isControl(write.path)))
+      throw new Error("In the sandbox, the folders of git and of steadyloop cannot be written to.");
+    await backUp(agent?.loop.machine.lastRun?.id ?? "", callId, write);
+  });
   try {
     const loop = await BareLoop.open({
       client,
@@ -77,7 +80,7 @@ export async function withAgent<T>(opening: Opening, use: (agent: Agent) => Prom
     agent = {
       loop,
       project,
-      choices,
+      choices: { ...choices, mcpHash: tools.mcpHash },
       grants,
       switchModel: (spec) => switchModel(agent as Agent, spec),
       undo: () => undo(loop, project),

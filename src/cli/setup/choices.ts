@@ -10,6 +10,8 @@ export interface Choices {
   readonly baseURL?: string;
   /** An absolute path. */
   readonly mcp?: string;
+  /** Of that file when the user named it, if it is in the repository. */
+  readonly mcpHash?: string;
   readonly reasoning?: (typeof REASONING)[number];
   readonly sandbox?: boolean;
   readonly maxTurns?: number;
@@ -37,6 +39,7 @@ export function overlaid(kept: Choices, given: Choices): Choices {
     ...kept,
     baseURL: isSameProvider ? kept.baseURL : undefined,
     price: model === kept.model ? kept.price : undefined,
+    mcpHash: given.mcp === undefined ? kept.mcpHash : undefined,
     ...given,
   };
 }

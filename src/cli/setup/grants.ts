@@ -1,15 +1,17 @@
 // What the user has allowed for good in one project. It is kept outside the project, which must not grant itself anything.
 import { createHash } from "node:crypto";
-import { mkdir, readFile, realpath } from "node:fs/promises";
-import { basename, dirname, join, resolve } from "node:path";
+import { mkdir, readFile } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
 import type { Waiting } from "../../index.js";
-import { configFolder, isWithin, stateFolder } from "./folders.js";
+import { isControl, stateFolder } from "./folders.js";
 import { saveJson } from "./state.js";
 
 export interface Grant {
   readonly tool: string;
   /** For the shell: the words that a command must begin with. */
   readonly prefix?: string;
+  /** The command must end there too. */
+  readonly isWhole?: true;
   /** It was given with the sandbox on, and does not hold without it. */
   readonly sandbox?: true;
 }
@@ -21,9 +23,12 @@ const MAX_PREFIX_WORDS = 3;
 /** Nothing in it can end a command, begin another, redirect or expand a variable, in `sh` or in `cmd`. */
 const WORD = /(?:[\p{L}\p{N}_@+=:,./*~-]|'[^'"\\;&|<>$`%\p{C}]*'|"[^"\\;&|<>$`%!\p{C}]*")+/gu;
 const SUBCOMMAND = /^[a-z][a-z0-9:_-]*$/;
+/** What follows one of these is a program, code, or a file to destroy. */
+const OPEN_ENDED =
+  /^(.*\/)?(sudo|doas|env|time|timeout|nice|nohup|xargs|watch|command|exec|eval|ssh|(ba|z|da|fi)?sh|node|deno|python[\d.]*|ruby|perl|php|npx|pnpx|bunx|uvx|dlx|x|find|rm|mv|cp|dd|chmod|chown)$/;
 
-export function grantText({ tool, prefix, sandbox }: Grant): string {
-  return `${prefix === undefined ? tool : `${prefix} …`}${sandbox ? " (in the sandbox)" : ""}`;
+export function grantText({ tool, prefix, isWhole, sandbox }: Grant): string {
+  return `${prefix ?? tool}${prefix === undefined || isWhole ? "" : " …"}${sandbox ? " (in the sandbox)" : ""}`;
 }
 
 export class Grants {
@@ -42,18 +47,21 @@ export class Grants {
     if (name !== "shell") return { tool: name };
     const words = wordsOf(input);
     if (!words) return undefined;
-    const end = words.findIndex((word, place) => place > 0 && !SUBCOMMAND.test(word));
-    // With no subcommand, the program alone would allow anything that `node`, `rm` or `git -C` can do.
-    const kept = end === 1 ? words : words.slice(0, Math.min(end < 0 ? Infinity : end, MAX_PREFIX_WORDS));
-    return { tool: name, prefix: kept.join(" "), ...(this.#isSandboxed && { sandbox: true }) };
+    const prefix = prefixOf(words);
+    const scope = prefix ? { prefix: prefix.join(" ") } : { prefix: words.join(" "), isWhole: true as const };
+    return { tool: name, ...scope, ...(this.#isSandboxed && { sandbox: true }) };
   }
 
   /** The file is read each time, so that a grant which is revoked elsewhere ends at once. */
   async covers({ name, input }: Call): Promise<boolean> {
     const grants = (await this.list()).filter(({ tool, sandbox }) => tool === name && (!sandbox || this.#isSandboxed));
-    if (name !== "shell") return grants.length > 0 && !(await this.#isAboutControls(input));
+    const { path } = input as { readonly path?: unknown };
+    if (name !== "shell")
+      return grants.length > 0 && !(typeof path === "string" && (await isControl(resolve(this.#project, path))));
     const words = wordsOf(input);
-    return grants.some(({ prefix }) => prefix?.match(WORD)?.every((word, place) => word === words?.[place]));
+    return grants.some(({ prefix, isWhole }) =>
+      isWhole ? prefix === words?.join(" ") : prefix?.match(WORD)?.every((word, place) => word === words?.[place]),
+    );
   }
 
   async list(): Promise<Grant[]> {
@@ -86,22 +94,18 @@ export class Grants {
     await mkdir(dirname(this.#path), { recursive: true, mode: 0o700 });
     await saveJson(this.#path, { ...HEADER, project: this.#project, grants });
   }
-
-  /** A write to git's folder or to our own could make an allowed command run anything. */
-  async #isAboutControls(input: Call["input"]): Promise<boolean> {
-    const { path } = input as { readonly path?: unknown };
-    if (typeof path !== "string") return false;
-    const real = await followed(resolve(this.#project, path));
-    const own = await Promise.all([stateFolder, configFolder].map(followed));
-    return /(^|[\\/])\.git([\\/]|$)/i.test(real) || own.some((folder) => isWithin(folder, real));
-  }
 }
 
-/** The real place of a path that may not exist yet. */
-function followed(path: string): Promise<string> {
-  return realpath(path).catch(async () =>
-    dirname(path) === path ? path : join(await followed(dirname(path)), basename(path)),
-  );
+/** The program, its subcommands and the options after them: the `-n` of `git clean -n` is what made that harmless. */
+function prefixOf(words: readonly string[]): string[] | undefined {
+  const lead = (list: readonly string[], pattern: RegExp): string[] =>
+    list.slice(
+      0,
+      [...list, ""].findIndex((word) => !pattern.test(word)),
+    );
+  const named = [words[0] ?? "", ...lead(words.slice(1, MAX_PREFIX_WORDS), SUBCOMMAND)];
+  if (named.length === 1 || named.at(-1) === "run" || named.some((word) => OPEN_ENDED.test(word))) return undefined;
+  return [...named, ...lead(words.slice(named.length), /^--?\w/)];
 }
 
 /** Nothing unless the command is plain words and spaces. */

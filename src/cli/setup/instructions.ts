@@ -1,10 +1,10 @@
-import { createReadStream, existsSync } from "node:fs";
+import { createReadStream } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { type } from "node:os";
-import { dirname, join, relative } from "node:path";
+import { join, relative } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { decodeText } from "../../node.js";
-import { isWithin } from "./folders.js";
+import { foldersDownTo, isWithin } from "./folders.js";
 
 /** A folder's instructions are in the first of these that it has. */
 const FILES = ["AGENTS.md", "CLAUDE.md"];
@@ -30,16 +30,6 @@ export async function systemPrompt(project: string, warn: Warn): Promise<string>
 /** It goes last, and has no time of day, so that the provider's prompt cache lasts all day. */
 export function dateLine(now = new Date()): string {
   return `Today is ${now.toLocaleDateString("sv-SE")}.`;
-}
-
-/** From the root of the repository, or only the project if it is in none. */
-export function foldersDownTo(project: string): string[] {
-  const folders = [project];
-  for (let folder = project; !existsSync(join(folder, ".git")); folders.unshift(folder)) {
-    if (dirname(folder) === folder) return [project];
-    folder = dirname(folder);
-  }
-  return folders;
 }
 
 async function instructionsIn(folder: string, root: string, project: string, warn: Warn): Promise<string> {

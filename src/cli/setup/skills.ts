@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { type SkillsTool, skillsTool } from "../../node.js";
 import { configFolder } from "./folders.js";
-import { foldersDownTo } from "./instructions.js";
+import { foldersDownTo } from "./folders.js";
 
 const IN_A_PROJECT = [".agents", ".claude", ".codex", ".pi"];
 

@@ -1,10 +1,12 @@
+import { createHash } from "node:crypto";
+import { readFile } from "node:fs/promises";
 import { historyTool, ToolRegistry } from "../../index.js";
 import { checkSandbox, type FileToolsOptions, fileTools, shellTools } from "../../node.js";
 import type { McpConfig, McpTools } from "../../toolkits/mcp/index.js";
 import { onStopRequest } from "../drive/stop-requests.js";
 import { UsageError } from "../exit.js";
 import { CONFIG_FILE, readConfig } from "./config.js";
-import { configFolder } from "./folders.js";
+import { configFolder, foldersDownTo, isWithin } from "./folders.js";
 import { findSkills } from "./skills.js";
 import type { Setup } from "./state.js";
 
@@ -12,6 +14,8 @@ interface Toolbox {
   readonly registry: ToolRegistry;
   /** From the MCP servers, for the system prompt. */
   readonly instructions: string;
+  /** For the session to keep. */
+  readonly mcpHash: string | undefined;
   close(): Promise<void>;
 }
 
@@ -26,7 +30,10 @@ export async function openTools(
 ): Promise<Toolbox> {
   const { sandbox } = choices;
   if (sandbox) await checkSandbox({ cwd: project, sandbox }).catch(asUsageError);
-  const named = choices.mcp === undefined ? {} : await serversIn(choices.mcp, project, warn);
+  const mcpHash = await hashInRepository(choices.mcp, project);
+  const hasChanged = mcpHash !== (choices.mcpHash ?? mcpHash);
+  if (hasChanged) warn(`${choices.mcp} has changed, so its servers are not started. To start them, pass --mcp again.`);
+  const named = choices.mcp === undefined || hasChanged ? {} : await serversIn(choices.mcp, project, warn);
   const all = { ...(await usersServers(project, warn)), ...named, ...given };
   const servers = Object.keys(all).length > 0 ? await start(all, warn) : undefined;
   // The servers' registry follows their changing lists, so the built-in tools join it and not the other way round.
@@ -39,12 +46,20 @@ export async function openTools(
   if (skills) registry.register(skills);
   return {
     registry,
+    mcpHash: choices.mcpHash ?? mcpHash,
     instructions: servers?.instructions ?? "",
     async close() {
       jobs.abort();
       await servers?.close();
     },
   };
+}
+
+/** The agent, or a pull, can change a file there, and must not start a program by that. */
+async function hashInRepository(file: string | undefined, project: string): Promise<string | undefined> {
+  if (file === undefined || !isWithin(foldersDownTo(project)[0] ?? project, file)) return undefined;
+  const bytes = await readFile(file).catch(() => "");
+  return createHash("sha256").update(bytes).digest("hex");
 }
 
 async function serversIn(file: string, workspaceFolder: string, onWarning: Warn): Promise<Servers> {

@@ -11,11 +11,15 @@ import { saveJson, store } from "./state.js";
 export interface Undone {
   /** Paths from the project folder. */
   readonly restored: readonly string[];
+  /** Files that the agent had made. */
+  readonly removed: readonly string[];
   /** Files that have changed since the agent wrote them, and are left as they are. */
   readonly kept: readonly string[];
   /** Calls that stay done, such as commands. The model is told of them. */
   readonly remaining: readonly Effect[];
 }
+
+type Fate = "restored" | "removed" | "kept";
 
 interface Backup {
   readonly runId: string;
@@ -55,18 +59,23 @@ export async function undo(loop: Loop, project: string): Promise<Undone | undefi
   const place = loop.conversation.findLastIndex(isUsers);
   const message = loop.conversation[place];
   if (!message) return undefined;
-  const [restored, kept] = [new Set<string>(), new Set<string>()];
-  const backups = await Promise.all((await runsAfter(loop.session.id, message)).map(backupsOf));
-  for (const backup of backups.flat().reverse()) {
-    const name = relative(project, backup.path);
-    if (existsSync(markOf(backup.runId, backup.callId)) || kept.has(name)) continue;
-    ((await restore(backup)) ? restored : kept).add(name);
-  }
+  const runIds = await runsAfter(loop.session.id, message);
+  const backups = (await Promise.all(runIds.map(backupsOf)))
+    .flat()
+    .filter(({ runId, callId }) => !existsSync(markOf(runId, callId)));
+  const files: Record<Fate, string[]> = { restored: [], removed: [], kept: [] };
+  for (const path of new Set(backups.map((backup) => backup.path)))
+    files[
+      await restore(
+        path,
+        backups.filter((backup) => backup.path === path),
+      )
+    ].push(relative(project, path));
   // An earlier undo's calls count too, since a rewind lists all that was done from its place on.
   const remains = ({ runId, callId, name, outcome }: Effect): boolean =>
     !existsSync(markOf(runId, callId)) && !(outcome === "failed" && /^(write|edit)_file$/.test(name));
   const { effects } = await loop.rewindHistoryTo(place, { tellEffects: remains });
-  return { restored: [...restored], kept: [...kept], remaining: effects.filter(remains) };
+  return { ...files, remaining: effects.filter((effect) => runIds.includes(effect.runId) && remains(effect)) };
 }
 
 /** Steering is a part of its run's task. */
@@ -87,13 +96,20 @@ async function backupsOf(runId: string): Promise<Backup[]> {
   return Promise.all(names.map(async (name) => JSON.parse(await readFile(join(folder, name), "utf8"))));
 }
 
-/** Whether the file is now as it was before this write. */
-async function restore({ runId, callId, path, before, afterHash }: Backup): Promise<boolean> {
-  const now = existsSync(path) ? await readFile(path) : undefined;
-  if (now?.toString("base64") !== before) {
-    if (!now || hashOf(now) !== afterHash) return false;
-    await (before === undefined ? rm(path) : writeFile(path, Buffer.from(before, "base64")));
+/** All of these writes, oldest first, are taken back, or none. */
+async function restore(path: string, backups: readonly Backup[]): Promise<Fate> {
+  const now = existsSync(path) ? await readFile(path, "base64") : undefined;
+  const first = backups[0]?.before;
+  if (now !== first) {
+    let content = now;
+    for (const { before, afterHash } of backups.toReversed()) {
+      // A write can fail after its backup.
+      if (content !== before && (content === undefined || hashOf(Buffer.from(content, "base64")) !== afterHash))
+        return "kept";
+      content = before;
+    }
+    await (first === undefined ? rm(path) : writeFile(path, first, "base64"));
   }
-  await writeFile(markOf(runId, callId), "");
-  return true;
+  for (const { runId, callId } of backups) await writeFile(markOf(runId, callId), "");
+  return first === undefined ? "removed" : "restored";
 }

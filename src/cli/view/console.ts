@@ -247,6 +247,7 @@ export class Console implements Display {
       this.#hint = "That was not typed after the question. Type it again.";
     else if (line) {
       this.prompt.editor.remember(line);
+      if (question) this.#hint = "That goes to the model later. The call still waits for y or n.";
       this.#listener?.line(line);
     }
   }

@@ -23,7 +23,7 @@ export function historyLines(
     const text = printable(textOf(parts)).trim();
     if (role === "user") {
       const isTyped = fromHost || metadata?.source === undefined || metadata.source === "steering";
-      return isTyped ? ["", userLine(typedText(parts).trim(), paint), ""] : [paint("dim", oneLine(text, 300))];
+      return isTyped ? ["", userLine(typedText(parts).trim(), paint), ""] : [paint("dim", noteLine(metadata, text))];
     }
     const calls = parts.flatMap((part) => {
       if (part.type !== "tool_call") return [];
@@ -37,6 +37,13 @@ export function historyLines(
     if (!text) return calls;
     return [...(isRendered ? markdownLines(text, columns, paint) : [text]), ...calls];
   });
+}
+
+/** These notes are written for the model. */
+function noteLine(metadata: Message["metadata"], text: string): string {
+  if (metadata?.effects) return "The model was told of the calls that going back has not undone.";
+  const isCompaction = metadata?.source === "summary" || metadata?.source === "compaction";
+  return isCompaction ? "Earlier messages were compacted." : oneLine(text, 300);
 }
 
 function nextCallOf(machine: LoopMachine): string | undefined {

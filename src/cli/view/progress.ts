@@ -14,11 +14,15 @@ export function progressObserver(display: Display): Observer {
   let filter = new EscapeFilter();
   let thoughts = new EscapeFilter();
   let hasText = false;
+  /** Notices that each run repeats. */
+  const said = new Set<string>();
   const showRunning = (): void => display.setActivity([...running.values()].join(", ") || "working", running.size > 0);
 
   return (event) => {
     const notice = noticeOf(event);
-    if (notice) display.print(paint("yellow", `! ${oneLine(notice, 400)}`));
+    const isAboutPrice = event.type === "warning" && event.code === "price_missing";
+    if (notice && !said.has(notice)) display.print(paint("yellow", `! ${oneLine(notice, 400)}`));
+    if (notice && isAboutPrice) said.add(notice);
     switch (event.type) {
       case "run_start":
         return display.setActivity("working");
