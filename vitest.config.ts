@@ -21,7 +21,7 @@ export const alias = [
 /** They need no server, but sweep many cases or start many processes, so they run with the integration tests. */
 export const sweeps = [
   "test/api-breaks.test.ts",
-  "test/cli/command.test.ts",
+  "test/cli/{command,setup}.test.ts",
   "test/conformance/handover.test.ts",
   "test/context/random-*.test.ts",
   "test/durability/write-order.test.ts",

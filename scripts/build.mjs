@@ -5,7 +5,7 @@ import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { isAbsolute, join, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { rolldown } from "rolldown";
-import { inlineYaml } from "./inline-yaml.mjs";
+import { inlinePackage } from "./inline-package.mjs";
 import { inspectorPage } from "./inspector-page.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
@@ -19,7 +19,9 @@ for (const project of [".", "src/inspector/page"]) {
   if (status !== 0) process.exit(status ?? 1);
 }
 
-await inlineYaml(join(dist, "toolkits/skills/yaml.cjs"));
+await inlinePackage("yaml", join(dist, "toolkits/skills/yaml.cjs"));
+await inlinePackage("diff", join(dist, "cli/view/diff.js"));
+await inlinePackage("marked", join(dist, "cli/view/markdown.js"));
 
 const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
 const entries = [...Object.values(manifest.exports), ...Object.values(manifest.imports)]
@@ -48,9 +50,15 @@ const { output } = await bundle.write({
   comments: { jsdoc: false },
 });
 
+// Declarations stay if an entry point's lead to them. The loop also visits those that it adds.
+const declared = new Set(Object.values(manifest.exports).flatMap(({ types }) => (types ? join(root, types) : [])));
+for (const file of declared)
+  for (const [, path] of readFileSync(file, "utf8").matchAll(/(?:from |import[ (])"(\.[^"]*)\.js"/g))
+    declared.add(join(file, "..", `${path}.d.ts`));
+
 // The command line stays as it was compiled. It imports entry points only, and those keep their paths.
 const kept = new Set(output.map(({ fileName }) => join(fileName)));
 for (const file of readdirSync(dist, { recursive: true, encoding: "utf8" })) {
-  const unused = file.startsWith(`cli${sep}`) ? file.endsWith(".d.ts") : file.endsWith(".js") && !kept.has(file);
-  if (unused) rmSync(join(dist, file));
+  const isUnusedCode = file.endsWith(".js") && !file.startsWith(`cli${sep}`) && !kept.has(file);
+  if (isUnusedCode || (file.endsWith(".d.ts") && !declared.has(join(dist, file)))) rmSync(join(dist, file));
 }

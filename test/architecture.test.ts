@@ -126,8 +126,13 @@ describe("the layers", () => {
     expect([...new Set(reached)]).toEqual(["session/follow.ts"]);
   });
 
-  it("import only packages that an installation has, or names as peers", () => {
-    const declared = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies, ...manifest.imports });
+  it("import only packages that an installation has, that it names as peers, or that the build inlines", () => {
+    const inlined = ["diff", "marked"];
+    const declared = Object.keys({
+      ...manifest.dependencies,
+      ...manifest.peerDependencies,
+      ...manifest.imports,
+    }).concat(inlined);
     const isUndeclared = (name: string) =>
       !/^(\.|node:)/.test(name) && !declared.some((known) => name === known || name.startsWith(`${known}/`));
     expect(importsWhere(files, specifiersIn, isUndeclared)).toEqual([]);

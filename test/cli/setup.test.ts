@@ -21,6 +21,9 @@ const removeHome = await vi.hoisted(async () => {
   return () => fs.rmSync(home, { recursive: true });
 });
 afterAll(removeHome);
+// These tests write the config file, so they must load the command line afresh, after its folders are moved.
+if (!CONFIG_FILE.includes("steadyloop-home-"))
+  throw new Error("This file must run isolated, with the integration tests.");
 
 const shell = (command: string) => ({ name: "shell", input: { command } });
 

@@ -2,8 +2,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { type SkillsTool, skillsTool } from "../../node.js";
-import { configFolder } from "./folders.js";
-import { foldersDownTo } from "./folders.js";
+import { configFolder, foldersDownTo } from "./folders.js";
 
 const IN_A_PROJECT = [".agents", ".claude", ".codex", ".pi"];
 
