@@ -14,7 +14,7 @@ export type {
   ReplyDecision,
   ToolDecision,
 } from "./agent/hooks.js";
-export { LoopManagers, type ManagerOptions } from "./agent/managers.js";
+export { type ExtractionOptions, LoopManagers, type ManagerOptions } from "./agent/managers.js";
 export type {
   LoopOptions,
   OpenOptions,
@@ -43,7 +43,7 @@ export type { EventType, LoopEvent, Observer, WarningCode } from "./core/events.
 export type { Channel, Inbox, Letter, LetterMarks } from "./core/inbox.js";
 export type { ByName, CallList, CallsOf, CallsTo, DeepPartial, Known, NamedTool } from "./core/inferred.js";
 export type { JsonObject, JsonValue } from "./core/json.js";
-export type { Memory, MemoryEntry } from "./core/memory.js";
+export type { Embed, ExtractedFact, Memory, MemoryChooser, MemoryEntry } from "./core/memory.js";
 export type {
   ContentInput,
   ContentPart,
@@ -109,7 +109,7 @@ export type { Snapshot } from "./machine/snapshot.js";
 export type { MachineState, Slot } from "./machine/state.js";
 export type { Policy, Spend, Step } from "./machine/steps.js";
 export { inProcessMemory } from "./memory/in-process.js";
-export type { KeywordMemory, MemoryOptions } from "./memory/keyword-memory.js";
+export type { KeywordMemory, MemoryOptions } from "./memory/options.js";
 export { rememberTool } from "./memory/remember-tool.js";
 export { type RateLimitOptions, rateLimit } from "./providers/rate-limit/client.js";
 export { type EffectsOptions, readEffects } from "./session/effects.js";

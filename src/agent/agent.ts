@@ -1,6 +1,7 @@
 import { Meter } from "../context/meter.js";
 import { Pruner } from "../context/pruner.js";
 import { type Clock, systemClock } from "../core/clock.js";
+import { LoopError } from "../core/errors.js";
 import { sealed } from "../core/json.js";
 import type { ModelClient, ModelSettings } from "../core/model.js";
 import type { Middleware, ToolSession } from "../tools/middleware.js";
@@ -36,6 +37,8 @@ export interface Agent {
 /** Without `hasDefaultProfile`, the managers stay as they are unless the options name a profile. */
 export function createAgent(options: LoopOptions, toolSession: ToolSession, hasDefaultProfile: boolean): Agent {
   const managers = options.managers instanceof LoopManagers ? options.managers : new LoopManagers(options.managers);
+  if (managers.extractFacts && !managers.memory && !managers.chooseMemory)
+    throw new LoopError("invalid_input", "managers.extractFacts has nowhere to store facts. Give managers.memory too.");
   const registry = options.tools instanceof ToolRegistry ? options.tools : new ToolRegistry(options.tools);
   const profile = options.profile || hasDefaultProfile ? toProfile(options.profile ?? ConstrainedProfile) : undefined;
   if (profile) managers.wire(profile);

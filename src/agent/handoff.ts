@@ -76,7 +76,7 @@ export function underLoop(name: string, own: AgentOptions, loop: LoopOptions, bu
   s.check({ ...own, client }, optionsShape, `The options of the agent "${name}"`);
   const given: ManagerOptions = own.managers === loop.managers ? {} : (own.managers ?? {});
   // It checks them.
-  const { hooks } = given instanceof LoopManagers ? given : new LoopManagers(given);
+  const { hooks, chooseMemory } = given instanceof LoopManagers ? given : new LoopManagers(given);
   if (given.budget && !bundle.budget) {
     throw new LoopError(
       "invalid_input",
@@ -103,7 +103,9 @@ export function underLoop(name: string, own: AgentOptions, loop: LoopOptions, bu
       health: given.health,
       recovery: given.recovery ?? bundle.recovery,
       toolSelector: given.toolSelector ?? bundle.toolSelector,
-      memory: given.memory ?? bundle.memory,
+      memory: given.memory ?? chooseMemory ?? bundle.memory ?? bundle.chooseMemory,
+      recallLimit: given.recallLimit ?? bundle.recallLimit,
+      extractFacts: given.extractFacts ?? bundle.extractFacts,
       retry: given.retry ?? bundle.retry,
       fallback: given.fallback ?? bundle.fallback,
     },

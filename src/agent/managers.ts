@@ -1,7 +1,7 @@
 import { ContextManager, type ContextOptions } from "../context/context-manager.js";
 import { clientShape } from "../core/data-shapes.js";
 import type { Observer } from "../core/events.js";
-import type { Memory } from "../core/memory.js";
+import type { Memory, MemoryChooser } from "../core/memory.js";
 import type { ModelClient } from "../core/model.js";
 import * as s from "../core/shape.js";
 import { Budget, type BudgetLimits, limitsShape } from "../guards/budget.js";
@@ -16,6 +16,14 @@ import { type Hooks, hooksShape } from "./hooks.js";
 import type { Profile } from "./profiles.js";
 import { type RetryOptions, retryPolicy, retryShape } from "./retry.js";
 
+/** For `managers.extractFacts`. */
+export interface ExtractionOptions {
+  /** The model that finds the facts. Default: the loop's own. Its request counts against the run's budget either way. */
+  readonly client?: ModelClient | undefined;
+  /** Added to the request, such as what is worth keeping. */
+  readonly instructions?: string | undefined;
+}
+
 /** The parts that a loop consults. Each is optional. */
 export interface ManagerOptions<Context = unknown, Tools = unknown> {
   readonly observers?: readonly Observer[] | undefined;
@@ -28,7 +36,12 @@ export interface ManagerOptions<Context = unknown, Tools = unknown> {
   readonly health?: boolean | BreakerOptions | undefined;
   readonly recovery?: RecoveryOptions | false | undefined;
   readonly toolSelector?: ToolSelector<Context> | undefined;
-  readonly memory?: Memory | undefined;
+  /** A memory, or a function that picks one by the run's `context`. */
+  readonly memory?: Memory | MemoryChooser<Context> | undefined;
+  /** The most entries that a run recalls. Default 3. */
+  readonly recallLimit?: number | undefined;
+  /** As a run completes, one more request finds lasting facts in the user's words, and stores them. Default off. */
+  readonly extractFacts?: boolean | ExtractionOptions | undefined;
   readonly detection?: DetectionOptions | false | undefined;
   /** Limits for each run, or one `createBudget()` for all. */
   readonly budget?: BudgetLimits | Budget | undefined;
@@ -51,6 +64,8 @@ function orFalse(shape: s.Shape): s.Shape {
   return (value) => (value === false ? undefined : shape(value));
 }
 
+const memoryShape = s.object({ recall: s.func }, { consolidate: s.func });
+const extractionShape = s.options({}, { client: clientShape, instructions: s.string });
 const managersShape = s.options(
   {},
   {
@@ -62,7 +77,9 @@ const managersShape = s.options(
     health: (value) => (typeof value === "boolean" ? undefined : s.anyObject(value)),
     recovery: orFalse(recoveryShape),
     toolSelector: s.func,
-    memory: s.object({ recall: s.func }, { consolidate: s.func }),
+    memory: (value) => (typeof value === "function" ? undefined : memoryShape(value)),
+    recallLimit: s.count,
+    extractFacts: (value) => (typeof value === "boolean" ? undefined : extractionShape(value)),
     detection: orFalse(detectionShape),
     budget: (value) => (value instanceof Budget ? undefined : limitsShape(value)),
     retry: retryShape,
@@ -76,7 +93,14 @@ export class LoopManagers<Context = unknown> {
   readonly context: ContextManager;
   readonly recovery: RecoveryOptions | false;
   readonly toolSelector: ToolSelector | undefined;
+  /** Missing if a function picks it. */
   readonly memory: Memory | undefined;
+  /** @internal */
+  readonly chooseMemory: MemoryChooser | undefined;
+  /** @internal */
+  readonly recallLimit: number;
+  /** @internal */
+  readonly extractFacts: ExtractionOptions | undefined;
   readonly detection: DetectionOptions | false;
   readonly budget: BudgetLimits | Budget | undefined;
   /** @internal The breaker of `health`, which sits inside the pipeline. */
@@ -98,7 +122,11 @@ export class LoopManagers<Context = unknown> {
     this.breaker = options.health ? breaker(options.health === true ? {} : options.health) : undefined;
     this.recovery = options.recovery ?? {};
     this.toolSelector = options.toolSelector as ToolSelector | undefined;
-    this.memory = options.memory;
+    const { memory, extractFacts } = options;
+    this.memory = typeof memory === "function" ? undefined : memory;
+    this.chooseMemory = typeof memory === "function" ? (memory as MemoryChooser) : undefined;
+    this.recallLimit = options.recallLimit ?? 3;
+    this.extractFacts = extractFacts === true ? {} : extractFacts || undefined;
     this.detection = options.detection ?? {};
     this.budget = options.budget;
     this.retry = retryPolicy(options.retry);

@@ -86,7 +86,10 @@ const INSTEAD = {
   instructions: "system",
   ...Object.fromEntries(["maxTurns", "stopWhen", "output", "signal"].map((name) => [name, `run(input, { ${name} })`])),
   ...Object.fromEntries(
-    ["budget", "hooks", "memory", "observers", "retry", "fallback"].map((name) => [name, `managers.${name}`]),
+    ["budget", "hooks", "memory", "recallLimit", "extractFacts", "observers", "retry", "fallback"].map((name) => [
+      name,
+      `managers.${name}`,
+    ]),
   ),
 };
 const needsOpen: s.Shape = () => " is for `await BareLoop.open(options)`";

@@ -1,5 +1,6 @@
 import type { ErrorCode, ProviderErrorKind } from "./errors.js";
 import type { JsonObject, JsonValue } from "./json.js";
+import type { ExtractedFact, MemoryEntry } from "./memory.js";
 import type { ContentPart, Message } from "./messages.js";
 import type { FinishReason } from "./model.js";
 import type { Waiting } from "./run.js";
@@ -65,6 +66,10 @@ interface EventFields {
   handoff: { readonly from?: string; readonly to?: string };
   turn_end: { readonly turn: number };
   steered: { readonly message: Message };
+  /** What memory gave for the run's task, best first. There is no event if it gave nothing. */
+  recalled: { readonly entries: readonly MemoryEntry[] };
+  /** The facts that `extractFacts` found, if any. They are stored next, and a warning tells of one that could not be. */
+  extracted: { readonly facts: readonly ExtractedFact[] };
   pruned: { readonly callIds: readonly string[]; readonly tokensBefore: number; readonly tokensAfter: number };
   compacted: {
     readonly reason: "threshold" | "full" | "overflow" | "manual";
@@ -177,6 +182,8 @@ export const EVENT_TYPES = Object.keys({
   handoff: 0,
   turn_end: 0,
   steered: 0,
+  recalled: 0,
+  extracted: 0,
   pruned: 0,
   compacted: 0,
   set_aside: 0,

@@ -28,7 +28,7 @@ export async function finalize(driver: Driver, outcome: Outcome): Promise<Run<un
   const cause = outcome.type === "cancelled" ? flight.cancellation.reason : causeOf(flight.failure);
   const result = conclude(driver, outcome, cause);
   if (session.journal) await secure(driver);
-  if (agent.managers.memory?.consolidate) await consolidate(driver, agent.managers.memory);
+  if (agent.managers.memory?.consolidate || agent.managers.chooseMemory) await consolidate(driver);
   if (result instanceof LoopError) throw result;
   return { ...result, output: flight.outputValue };
 }

@@ -5,6 +5,7 @@ import type { Step } from "../machine/steps.js";
 import { crossBoundary, prepareBoundary } from "./boundary.js";
 import { handleCompact } from "./compaction/handle-compact.js";
 import type { Driver } from "./driver.js";
+import { extractFacts, extractsFacts } from "./extract-facts.js";
 import { finalize, recordError, suspend } from "./finalize.js";
 import { handleModel } from "./model/handle-model.js";
 import { awaitJobs, stopJobs } from "./tools/background.js";
@@ -41,7 +42,10 @@ export async function runLoop(driver: Driver): Promise<Run<unknown>> {
 }
 
 function end(driver: Driver, outcome: Outcome): Promise<Run<unknown>> {
-  if (driver.flight.leavesJobs || ownJobs(driver.session.state).length === 0) return finalize(driver, outcome);
+  const hasJobs = !driver.flight.leavesJobs && ownJobs(driver.session.state).length > 0;
+  const extracts = extractsFacts(driver, outcome);
+  if (!hasJobs && !extracts) return finalize(driver, outcome);
   driver.flight.phase = "landed";
-  return stopJobs(driver).then(() => finalize(driver, outcome));
+  const stopped = hasJobs ? stopJobs(driver) : Promise.resolve();
+  return (extracts ? stopped.then(() => extractFacts(driver)) : stopped).then(() => finalize(driver, outcome));
 }

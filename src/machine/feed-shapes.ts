@@ -29,6 +29,8 @@ export const storedConfigShape = s.object(
   { settings: settingsShape, answerOnLastTurn: s.boolean, concurrency: s.positive, hasStopWhen: s.boolean },
 );
 export const handoffShape = s.object({ to: s.name }, { from: s.name });
+const entriesShape = s.array(s.object({ id: s.string, text: s.string }));
+export const factsShape = s.array(s.object({ text: s.name, replaces: entriesShape }));
 export const findingsShape = s.array(s.object({ action: s.oneOf("warn", "stop"), message: s.string }));
 const versions = s.is(
   "an object of texts",
@@ -66,7 +68,8 @@ const shapes = {
   switch: s.object({ from: s.string, to: s.string, reason: s.oneOf("fallback", "host") }),
   define: s.object({ key: s.name, value: s.present }),
   prompt: s.object({}, { text: s.string }),
-  recall: s.object({ text: s.string }),
+  recall: s.object({ text: s.string }, { entries: entriesShape }),
+  extract: s.object({ facts: factsShape }),
   transients: s.object({ messages: s.array((value) => (typeof value === "number" ? s.count : contentShape)(value)) }),
   request: s.object(
     {},

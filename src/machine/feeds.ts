@@ -1,5 +1,6 @@
 import type { ErrorCode, ProviderErrorKind } from "../core/errors.js";
 import type { JsonObject, JsonValue } from "../core/json.js";
+import type { ExtractedFact, MemoryEntry } from "../core/memory.js";
 import type { ContentPart, Message, ToolResult } from "../core/messages.js";
 import type { FinishReason, ModelSettings } from "../core/model.js";
 import type { Waiting } from "../core/run.js";
@@ -124,8 +125,10 @@ type PlainFeed =
   | { readonly type: "define"; readonly key: string; readonly value: JsonValue }
   /** The run's system prompt, as a function gave it. Without `text` it is the same as the last. */
   | { readonly type: "prompt"; readonly text?: string }
-  /** What memory gave for the run's task. */
-  | { readonly type: "recall"; readonly text: string }
+  /** What memory gave for the run's task, and the entries that the text quotes. */
+  | { readonly type: "recall"; readonly text: string; readonly entries?: readonly MemoryEntry[] | undefined }
+  /** The lasting facts of a completed run, which are about to be stored in its memory. */
+  | { readonly type: "extract"; readonly facts: readonly ExtractedFact[] }
   /** The transients of the coming turn. A number repeats the one at that place in the run's last such feed. */
   | { readonly type: "transients"; readonly messages: readonly (number | readonly ContentPart[])[] }
   /** A request goes out. Without `head`, it has that of the request before it. `model` is one that a hook chose. */

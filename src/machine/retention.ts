@@ -18,7 +18,7 @@ export function finalize(state: State, run: RunState, outcome: Outcome): void {
   withdrawGuidance(state, run);
   undoTrial(state, run);
   if (run.batch?.slots.some((slot) => mayHaveRun(slot) || slot.result)) closeBatch(state, run, run.batch);
-  [run.batch, run.transients, run.recalled] = [undefined, [], undefined];
+  [run.batch, run.transients, run.recalled, run.extracted] = [undefined, [], undefined, undefined];
   run.outcome = outcome;
   // Before the commit, so that the run still tells what it added since the last one.
   run.record.ending = outcome;

@@ -85,7 +85,7 @@ export function inject(state: State, run: RunState, message: Message): void {
   if (!isTask(message)) return;
   if (typeof message.metadata?.key === "string") state.usedIds.add(mark("steered", message.metadata.key));
   run.task = boundedTask([...run.task, message]);
-  run.recalled = undefined;
+  run.recalled = run.extracted = undefined;
   state.calibration = withoutAnchor(state.calibration);
 }
 

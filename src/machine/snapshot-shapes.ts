@@ -10,6 +10,7 @@ import {
 import * as s from "../core/shape.js";
 import {
   agentAnswersShape,
+  factsShape,
   findingsShape,
   handoffShape,
   outcomeShape,
@@ -83,6 +84,7 @@ const runShape = s.object(
     trial: s.all(s.object({ before: s.array(s.count), standIns: s.array(s.name) }), trialShape),
     transients: s.array(contentShape),
     recalled: s.string,
+    extracted: factsShape,
     findings: findingsShape,
     guidance: s.array(userMessageShape),
     cancelledCalls: s.array(s.name),

@@ -130,6 +130,8 @@ export interface RunState {
   transients: readonly (readonly ContentPart[])[];
   /** What memory gave for `task`. */
   recalled?: string | undefined;
+  /** The facts that were found in `task`, until the run has ended. */
+  extracted?: FeedOf<"extract">["facts"] | undefined;
   findings?: FeedOf<"findings">["findings"] | undefined;
   /** Guidance that is accepted, and not yet delivered. */
   guidance: Message[];

@@ -130,6 +130,12 @@ const transitions: Transitions = {
       run.recalled = text;
     },
   },
+  extract: {
+    from: ["replied"],
+    apply(_, { facts }, run) {
+      run.extracted = facts;
+    },
+  },
   transients: {
     from: ["awaiting_model"],
     apply(_, { messages }, run) {

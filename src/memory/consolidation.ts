@@ -1,5 +1,4 @@
 import type { MemoryEntry } from "../core/memory.js";
-import { gistOf } from "./gist.js";
 
 export interface StoredEntry extends MemoryEntry {
   /** As it was at `usedAtMs`. Each time a fact is stored adds 1. */
@@ -14,10 +13,24 @@ export interface Decay {
   readonly halfLifeMs: number;
 }
 
+/** Entries go first. One that is then put keeps its place if it still has one, and otherwise comes last. */
+export interface Change {
+  readonly remove: ReadonlySet<string>;
+  readonly put: readonly StoredEntry[];
+}
+
+/** What consolidation reads. */
+interface Holdings {
+  /** By id, the one stored longest ago first. */
+  readonly items: ReadonlyMap<string, { readonly entry: StoredEntry }>;
+  /** Each group of near-duplicates, in the same order. */
+  twins(): StoredEntry[][];
+}
+
 /** Eight half-lives for a fact that was stored once. */
-const FORGOTTEN_BELOW = 2 ** -8;
+export const FORGOTTEN_BELOW = 2 ** -8;
 /** An entry in daily use is renewed about once a day, and not by every run. */
-const RENEWED_BELOW = 0.95;
+export const RENEWED_BELOW = 0.95;
 
 export function strengthOf({ strength, usedAtMs }: StoredEntry, { nowMs, halfLifeMs }: Decay): number {
   return strength * 0.5 ** (Math.max(0, nowMs - usedAtMs) / halfLifeMs);
@@ -27,38 +40,42 @@ export function withStrength({ id, text }: MemoryEntry, strength: number, { nowM
   return Object.freeze({ id, text, strength, usedAtMs: nowMs });
 }
 
-/** Renews what was recalled, merges, forgets and bounds. Returns the same array if there was nothing to do. */
-export function consolidated(
-  entries: readonly StoredEntry[],
+/** Renews what was recalled, merges, forgets and bounds. Returns nothing if there is nothing to do. */
+export function consolidation(
+  holdings: Holdings,
   recalledIds: ReadonlySet<string>,
   maxEntries: number,
   decay: Decay,
-): readonly StoredEntry[] {
-  const renewed = entries.map((entry) =>
-    recalledIds.has(entry.id) && strengthOf(entry, decay) < RENEWED_BELOW ? withStrength(entry, 1, decay) : entry,
-  );
-  const alive = merged(renewed, decay).filter((entry) => strengthOf(entry, decay) >= FORGOTTEN_BELOW);
-  const kept = strongest(alive, maxEntries, decay);
-  return kept.length === entries.length && kept.every((entry, index) => entry === entries[index]) ? entries : kept;
-}
-
-const gists = new WeakMap<StoredEntry, string>();
-
-/** The later wording stays, with its id and the strength of both. */
-function merged(entries: readonly StoredEntry[], decay: Decay): StoredEntry[] {
-  const byGist = new Map<string, StoredEntry>();
-  for (const entry of entries) {
-    const gist = gists.get(entry) ?? gistOf(entry.text);
-    gists.set(entry, gist);
-    const twin = byGist.get(gist);
-    byGist.delete(gist);
-    byGist.set(gist, twin ? withStrength(entry, strengthOf(entry, decay) + strengthOf(twin, decay), decay) : entry);
+): Change | undefined {
+  const put = new Map<string, StoredEntry>();
+  const remove = new Set<string>();
+  const strengthNow = (entry: StoredEntry): number => strengthOf((put.size > 0 && put.get(entry.id)) || entry, decay);
+  for (const id of recalledIds) {
+    const entry = holdings.items.get(id)?.entry;
+    if (entry && strengthNow(entry) < RENEWED_BELOW) put.set(id, withStrength(entry, 1, decay));
   }
-  return [...byGist.values()];
+  for (const twins of holdings.twins()) {
+    // The later wording stays, with its id and the strength of all.
+    const strength = twins.reduce((sum, entry) => sum + strengthNow(entry), 0);
+    const latest = twins.pop() as StoredEntry;
+    put.set(latest.id, withStrength(latest, strength, decay));
+    for (const { id } of twins) remove.add(id);
+  }
+  const alive: StoredEntry[] = [];
+  for (const { entry } of holdings.items.values()) {
+    if (strengthNow(entry) < FORGOTTEN_BELOW) remove.add(entry.id);
+    else if (remove.size === 0 || !remove.has(entry.id)) alive.push(entry);
+  }
+  for (const { id } of weakest(alive, alive.length - maxEntries, strengthNow)) remove.add(id);
+  if (put.size + remove.size === 0) return undefined;
+  return { remove, put: [...put.values()].filter(({ id }) => !remove.has(id)) };
 }
 
-function strongest(entries: StoredEntry[], count: number, decay: Decay): StoredEntry[] {
-  if (entries.length <= count) return entries;
-  const chosen = new Set(entries.toSorted((a, b) => strengthOf(a, decay) - strengthOf(b, decay)).slice(-count));
-  return entries.filter((entry) => chosen.has(entry));
+/** Of equals, the earlier ones. */
+function weakest(entries: StoredEntry[], count: number, strength: (entry: StoredEntry) => number): StoredEntry[] {
+  if (count <= 0) return [];
+  const strengths = entries.map(strength);
+  const line = new Float64Array(strengths).sort()[count - 1] as number;
+  const below = entries.filter((_, index) => (strengths[index] as number) < line);
+  return below.concat(entries.filter((_, index) => strengths[index] === line)).slice(0, count);
 }

@@ -8,15 +8,12 @@ import { type FileLock, tryLock } from "../stores/file-lock.js";
 import { localPath } from "../stores/local-path.js";
 import { describeHolder } from "../stores/process-identity.js";
 import { ignoring } from "../stores/system-errors.js";
+import { Catalog } from "./catalog.js";
+import type { Change } from "./consolidation.js";
 import { decodeEntries, encodeEntries } from "./file-format.js";
-import {
-  type Entries,
-  type KeywordMemory,
-  keywordMemory,
-  type MemoryOptions,
-  memoryOptionShapes,
-  type Shelf,
-} from "./keyword-memory.js";
+import { keywordMemory, type Shelf } from "./keyword-memory.js";
+import { type KeywordMemory, type MemoryOptions, memoryOptionShapes } from "./options.js";
+import { VectorFile } from "./vector-file.js";
 
 /** For `fileMemory()`. */
 export interface FileMemoryOptions extends MemoryOptions {
@@ -42,51 +39,65 @@ export function fileMemory(path: string | URL, options: FileMemoryOptions = {}):
 
 /** A write replaces the whole file by a rename, so a reader needs no lock and a kill leaves the old file or the new. */
 class FileShelf implements Shelf {
+  readonly catalog = new Catalog();
+  readonly vectors: VectorFile;
   readonly #path: string;
   readonly #lockTimeoutMs: number;
-  #known: { readonly bytes: Buffer; readonly entries: Entries } = { bytes: Buffer.alloc(0), entries: [] };
+  /** What the catalog holds. */
+  #bytes: Buffer = Buffer.alloc(0);
   /** This object's writes go in order, and do not poll for each other's lock. */
-  #lastWrite: Promise<unknown> = Promise.resolve();
+  readonly #writes = queue();
+  /** The catalog takes in one version of the file at a time. */
+  readonly #versions = queue();
 
   constructor(path: string, lockTimeoutMs: number) {
     this.#path = path;
     this.#lockTimeoutMs = lockTimeoutMs;
+    this.vectors = new VectorFile(async () => `${await followLinks(path)}.vectors`);
   }
 
-  async read(): Promise<Entries> {
-    try {
+  refresh(): Promise<void> {
+    return this.#versions(async () => {
       const bytes = (await readFile(this.#path).catch(ignoring("ENOENT"))) ?? Buffer.alloc(0);
       // Size and time can stay the same across a change, so only the bytes can vouch for what was parsed.
-      if (!bytes.equals(this.#known.bytes)) this.#known = { bytes, entries: await decodeEntries(bytes, this.#path) };
-      return this.#known.entries;
-    } catch (error) {
+      if (bytes.equals(this.#bytes)) return;
+      await this.catalog.adopt(await decodeEntries(bytes, this.#path));
+      this.#bytes = bytes;
+    }).catch((error) => {
       throw this.#failure("read", error);
-    }
+    });
   }
 
-  update(change: (entries: Entries) => Entries, signal?: AbortSignal): Promise<void> {
-    const write = this.#lastWrite.then(() => this.#write(change, signal));
-    this.#lastWrite = write.catch(() => {});
-    return write.catch((error) => {
+  update(plan: () => Change | undefined, signal?: AbortSignal): Promise<void> {
+    return this.#writes(() => this.#write(plan, signal)).catch((error) => {
       signal?.throwIfAborted();
       throw this.#failure("written", error);
     });
   }
 
-  async #write(change: (entries: Entries) => Entries, signal: AbortSignal | undefined): Promise<void> {
+  async #write(plan: () => Change | undefined, signal: AbortSignal | undefined): Promise<void> {
+    // A large file takes seconds to index, and other writers should not wait for that.
+    if (this.#bytes.length === 0) await this.refresh();
     const target = await followLinks(this.#path);
     const lock = await waitForLock(`${target}.lock`, this.#lockTimeoutMs, signal);
     try {
-      const before = await this.read();
-      const entries = change(before);
-      if (entries === before) return;
-      const bytes = Buffer.from(encodeEntries(entries));
+      await this.refresh();
+      const change = plan();
+      if (!change) return;
+      const entries = this.catalog.after(change);
+      const kept = new Set(change.put.map(({ id }) => id));
+      const goneTexts = [...change.remove].flatMap((id) => (kept.has(id) ? [] : this.catalog.textOf(id)));
+      const bytes = await encodeEntries(entries);
       await writeFile(lock.scratchPath, bytes, { mode: 0o600, flush: true });
-      if (!(await lock.isHeld())) throw new Error("this process stalled, and another took over the lock. Try again");
-      await rename(lock.scratchPath, target);
-      this.#known = { bytes, entries };
-      // Whether or not this succeeds, the write has happened.
+      await this.#versions(async () => {
+        if (!(await lock.isHeld())) throw new Error("this process stalled, and another took over the lock. Try again");
+        await rename(lock.scratchPath, target);
+        this.catalog.apply(change);
+        this.#bytes = bytes;
+      });
+      // Whether or not these succeed, the write has happened.
       await syncDirectory(dirname(target)).catch(() => {});
+      if (goneTexts.length > 0) await this.vectors.drop(goneTexts, lock.scratchPath).catch(() => {});
     } finally {
       await lock.release();
     }
@@ -97,6 +108,16 @@ class FileShelf implements Shelf {
     const message = `The memory file ${this.#path} cannot be ${action}: ${messageOf(error)}.`;
     return new LoopError("store", message, { cause: error });
   }
+}
+
+/** Runs jobs one after another. */
+function queue(): (job: () => Promise<void>) => Promise<void> {
+  let last: Promise<unknown> = Promise.resolve();
+  return (job) => {
+    const done = last.then(job);
+    last = done.catch(() => {});
+    return done;
+  };
 }
 
 async function waitForLock(path: string, timeoutMs: number, signal: AbortSignal | undefined): Promise<FileLock> {

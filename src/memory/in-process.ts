@@ -1,21 +1,18 @@
 import * as s from "../core/shape.js";
-import {
-  type Entries,
-  type KeywordMemory,
-  keywordMemory,
-  type MemoryOptions,
-  memoryOptionShapes,
-  type Shelf,
-} from "./keyword-memory.js";
+import { Catalog } from "./catalog.js";
+import { keywordMemory, type Shelf } from "./keyword-memory.js";
+import { type KeywordMemory, type MemoryOptions, memoryOptionShapes } from "./options.js";
 
 /** A memory that lasts as long as the process. Any number of loops can share it. */
 export function inProcessMemory(options: MemoryOptions = {}): KeywordMemory {
   s.check(options, s.options({}, memoryOptionShapes), "inProcessMemory() options");
-  let entries: Entries = [];
+  const catalog = new Catalog();
   const shelf: Shelf = {
-    read: async () => entries,
-    async update(change) {
-      entries = change(entries);
+    catalog,
+    async refresh() {},
+    async update(plan) {
+      const change = plan();
+      if (change) catalog.apply(change);
     },
   };
   return keywordMemory(shelf, options);

@@ -1,135 +1,113 @@
-import { type Clock, systemClock } from "../core/clock.js";
-import { LoopError } from "../core/errors.js";
-import type { Memory, MemoryEntry } from "../core/memory.js";
-import { KeywordIndex } from "../core/ranking.js";
+import type { MemoryEntry } from "../core/memory.js";
 import * as s from "../core/shape.js";
-import { consolidated, type Decay, type StoredEntry, strengthOf, withStrength } from "./consolidation.js";
-
-/** For `inProcessMemory()` and `fileMemory()`. */
-export interface MemoryOptions {
-  /** Consolidation keeps the strongest entries, up to this many, and deletes the rest. Default 1,000. */
-  readonly maxEntries?: number | undefined;
-  /** `store` rejects a longer text with `invalid_input`. Default 1,000, which is as much as a loop shows of an entry. */
-  readonly maxEntryChars?: number | undefined;
-  /** Default 14 days. An entry that goes unused for eight half-lives is forgotten. `Infinity` for no decay. */
-  readonly halfLifeMs?: number | undefined;
-  /** The time that decay goes by, in milliseconds since the Unix epoch. Default: the system's. */
-  readonly clock?: Pick<Clock, "now"> | undefined;
-}
-
-/** A memory that the host can also inspect and edit. It recalls by keywords, 3 entries by default, with no synonyms. */
-export interface KeywordMemory extends Memory {
-  /** Renews what was recalled, merges near-duplicates, and deletes what has decayed or is beyond `maxEntries`. */
-  consolidate(options?: { readonly signal?: AbortSignal }): Promise<void>;
-  /** Every entry, the one stored longest ago first. */
-  list(): Promise<readonly MemoryEntry[]>;
-  /** Returns whether there was such an entry. */
-  forget(id: string): Promise<boolean>;
-}
-
-export type Entries = readonly StoredEntry[];
+import type { Catalog, Item } from "./catalog.js";
+import { CatalogVectors, type VectorCache } from "./catalog-vectors.js";
+import { type Change, consolidation, strengthOf, withStrength } from "./consolidation.js";
+import { Embedder, type QueryVector } from "./embedder.js";
+import { dot, similarityOf } from "./embedding.js";
+import {
+  DEFAULT_MAX_ENTRIES,
+  DEFAULT_MIN_SIMILARITY,
+  decayNow,
+  entryId,
+  type KeywordMemory,
+  limitOfRecall,
+  type MemoryOptions,
+  textToStore,
+} from "./options.js";
+import { Podium } from "./podium.js";
 
 /** Where the entries are kept. */
 export interface Shelf {
-  /** The same array until the entries change. */
-  read(): Promise<Entries>;
-  /** Applies the change to the latest entries, as one step. Returning them as they are writes nothing. */
-  update(change: (entries: Entries) => Entries, signal?: AbortSignal): Promise<void>;
+  /** Read it right after a `refresh`, with no wait between, or in a plan. */
+  readonly catalog: Catalog;
+  readonly vectors?: VectorCache;
+  refresh(): Promise<void>;
+  /** Makes the plan from the latest entries and applies it, as one step. */
+  update(plan: () => Change | undefined, signal?: AbortSignal): Promise<void>;
 }
 
-export const memoryOptionShapes: Readonly<Record<keyof MemoryOptions, s.Shape>> = {
-  maxEntries: s.positive,
-  maxEntryChars: s.positive,
-  halfLifeMs: s.limit,
-  clock: s.object({ now: s.func }),
-};
-
-const DAY_MS = 86_400_000;
-const DEFAULT_RECALL_LIMIT = 3;
-/** Age decides between similar matches, and never buries a much better one. */
-const STRENGTH_SHARE = 0.3;
-
-const textShape = s.is("a string that is not blank", (value) => typeof value === "string" && value.trim() !== "");
-const recallShape = s.object({}, { limit: s.count });
-const publicPart = ({ id, text }: MemoryEntry): MemoryEntry => ({ id, text });
-
-export function keywordMemory(shelf: Shelf, options: MemoryOptions): KeywordMemory {
-  const { maxEntries = 1000, maxEntryChars = 1000, halfLifeMs = 14 * DAY_MS, clock = systemClock } = options;
-  const decayNow = (): Decay => ({ nowMs: clock.now(), halfLifeMs });
+export function keywordMemory(shelf: Shelf, given: MemoryOptions): KeywordMemory {
+  const options = { ...given };
+  const { catalog } = shelf;
+  const { maxEntries = DEFAULT_MAX_ENTRIES, embed, embedTimeoutMs } = options;
+  const vectors = new CatalogVectors(catalog, () => shelf.refresh(), shelf.vectors);
+  const embedder = embed && new Embedder(embed, vectors, embedTimeoutMs);
   /** Recall only reads. The next consolidation renews what it found. */
   const recalledIds = new Set<string>();
 
   return {
-    async store(given) {
-      s.check(given, textShape, "text");
-      const text = given.trim().toWellFormed();
-      if (text.length > maxEntryChars) {
-        const message = `The text has ${text.length} characters, and a memory entry holds ${maxEntryChars}. Shorten it, or store each fact by itself.`;
-        throw new LoopError("invalid_input", message);
-      }
-      let id = newId();
-      await shelf.update((entries) => {
-        const decay = decayNow();
-        const same = entries.find((entry) => entry.text === text);
+    async store(unchecked) {
+      const text = textToStore(unchecked, options);
+      let id = entryId();
+      await shelf.update(() => {
+        const decay = decayNow(options);
+        const same = catalog.withText(text);
         id = same?.id ?? id;
         const stored = withStrength({ id, text }, 1 + (same ? strengthOf(same, decay) : 0), decay);
-        return [...entries.filter((entry) => entry !== same), stored];
+        return { remove: new Set([id]), put: [stored] };
       });
+      if (embedder) await embedder.catchUp();
       return { id, text };
     },
 
     async recall(query, recallOptions = {}) {
-      s.check(query, s.string, "query");
-      s.check(recallOptions, recallShape, "options");
-      const entries = await shelf.read();
-      recallOptions.signal?.throwIfAborted();
-      const found = ranked(entries, query, decayNow()).slice(0, recallOptions.limit ?? DEFAULT_RECALL_LIMIT);
+      const limit = limitOfRecall(query, recallOptions);
+      const { signal, onWarning } = recallOptions;
+      const meaning = embedder && (await embedder.vectorOf(query, signal, onWarning));
+      await shelf.refresh();
+      signal?.throwIfAborted();
+      const found = ranked(catalog, query, meaning?.model === vectors.model ? meaning : undefined, limit, options);
       for (const { id } of found) recalledIds.add(id);
-      return found.map(publicPart);
+      return found;
     },
 
     async consolidate({ signal } = {}) {
       const recalled = new Set(recalledIds);
-      const change = (entries: Entries): Entries => consolidated(entries, recalled, maxEntries, decayNow());
-      const entries = await shelf.read();
+      const plan = (): Change | undefined => consolidation(catalog, recalled, maxEntries, decayNow(options));
+      await shelf.refresh();
       signal?.throwIfAborted();
       // A dry run first, since an update may have to wait for a lock.
-      if (change(entries) !== entries) await shelf.update(change, signal);
+      if (plan()) await shelf.update(plan, signal);
       for (const id of recalled) recalledIds.delete(id);
     },
 
     async list() {
-      return (await shelf.read()).map(publicPart);
+      await shelf.refresh();
+      return Array.from(catalog.items.values(), ({ entry: { id, text } }) => ({ id, text }));
     },
 
     async forget(id) {
       s.check(id, s.string, "id");
       let found = false;
-      await shelf.update((entries) => {
-        found = entries.some((entry) => entry.id === id);
-        return found ? entries.filter((entry) => entry.id !== id) : entries;
+      await shelf.update(() => {
+        found = catalog.items.has(id);
+        return found ? { remove: new Set([id]), put: [] } : undefined;
       });
       return found;
     },
   };
 }
 
-const indexes = new WeakMap<Entries, KeywordIndex<StoredEntry>>();
-
-function ranked(entries: Entries, query: string, decay: Decay): StoredEntry[] {
-  // Reversed, so that the later entry wins a tie.
-  const index = indexes.get(entries) ?? new KeywordIndex(entries.toReversed(), ({ text }) => text);
-  indexes.set(entries, index);
-  const weightOf = (entry: StoredEntry): number =>
-    1 - STRENGTH_SHARE + STRENGTH_SHARE * Math.min(1, strengthOf(entry, decay));
-  return index
-    .search(query)
-    .map(({ item, score }) => ({ item, score: score * weightOf(item) }))
-    .sort((a, b) => b.score - a.score)
-    .map(({ item }) => item);
-}
-
-function newId(): string {
-  const bytes = crypto.getRandomValues(new Uint8Array(12));
-  return `mem_${Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("")}`;
+function ranked(
+  catalog: Catalog,
+  query: string,
+  meaning: QueryVector | undefined,
+  limit: number,
+  options: MemoryOptions,
+): MemoryEntry[] {
+  const decay = decayNow(options);
+  const podium = new Podium(limit, meaning && (options.minSimilarity ?? DEFAULT_MIN_SIMILARITY));
+  const consider = (item: Item, keywords: number): void => {
+    const similarity = meaning && item.vector && similarityOf(dot(item.vector, meaning.vector), meaning.model);
+    if (!podium.admits(keywords, similarity)) return;
+    const { entry, order } = item;
+    podium.add({ id: entry.id, text: entry.text, keywords, similarity, strength: strengthOf(entry, decay), order });
+  };
+  if (meaning) {
+    const shares = new Map<Item, number>();
+    catalog.index.scan(query, (item, score, best) => shares.set(item, score / best));
+    for (const item of catalog.items.values()) consider(item, shares.get(item) ?? 0);
+  } else catalog.index.scan(query, (item, score, best) => consider(item, score / best));
+  return podium.entries();
 }

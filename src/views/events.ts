@@ -109,6 +109,10 @@ export class EventView {
           : this.#approvalsAsked(feed);
       case "inject":
         return sourceOf(feed.message) === "steering" ? [{ type: "steered", message: feed.message }] : NONE;
+      case "recall":
+        return feed.entries ? [{ type: "recalled", entries: feed.entries }] : NONE;
+      case "extract":
+        return feed.facts.length > 0 ? [{ type: "extracted", facts: feed.facts }] : NONE;
       case "compact":
         return feed.report ? [{ type: "compacted", ...feed.report }] : NONE;
       case "prune":

@@ -2,14 +2,14 @@ import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { LoopMachine, readRequest, readTranscript, tool } from "steadyloop";
 import { fileStore } from "steadyloop/node";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { z } from "zod";
 import { scratchDirectory } from "../memory/processes.js";
 import { failureOf, makeLoop, makeTool, outline, resultsIn } from "../support/harness.js";
 import { feedsIn, openLoop } from "./stored.js";
 
 const sessionId = "journal-v1";
-const JOURNALS = [sessionId, "journal-v2", "journal-v1-then-v2", "journal-v2-agents"];
+const JOURNALS = [sessionId, "journal-v2", "journal-v1-then-v2", "journal-v2-agents", "journal-v2-memory"];
 const fixture = (name: string) => new URL(`../fixtures/formats/${name}`, import.meta.url);
 const JOURNAL = fixture(`${sessionId}.jsonl`);
 const SNAPSHOT = readFileSync(fixture("snapshot-v1.json"), "utf8");
@@ -93,6 +93,17 @@ test("a version 2 journal with a lost agent and background calls opens, and its 
   expect([loop.agent, loop.waiting.map(({ callId }) => callId)]).toEqual([undefined, ["call_ask"]]);
   await loop.resume({ results: { call_ask: { output: "yes" } } });
   expect(outline(loop.conversation).slice(-2)).toEqual([expect.stringMatching(/call_ask.*yes/s), "assistant: done"]);
+});
+
+test("a version 2 journal that ends in an extracted fact stores it, and asks no model", async () => {
+  const memory = { recall: vi.fn(), store: vi.fn(async (text) => ({ id: "new", text })), forget: vi.fn() };
+  const managers = { memory, extractFacts: true };
+  const { loop } = await openLoop(storeWithFixture(), [], { managers, sessionId: "journal-v2-memory" });
+  expect((await loop.resume()).text).toBe("Welcome.");
+  expect([memory.store.mock.calls, memory.forget.mock.calls]).toEqual([
+    [["The user lives in Bergen."]],
+    [["mem_oslo"]],
+  ]);
 });
 
 test("the journal fixtures hold every kind of feed, and the docs describe each", async () => {

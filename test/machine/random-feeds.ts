@@ -25,6 +25,7 @@ const makers: { readonly [Type in Feed["type"]]: (draw: Draw) => Feed } = {
   switch: ({ pick }) => ({ type: "switch", from: "m", to: "n", reason: pick("host" as const, "fallback" as const) }),
   define: ({ id }) => ({ type: "define", key: id, value: "Be brief." }),
   recall: ({ pick }) => ({ type: "recall", text: pick("", "A fact.") }),
+  extract: () => ({ type: "extract", facts: [{ text: "A fact.", replaces: [{ id: "old", text: "Not so." }] }] }),
   transients: ({ pick }) => ({
     type: "transients",
     messages: [pick<0 | [{ type: "text"; text: string }]>(0, [{ type: "text", text: "A hint." }])],
@@ -116,7 +117,7 @@ export const FEED_TYPES = Object.keys(makers) as Feed["type"][];
 function likelyTypes(machine: LoopMachine): Feed["type"][] {
   if (machine.state === "start") return ["history", "input"];
   if (!machine.hasOpenRun) return ["input", "input", "rewind"];
-  if (machine.state === "terminal") return ["finalize", "inject"];
+  if (machine.state === "terminal") return ["finalize", "inject", "extract"];
   if (machine.state === "awaiting_model") return ["reply", "reply", "reply", "measure", "compact", "prune", "overflow"];
   return machine.state === "paused"
     ? ["approve", "tool_settled", "agent_answers"]

@@ -144,3 +144,21 @@ describe("consolidation", () => {
     expect(await (await memoryOf(texts)).keptAfter(0)).toEqual(texts);
   });
 });
+
+it("ranks after many stores and forgets as a memory that was filled afresh", async () => {
+  let seed = 7;
+  const below = (count: number) => {
+    seed = (seed * 48_271) % 2_147_483_647;
+    return seed % count;
+  };
+  const words = (count: number) => Array.from({ length: count }, () => `w${below(1 + below(25))}`).join(" ");
+  const { memory, recall } = await memoryOf([]);
+  for (let round = 0; round < 12; round++) {
+    for (let count = 0; count < 20; count++) await memory.store(words(1 + below(5)));
+    for (const { id } of await memory.list()) if (below(2) === 0) await memory.forget(id);
+    const fresh = await memoryOf((await memory.list()).map(({ text }) => text));
+    const query = words(3);
+    const all = await fresh.recall(query, 1000);
+    expect([await recall(query, 1000), await recall(query, 2)]).toEqual([all, all.slice(0, 2)]);
+  }
+});

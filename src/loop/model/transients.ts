@@ -14,7 +14,7 @@ import { mustAnswer } from "../../machine/steps.js";
 import type { Session } from "../../session/session.js";
 import type { Driver } from "../driver.js";
 import { isBlank } from "../input.js";
-import { recall } from "../memory.js";
+import { hasMemory, recall } from "../memory.js";
 
 const CONTRIBUTOR_TIMEOUT_MS = 30_000;
 const LAST_TURN = "This is your last turn, and there is no time for more work. Give your best final answer now.";
@@ -33,7 +33,7 @@ export async function gatherTransients(driver: Driver, turn: number): Promise<vo
     session,
     agent: { managers },
   } = driver;
-  const recalled = managers.memory && (await recall(driver, managers.memory));
+  const recalled = hasMemory(driver) && (await recall(driver));
   const transients: Parts[] = recalled ? [[textPart(recalled)]] : [];
   for (const contributor of managers.contributors) {
     try {

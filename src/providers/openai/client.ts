@@ -50,7 +50,7 @@ export interface OpenAIOptions {
   readonly responseFormat?: boolean | undefined;
 }
 
-const SERVICE: Service = {
+export const SERVICE: Service = {
   baseURL: "https://api.openai.com/v1",
   path: "/chat/completions",
   keyVariable: "OPENAI_API_KEY",

@@ -1,1 +1,2 @@
 export { type OpenAIOptions, openai } from "./client.js";
+export { type OpenAIEmbedderOptions, openaiEmbedder } from "./embedder.js";

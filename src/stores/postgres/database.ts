@@ -1,3 +1,5 @@
+import * as s from "../../core/shape.js";
+
 /** What the store needs of a `pg.Pool`. Every call is a whole transaction, so any connection may serve it. */
 export interface PostgresPool {
   query(text: string, values?: unknown[]): Promise<{ readonly rows: readonly unknown[] }>;
@@ -15,6 +17,14 @@ export interface Database {
   readonly checkpoints: string;
   readonly inbox: string;
 }
+
+/** Postgres cuts a longer name short, so two names could mean one schema. */
+const MAX_NAME_BYTES = 63;
+
+export const schemaShape: s.Shape = s.is(
+  `1 to ${MAX_NAME_BYTES} bytes of text with no control characters`,
+  (name) => typeof name === "string" && /^[^\p{Cc}\p{Cs}]+$/u.test(name) && Buffer.byteLength(name) <= MAX_NAME_BYTES,
+);
 
 export function databaseOf(pool: PostgresPool, schemaName: string): Database {
   const schema = `"${schemaName.replaceAll('"', '""')}"`;

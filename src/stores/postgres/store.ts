@@ -10,7 +10,7 @@ import { DEFAULT_LEASE_MS } from "../lease.js";
 import { noted } from "../pages.js";
 import { inStore, lostLockError } from "../store-errors.js";
 import { clientsLike, postgresChannel } from "./channel.js";
-import { type Database, databaseOf, type PostgresPool, rowsOf } from "./database.js";
+import { type Database, databaseOf, type PostgresPool, rowsOf, schemaShape } from "./database.js";
 import { postgresInbox, type WithInbox } from "./inbox.js";
 import { Leases } from "./leases.js";
 import type { PostgresListener } from "./listener.js";
@@ -34,8 +34,6 @@ export interface PostgresStoreOptions {
 
 /** A timer cannot wait longer. */
 const MAX_LEASE_MS = 2 ** 31 - 1;
-/** Postgres cuts a longer name short, so two names could mean one schema. */
-const MAX_NAME_BYTES = 63;
 
 const optionsShape = s.options(
   {},
@@ -44,11 +42,7 @@ const optionsShape = s.options(
       s.positive,
       s.is(`at most ${MAX_LEASE_MS}`, (leaseMs) => (leaseMs as number) <= MAX_LEASE_MS),
     ),
-    schema: s.is(
-      `1 to ${MAX_NAME_BYTES} bytes of text with no control characters`,
-      (name) =>
-        typeof name === "string" && /^[^\p{Cc}\p{Cs}]+$/u.test(name) && Buffer.byteLength(name) <= MAX_NAME_BYTES,
-    ),
+    schema: schemaShape,
     listen: s.is("a function that makes a client, or false", (listen) => listen === false || !s.func(listen)),
   },
 );

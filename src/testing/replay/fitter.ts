@@ -1,5 +1,6 @@
 // Keeps today's conversation inside today's window. While it is the recorded one, each recorded pass is tried at the
 // moment at which it was made, and taken over if today's is the same. From the first that is not, today's goes its own way.
+
 import { LoopError } from "../../core/errors.js";
 import { type Message, sourceOf, textOf, textPart } from "../../core/messages.js";
 import type { ModelReply, ModelRequest } from "../../core/model.js";
@@ -7,6 +8,7 @@ import type { Usage } from "../../core/usage.js";
 import { compactOnce } from "../../loop/compaction/compact.js";
 import { handleCompact } from "../../loop/compaction/handle-compact.js";
 import type { Driver } from "../../loop/driver.js";
+import { hasMemory } from "../../loop/memory.js";
 import { fitTransients, measure } from "../../loop/model/fit.js";
 import { gatherTransients } from "../../loop/model/transients.js";
 import type { Feed, FeedOf, Outcome } from "../../machine/feeds.js";
@@ -145,7 +147,7 @@ export class Fitter {
     const { understudy, driver } = this.#stage;
     if (driver.run.attempts.gathered) return;
     // A memory is never asked: it may call a model, and count the asking.
-    if (driver.agent.managers.memory && driver.run.recalled === undefined) {
+    if (hasMemory(driver) && driver.run.recalled === undefined) {
       this.#stage.compare("the memory", "is not asked", "is asked");
       understudy.apply({ type: "recall", text: "" });
     }
