@@ -8,21 +8,25 @@ export interface CondaPackage {
   version: string;
   /** A pattern for the build string, such as `cpu*`. Default: any build. */
   build?: string;
+  /** Packages that must share its prefix, such as `pgvector=0.8`. */
+  plugins?: string[];
 }
 
 /**
  * Installs a package from conda-forge and returns the directory of its programs.
  * Each package gets a prefix of its own: Ollama's runner crashes on llama.cpp's libraries when they share one.
  */
-export async function installCondaPackage({ name, version, build = "*" }: CondaPackage): Promise<string> {
-  const label = [name, version, build.replaceAll("*", "")].filter(Boolean).join("-");
+export async function installCondaPackage({ name, version, build = "*", plugins = [] }: CondaPackage): Promise<string> {
+  const label = [name, version, build.replaceAll("*", ""), ...plugins.flatMap((plugin) => plugin.split("="))]
+    .filter(Boolean)
+    .join("-");
   const directory = await cachedDirectory(label, async (attempt) => {
     requireMicromamba(name);
     await runProgram({
       command: "micromamba",
       args: [
         ...["create", "--yes", "--quiet", "--prefix", join(attempt, "prefix")],
-        ...["--override-channels", "--channel", "conda-forge", `${name}=${version}=${build}`],
+        ...["--override-channels", "--channel", "conda-forge", `${name}=${version}=${build}`, ...plugins],
       ],
       // The installer needs the user's home, mirror and certificate settings.
       env: process.env,

@@ -7,6 +7,8 @@ export interface HubModel {
   /** A commit, so that a later upload cannot change what the tests see. */
   revision: string;
   files: string[];
+  /** The texts of files that are written beside those. */
+  ownFiles?: Record<string, string>;
 }
 
 export function modelLabel({ repository, revision }: HubModel): string {
@@ -16,6 +18,7 @@ export function modelLabel({ repository, revision }: HubModel): string {
 /** Downloads a public model, without a token, and returns the directory that holds its files. */
 export function downloadModel(model: HubModel): Promise<string> {
   return cachedDirectory(modelLabel(model), async (directory) => {
+    for (const [file, text] of Object.entries(model.ownFiles ?? {})) await writeFile(join(directory, file), text);
     for (const file of model.files) {
       const url = `https://huggingface.co/${model.repository}/resolve/${model.revision}/${file}`;
       await download(url, join(directory, file)).catch((cause) => {

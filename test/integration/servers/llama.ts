@@ -10,6 +10,7 @@ import { SMOLLM } from "./smollm.js";
 
 const TEMPLATE = fileURLToPath(new URL("chatml-tools.jinja", import.meta.url));
 const MODEL_NAME = "smollm2";
+export const LLAMA_CPP = { name: "llama.cpp", version: "9222", build: "cpu*" };
 
 export interface LlamaOptions {
   /** Shared equally between the slots. Default: 4096. */
@@ -35,7 +36,7 @@ export interface LlamaServer {
 /** Starts `llama-server` with SmolLM2 on loopback, after installing whatever the cache lacks. */
 export async function startLlama(options: LlamaOptions = {}): Promise<LlamaServer> {
   const { contextTokens = 4096, slots = 1 } = options;
-  const programs = await installCondaPackage({ name: "llama.cpp", version: "9222", build: "cpu*" });
+  const programs = await installCondaPackage(LLAMA_CPP);
   const weights = await quantize(SMOLLM, programs);
   const port = await freePort();
   const url = `http://${LOOPBACK}:${port}`;

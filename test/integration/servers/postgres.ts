@@ -7,7 +7,7 @@ import { installCondaPackage } from "./conda.js";
 import { type Program, type RunningProgram, runProgram } from "./program.js";
 import { freePort, LOOPBACK, startServer } from "./server.js";
 
-const POSTGRESQL = { name: "postgresql", version: "18" };
+const POSTGRESQL = { name: "postgresql", version: "18", plugins: ["pgvector=0.8"] };
 const USER = "steadyloop";
 /** The user "nobody". Postgres and PgBouncer refuse to run as root. */
 const UNPRIVILEGED_ID = 65_534;
