@@ -2,6 +2,7 @@ export { type FileMemoryOptions, fileMemory } from "./memory/file-memory.js";
 export { decodeText } from "./stores/decode-text.js";
 export { type FileStoreOptions, fileStore } from "./stores/file-store.js";
 export {
+  attachFile,
   type FileChange,
   type FileToolsOptions,
   type FileWrite,

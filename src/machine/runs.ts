@@ -1,9 +1,11 @@
 // How a run begins, and how its task grows.
+
 import { isTask, type Message, sourceOf } from "../core/messages.js";
 import { addUsage, NO_USAGE, type Usage } from "../core/usage.js";
 import { claimIds, refuse } from "./admit.js";
 import { withoutAnchor } from "./calibration.js";
 import type { FeedOf, Outcome } from "./feeds.js";
+import { noteAttached } from "./seen.js";
 import { append, newRun, type RunState, type State } from "./state.js";
 import { mark } from "./used-ids.js";
 
@@ -33,7 +35,10 @@ export function beginRun(state: State, feed: FeedOf<"input">): void {
     state.run.outcome = feed.code
       ? Object.freeze({ type: "failed", code: feed.code, message: block })
       : blocked("input", block);
-  for (const message of messages) append(state, state.run, message);
+  for (const message of messages) {
+    append(state, state.run, message);
+    noteAttached(state, message);
+  }
 }
 
 export function blocked(what: string, reason: string): Extract<Outcome, { type: "failed" }> {
@@ -76,6 +81,7 @@ export function inject(state: State, run: RunState, message: Message): void {
   if (run.guidance[0]?.id === message.id) run.guidance.shift();
   else claimIds(state, [message]);
   append(state, run, message);
+  noteAttached(state, message);
   run.outcome = undefined;
   run.answer = undefined;
   run.attempts = { ...run.attempts, gathered: undefined };

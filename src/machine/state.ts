@@ -159,7 +159,7 @@ export interface State {
   agent?: string | undefined;
   /** Background calls whose results the model has yet to get. Never empty. */
   jobs?: Job[] | undefined;
-  /** The versions of things outside that calls have shown, oldest first. */
+  /** The versions of things outside that calls or attachments have shown, oldest first. */
   seen?: readonly (readonly [key: string, version: string, callId: string])[] | undefined;
   /** The last system prompt that a function gave. */
   prompt?: string | undefined;

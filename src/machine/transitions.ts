@@ -20,7 +20,7 @@ import { changeJob, detach, disownJobs, dropDelivered, openJob } from "./jobs.js
 import { finalize, withdrawGuidance } from "./retention.js";
 import { compact, prune, rewind } from "./rewrite.js";
 import { beginRun, charge, inject, passGate, resumeRun } from "./runs.js";
-import { noteSeen } from "./seen.js";
+import { noteAttached, noteSeen } from "./seen.js";
 import {
   append,
   type Batch,
@@ -75,7 +75,10 @@ const transitions: Transitions = {
       if (messages.some((message) => message.role === "tool" || callsOf(message).length > 0))
         refuse("calls and results cannot be appended");
       claimIds(state, messages);
-      for (const message of messages) state.log.push(message);
+      for (const message of messages) {
+        state.log.push(message);
+        noteAttached(state, message);
+      }
       commit(state);
     },
   },

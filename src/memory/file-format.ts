@@ -33,7 +33,7 @@ export async function decodeEntries(bytes: Uint8Array, path: string): Promise<En
     const message = `The memory file ${path} cannot be read: ${problem}. It was left as it is. Mend it, or move it away to start afresh.`;
     return new LoopError("store", message, { cause });
   };
-  const encoding = await encodingOf(bytes);
+  const { name: encoding } = encodingOf(bytes);
   let file: { version: number; entries: StoredEntry[] };
   try {
     // The next write would make a wrong guess or a replaced byte permanent, so only intact Unicode is taken.

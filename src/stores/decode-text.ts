@@ -3,44 +3,88 @@ import decoders from "./require-decoders.cjs";
 
 /** Bounds the time that `chardet` takes. */
 const SAMPLE_BYTES = 32_768;
+/** On fewer bytes outside ASCII, `chardet` is often wrong, however confident it is. */
+const ENOUGH_BYTES = 32;
+export const WESTERN = "windows-1252";
+
+export interface Named {
+  /** One that `iconv-lite` knows. */
+  readonly name: string;
+  /** The bytes say too little to rely on the name. */
+  readonly isDoubtful?: boolean;
+}
 
 /**
  * The text of a file or a stream, with LF line endings and no byte-order mark. Valid UTF-8 is UTF-8, and `chardet` names
- * anything else. That name is a guess, which can be wrong for a few words in a legacy encoding.
+ * anything else. A few words are too little for that, and are taken for Windows-1252.
  */
 export async function decodeText(bytes: Uint8Array): Promise<string> {
   return decodeTextSync(bytes);
 }
 
 export function decodeTextSync(bytes: Uint8Array): string {
-  const encoding = encodingOf(bytes);
-  const text = encoding === "UTF-8" ? new TextDecoder().decode(bytes) : decoders.iconv().decode(bytes, encoding);
+  const { name } = encodingOf(bytes);
+  const text = name === "UTF-8" ? new TextDecoder().decode(bytes) : decoders.iconv().decode(bytes, name);
   return text.replace(/\r\n?/g, "\n");
 }
 
-/** A name that `iconv-lite` knows. Neither library is loaded for valid UTF-8. */
-export function encodingOf(bytes: Uint8Array): string {
+/** Neither library is loaded for UTF-8 or UTF-16. */
+export function encodingOf(bytes: Uint8Array): Named {
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-  return unmarkedUtf16(buffer) ?? (isUtf8(buffer) ? "UTF-8" : namedByChardet(buffer));
-}
-
-/** `chardet` knows UTF-16 only by its mark. Without one, two Latin characters in a row show the byte order. */
-function unmarkedUtf16(bytes: Buffer): string | undefined {
-  const at = (bytes[0] ?? 0) < 0xfe ? bytes.toString("latin1", 0, 128).search(/\0[^\0]\0/) : -1;
-  return at < 0 ? undefined : ["UTF-16BE", "UTF-16LE"][at % 2];
-}
-
-function namedByChardet(bytes: Buffer): string {
-  const { analyse } = decoders.chardet();
+  const name = markOf(buffer) ?? unmarkedUtf16(buffer, 8_192) ?? unmarkedUtf16(buffer, 128);
+  if (name || isUtf8(buffer)) return { name: name ?? "UTF-8" };
   // Lines of plain ASCII say nothing of the encoding, and in source code they would outvote the comments.
-  const lines = bytes.toString("latin1").split("\n");
-  const sample = lines.filter((line) => /[\x80-\xff]/.test(line)).join("\n");
+  const lines = buffer
+    .toString("latin1")
+    .split("\n")
+    .filter((line) => /[\x80-\xff]/.test(line));
+  return isMostlyUtf8(lines.join("\n")) ? { name: "UTF-8" } : legacyEncodingOf([...new Set(lines)].join("\n"));
+}
+
+function markOf(bytes: Buffer): string | undefined {
+  if (bytes.toString("hex", 0, 3) === "efbbbf") return "UTF-8";
+  return { fffe: "UTF-16LE", feff: "UTF-16BE" }[bytes.toString("hex", 0, 2)];
+}
+
+/** `chardet` knows UTF-16 only by its mark. Without one, the zero bytes of spaces and Latin letters fall on one side. */
+function unmarkedUtf16(bytes: Buffer, length: number): string | undefined {
+  const start = bytes.subarray(0, length);
+  let lean = 0;
+  for (let at = start.indexOf(0); at >= 0; at = start.indexOf(0, at + 1)) lean += at % 2 ? 1 : -1;
+  if (Math.abs(lean) < Math.max(2, start.length / 16)) return undefined;
+  return lean > 0 ? "UTF-16LE" : "UTF-16BE";
+}
+
+/** UTF-8 can hold stray bytes, and a legacy encoding a few that happen to be valid UTF-8. */
+function isMostlyUtf8(units: string): boolean {
+  // A replacement character that the text really holds is valid, so another valid one stands in for it.
+  const text = Buffer.from(units.slice(0, SAMPLE_BYTES).replaceAll("\xef\xbf\xbd", "\xc2\xa0"), "latin1").toString();
+  return count(text, /\ufffd/g) * 2 <= count(text, /\P{ASCII}/gu);
+}
+
+function legacyEncodingOf(units: string): Named {
+  const { analyse } = decoders.chardet();
+  const sample = `${units.slice(0, SAMPLE_BYTES)}\n`;
   // A confidence of 10 only says that the bytes are possible, as "año" is in Shift JIS.
-  const names = analyse(Buffer.from(`${sample.slice(0, SAMPLE_BYTES)}\n`, "latin1")).filter(
-    ({ confidence }) => confidence > 10,
+  const names = analyse(Buffer.from(sample, "latin1")).filter(
+    ({ name, confidence }) => confidence > 10 && !/^(UTF|ISO-2022|ASCII)/.test(name),
   );
-  // It lists UTF-8 when only a few bytes are damaged. UTF-32 and ISO 2022 cannot be told from such a sample.
-  const best =
-    names.find(({ name }) => name === "UTF-8") ?? names.find(({ name }) => !/^(UTF-32|ISO-2022|ASCII)/.test(name));
-  return best?.name ?? "windows-1252";
+  const [best] = names;
+  const western = names.find(({ name }) => name === WESTERN || name === "ISO-8859-1");
+  // A row of dashes says no more than one dash.
+  const letters = sample.replace(/(.)\1+/g, "$1");
+  const evidence = count(letters, /[\x80-\xff]/g);
+  // Accents stand among ASCII letters, while other scripts fill whole words.
+  const isOtherScript = count(letters.replace(/[\x80-\xff]{3,}/g, ""), /[\x80-\xff]/g) < evidence / 2;
+  const isOther = best !== undefined && best !== western;
+  const isClear = isOther && best.confidence > 2 * (western?.confidence ?? 0);
+  const isEnough = evidence >= ENOUGH_BYTES;
+  if (isOther && (isOtherScript ? evidence >= ENOUGH_BYTES / 2 : isClear && isEnough)) {
+    return { name: best.name, isDoubtful: !isEnough };
+  }
+  return { name: WESTERN, isDoubtful: isOtherScript || (isOther && evidence >= ENOUGH_BYTES / 4) };
+}
+
+function count(text: string, pattern: RegExp): number {
+  return text.match(pattern)?.length ?? 0;
 }

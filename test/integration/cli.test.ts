@@ -189,6 +189,19 @@ describe("the chat's editor", () => {
     await shows(/> 1\n {2}two\n {2}three\ncontext/);
   });
 
+  it("keeps a hand edit to a file that was attached", async () => {
+    const write = calls(["write_file", { path: "a.txt", content: "model\n" }]);
+    const server = await mockServer(says("Seen."), write, says("Kept."));
+    const { enter, shows, project } = await chat(server, { "a.txt": "one\n" });
+    enter("Here is @a.txt for you");
+    await shows("Seen.");
+    writeFileSync(join(project, "a.txt"), "hand\n");
+    enter("Rewrite it");
+    await shows("Kept.");
+    expect(server.requests[2]?.text).toContain("has changed since you last saw it");
+    expect(server.requests[2]?.text).not.toContain('"seen"');
+  });
+
   it("completes a file, attaches it and a dropped image, and sends nothing if one cannot be read", async () => {
     const server = await mockServer(says("Seen."));
     const { enter, type, press, paste, shows, project, home } = await chat(server);

@@ -27,6 +27,29 @@ it("reads UTF-8 that has a stray byte, or is cut short, as UTF-8", async () => {
   expect(await decodeText(Buffer.from(`${text}é`).subarray(0, -1))).toBe(`${text}\ufffd`);
 });
 
+it.each([
+  ["// café — “ok”\n", "// \xa9 2020\n"],
+  ["\ufffd\n", "\xe9"],
+  ["\ufeff", "\xe9 \xe8"],
+])("reads %j in UTF-8 as that, beside a few stray bytes", async (text, stray) => {
+  const bytes = Buffer.concat([Buffer.from(text), Buffer.from(stray, "latin1")]);
+  expect(await decodeText(bytes)).toBe(new TextDecoder().decode(bytes));
+});
+
+it.each([
+  ["windows-1252", "où êtes-vous ? très bientôt\n".repeat(30)],
+  ["windows-1252", "© 2020 Acme"],
+  ["windows-1252", "½ cup"],
+  ["windows-1252", `${"°".repeat(60)}\n10×11`],
+  ["utf-16le", "Да и он не был там, но мы их не ждём"],
+  [
+    "windows-1250",
+    "Nie można otworzyć pliku, ponieważ ścieżka jest zbyt długa. Sprawdź, czy urządzenie zostało podłączone, i spróbuj później. Jeśli błąd się powtórzy, wyłącz usługę, usuń zawartość pamięci podręcznej i wyślij zgłoszenie. Połączenie zostało przerwane, więc żądanie nie może być obsłużone.",
+  ],
+])("tells Western text from what looks like it: %s, %#", async (encoding, text) => {
+  expect(await decodeText(encode(text, encoding))).toBe(text);
+});
+
 it("reads no bytes as no text, and one accent as Windows-1252", async () => {
   expect(await decodeText(new Uint8Array())).toBe("");
   expect(await decodeText(Buffer.from("café", "latin1"))).toBe("café");

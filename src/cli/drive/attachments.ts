@@ -3,7 +3,8 @@ import { realpath, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { ContentPart, ImagePart } from "../../index.js";
+import type { ContentPart, ImagePart, TextPart } from "../../index.js";
+import { attachFile } from "../../node.js";
 import { callFileTool } from "./own-calls.js";
 
 /** In quotes, or with its spaces escaped. Only ASCII spaces end it: a screenshot's name has another kind. */
@@ -39,7 +40,7 @@ export async function compose(text: string, project: string, signal: AbortSignal
       throw new Error(`Cannot attach ${name}, so nothing was sent. ${cause.message}`, { cause });
     });
     const tag = `\n\n<attachment path=${JSON.stringify(name)}`;
-    if (typeof content === "string") parts.push({ type: "text", text: `${tag}>\n${content.trimEnd()}\n</attachment>` });
+    if (content.type === "text") parts.push({ ...content, text: `${tag}>\n${content.text.trimEnd()}\n</attachment>` });
     else parts.push({ type: "text", text: `${tag} />` }, content);
   }
   return { parts, names: [...named.values()] };
@@ -54,9 +55,9 @@ async function found(project: string, name: string): Promise<string | undefined>
 }
 
 /** A long file gives its first page, with the note that says how to read on. */
-async function contentOf(path: string, project: string, signal: AbortSignal): Promise<string | ImagePart> {
+async function contentOf(path: string, project: string, signal: AbortSignal): Promise<TextPart | ImagePart> {
   const inner = relative(project, path);
   const [root, name] = inner.startsWith("..") || isAbsolute(inner) ? [dirname(path), basename(path)] : [project, inner];
-  const tool = (await stat(path)).isDirectory() ? "list_files" : "read_file";
-  return (await callFileTool(tool, root, { path: name || "." }, signal)) as string | ImagePart;
+  if (!(await stat(path)).isDirectory()) return attachFile({ root, signal }, name);
+  return { type: "text", text: String(await callFileTool("list_files", root, { path: name || "." }, signal)) };
 }

@@ -1,6 +1,6 @@
 // How a built-in tool keeps, in the journal, what its calls have shown to the model or to an approver.
 import type { Versions } from "../../machine/feeds.js";
-import { versionSeen } from "../../machine/seen.js";
+import { versionSeen, versionTakenBack } from "../../machine/seen.js";
 import type { Session } from "../../session/session.js";
 import { CALL_HOST } from "../../tools/invoke.js";
 import type { ToolContext } from "../../tools/tool.js";
@@ -18,6 +18,8 @@ export type Precheck<Input> = (
 export interface Seen {
   /** What earlier calls of the session have set. */
   get(key: string): string | undefined;
+  /** The first that was set, if a rewind has taken back all that were. */
+  takenBack(key: string): string | undefined;
   /** Stored with the call's result, even an error, or with its wait for approval. */
   set(key: string, version: string): void;
 }
@@ -32,6 +34,7 @@ export function seenBy(holder: SeenHolder | undefined): Seen {
   const get = (key: string): string | undefined => holder && versionSeen(holder.driver.session.state, key);
   return {
     get,
+    takenBack: (key) => holder && versionTakenBack(holder.driver.session.state, key),
     set(key, version) {
       if (holder && (holder.seen?.[key] ?? get(key)) !== version) holder.seen = { ...holder.seen, [key]: version };
     },

@@ -4,7 +4,7 @@ import { withLf } from "./line-endings.js";
 import { describeAmbiguous, describeMissing, lineNumberAt } from "./mismatch.js";
 import type { Place } from "./root.js";
 import { splice } from "./splice.js";
-import { loadText, type Plan, requireUnits, shownText, type TextFile, unitsOf } from "./text-file.js";
+import { loadText, type Plan, requireUnits, shownText, type TextFile, unitsOf, withSureEncoding } from "./text-file.js";
 import { type WriterSetup, writerTool } from "./writer.js";
 
 interface Edit {
@@ -69,7 +69,7 @@ export async function planEdit(place: Place, input: EditInput, signal?: AbortSig
   }
   const after = { bytes: Buffer.concat([encoding.bytesOfUnits(mark + body), bytes.subarray(stray)]), encoding };
   const report = `Edited ${place.name} ${made.map(whereIs).join(", ")}.`;
-  return { place, before, after, report, matches: made.map(({ count }) => count) };
+  return withSureEncoding({ place, before, after, report, matches: made.map(({ count }) => count) });
 }
 
 interface Made {

@@ -1,4 +1,5 @@
 import { StringDecoder } from "node:string_decoder";
+import type { Named } from "../../stores/decode-text.js";
 
 /**
  * Edits work on a file's code units, held one to a character of a string. That form loses nothing, not even bytes that
@@ -7,6 +8,8 @@ import { StringDecoder } from "node:string_decoder";
  */
 export interface Encoding {
   readonly name: string;
+  /** The name is only a weak guess. */
+  readonly isDoubtful?: boolean;
   /** The byte-order mark as units, if the encoding has one. */
   readonly mark?: string;
   /** Decodes a file chunk by chunk, without its mark. A call with no chunk ends it. */
@@ -59,13 +62,14 @@ const UTF_16_BE: Encoding = utf16("utf-16be", (bytes) => Buffer.from(bytes).swap
 
 export const UNICODE: readonly Encoding[] = [UTF_8, UTF_16_LE, UTF_16_BE];
 
-/** For a name that `encodingOf` gave. */
-export async function encodingNamed(name: string): Promise<Encoding> {
+/** For what `encodingOf` gave. */
+export async function encodingNamed({ name, isDoubtful = false }: Named): Promise<Encoding> {
   const unicode = { "UTF-8": UTF_8, "UTF-16LE": UTF_16_LE, "UTF-16BE": UTF_16_BE }[name];
   if (unicode) return unicode;
   const iconv = await import("iconv-lite");
   return {
     name,
+    isDoubtful,
     decoder() {
       const decoder = iconv.getDecoder(name);
       return (chunk) => (chunk ? decoder.write(chunk) : decoder.end()) ?? "";

@@ -11,7 +11,7 @@ const ABSENT = "absent";
 /** `next` is the first line after the page, unless that reached the file's end. */
 export function noteRead(seen: Seen, place: Place, bytes: Buffer, first: number, next: number | undefined): void {
   const [key, version] = [hash(place.real), hash(bytes)];
-  const known = seen.get(key) ?? version;
+  const known = knownOf(seen, key, version);
   // The change may be on any page, so only all of them, in order, make the model's view fresh.
   const unread = firstUnread(known, version);
   if (known === version || (first <= unread && next === undefined)) seen.set(key, version);
@@ -20,23 +20,24 @@ export function noteRead(seen: Seen, place: Place, bytes: Buffer, first: number,
 
 /**
  * Refuses to replace a file that has changed since the session saw it. An edit may go on, as it leaves the change alone.
- * Returns whether the model's view is fresh. A file that the session has never seen counts as seen now.
+ * Returns whether the model's view is fresh.
  */
 export function checkFresh(seen: Seen, { place, before, after, matches }: Plan): boolean {
   const [key, version] = [hash(place.real), before ? hash(before.bytes) : ABSENT];
-  const known = seen.get(key) ?? version;
+  const known = knownOf(seen, key, version);
   // Nothing is lost where the file is gone, or has the new text already, as when a call is repeated after a crash.
   if (known === version || !before || (!matches && before.bytes.equals(after.bytes))) {
+    if (before && seen.get(key) === undefined) seen.set(originOf(key), version);
     seen.set(key, version);
     return true;
   }
   if (matches) return false;
   const unread = firstUnread(known, version);
-  const cure = unread > 1 ? `Read the rest of it, from start_line ${unread},` : "Read all of it again";
-  throw new FileFailure(
-    place.name,
-    `was not written: it has changed since you last saw it, and that change would be lost. ${cure} and keep the change, or use edit_file.`,
-  );
+  const problem =
+    unread > 1
+      ? `you have seen only a part of it as it is now. Read the rest of it, from start_line ${unread}, or use edit_file.`
+      : "it has changed since you last saw it, and that change would be lost. Read all of it again and keep the change, or use edit_file.";
+  throw new FileFailure(place.name, `was not written: ${problem}`);
 }
 
 export function noteWritten(seen: Seen, { place, after }: Plan): void {
@@ -46,6 +47,16 @@ export function noteWritten(seen: Seen, { place, after }: Plan): void {
 /** What an approver was shown beyond the input: the file that the path led to, and how often each edit matched. */
 export function scopeOf(callId: string, input: unknown, { place, matches }: Plan): [key: string, scope: string] {
   return [hash(JSON.stringify([callId, input])), hash(JSON.stringify([place.name, matches]))];
+}
+
+/** After a rewind, a file must be as the session first found it. One that it has never seen counts as seen now. */
+function knownOf(seen: Seen, key: string, version: string): string {
+  return seen.get(key) ?? (seen.takenBack(originOf(key)) === version ? version : (seen.takenBack(key) ?? version));
+}
+
+/** The key for what a write found in a file that had not been read, since the file's own key gets what it wrote. */
+function originOf(key: string): string {
+  return `${key}<`;
 }
 
 function firstUnread(known: string, version: string): number {

@@ -1,10 +1,12 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Ignore } from "ignore";
+import { decodeText } from "../../stores/decode-text.js";
+import { MAX_TEXT_BYTES } from "./detect-encoding.js";
 import { isAboutOneFile } from "./failures.js";
+import { withFile } from "./open-file.js";
 import { escapeRegex } from "./pattern.js";
 import type { Place } from "./root.js";
-import { loadText, shownText } from "./text-file.js";
 
 const MAX_GLOBSTARS = 3;
 /** Keep the regular expression of the hints small enough to compile. */
@@ -76,8 +78,13 @@ export function entering({ name }: Place, layers: IgnoreRules): IgnoreRules {
 
 async function layerIn(folder: string, relative: Layer["relative"], signal: AbortSignal): Promise<Layer[]> {
   try {
-    const file = await loadText({ real: join(folder, ".gitignore"), name: ".gitignore" }, signal);
-    const patterns = shownText(file).split("\n").filter(isAffordableRule);
+    const place = { real: join(folder, ".gitignore"), name: ".gitignore" };
+    const bytes = await withFile(place, signal, async (file) =>
+      file.stats.size > MAX_TEXT_BYTES ? undefined : file.bytes(),
+    );
+    if (!bytes) return [];
+    // As in git, a NUL ends its line, and the other lines still hold.
+    const patterns = (await decodeText(bytes)).replace(/\0.*/g, "").split("\n").filter(isAffordableRule);
     const { default: ignore } = await import("ignore");
     // Without `allowRelativePaths` it throws on some legal names.
     const blank = (): Ignore => ignore({ ignorecase: false, allowRelativePaths: true });

@@ -1,6 +1,7 @@
-import { type AnyTool, ToolError, tool } from "../../index.js";
+import { type AnyTool, type ImagePart, ToolError, tool } from "../../index.js";
 import { type Seen, seenIn } from "../../loop/tools/seen.js";
 import { MAX_TEXT_BYTES, requireEncoding } from "./detect-encoding.js";
+import type { Encoding } from "./encodings.js";
 import { FileFailure } from "./failures.js";
 import { noteRead } from "./freshness.js";
 import { readImage } from "./image.js";
@@ -36,15 +37,14 @@ export function readFileTool(root: Root): AnyTool {
     readOnly: true,
     retention: "requery",
     paths: root.paths,
-    execute: (input: ReadInput, call) =>
-      root.within(input.path, (place) =>
-        withFile(
-          place,
-          call.signal,
-          async (file) => (await readImage(file)) ?? readText(place, file, input, seenIn(call)),
-        ),
-      ),
+    execute: (input: ReadInput, call) => readFile(root, input, seenIn(call), call.signal),
   });
+}
+
+export function readFile(root: Root, input: ReadInput, seen: Seen, signal?: AbortSignal): Promise<string | ImagePart> {
+  return root.within(input.path, (place) =>
+    withFile(place, signal, async (file) => (await readImage(file)) ?? readText(place, file, input, seen)),
+  );
 }
 
 /** Lines carry no numbers, since a small model copies them into its edits. */
@@ -57,13 +57,16 @@ async function readText(place: Place, opened: OpenFile, input: ReadInput, seen: 
   // A bigger file cannot be written, and counting its lines would make every page slow.
   const isSmall = opened.stats.size <= MAX_TEXT_BYTES;
   const file = isSmall ? await inMemory(opened) : opened;
-  const { lines, count, cutAt } = await pageOf(file, { first, last, skip }, isSmall);
+  const encoding = await requireEncoding(file);
+  const { lines, count, cutAt } = await pageOf(file, encoding, { first, last, skip }, isSmall);
   if (count > 0 && count < first) throw new FileFailure(file.name, `ends at line ${count}. Use a smaller start_line.`);
   const end = first + lines.length - 1;
   if (isSmall) noteRead(seen, place, await file.bytes(), first, end < count ? end + 1 : undefined);
   if (count === 0) return "[The file is empty.]";
 
-  const text = `${lines.join("\n")}\n`;
+  const shown = `${lines.join("\n")}\n`;
+  const doubt = `[Read as ${encoding.name}, which is a guess. Characters outside ASCII may be wrong.]\n`;
+  const text = encoding.isDoubtful && /\P{ASCII}/u.test(shown) ? shown + doubt : shown;
   const length = isSmall ? `of ${count}` : `of a ${Math.round(file.stats.size / 2 ** 20)} MB file`;
   if (cutAt) {
     const onward = !isSmall || end < count ? ` To skip it, use start_line ${end + 1}.` : "";
@@ -76,6 +79,7 @@ async function readText(place: Place, opened: OpenFile, input: ReadInput, seen: 
 /** `count` is the number of lines that were passed: all with `countsAll`. `cutAt` is where a cut last line goes on. */
 async function pageOf(
   file: OpenFile,
+  encoding: Encoding,
   { first, last, skip }: Readonly<Record<"first" | "last" | "skip", number>>,
   countsAll: boolean,
 ): Promise<{ lines: readonly string[]; count: number; cutAt: number | undefined }> {
@@ -83,7 +87,7 @@ async function pageOf(
   let count = 0;
   let cutAt: number | undefined;
   let isFull = false;
-  for await (const lines of linesOf(file, await requireEncoding(file), { skip, maxChars: PAGE_CHARS })) {
+  for await (const lines of linesOf(file, encoding, { skip, maxChars: PAGE_CHARS })) {
     for (const { number, text, isCut } of lines) {
       count = number;
       if (number < first || isFull) continue;

@@ -1,4 +1,5 @@
 import type { Stats } from "node:fs";
+import { WESTERN } from "../../stores/decode-text.js";
 import { MAX_TEXT_BYTES, requireEncoding } from "./detect-encoding.js";
 import { decode, type Encoding } from "./encodings.js";
 import { FileFailure } from "./failures.js";
@@ -53,4 +54,20 @@ export function requireUnits(text: string, encoding: Encoding, { name }: Place):
   const misfit = [...new Set(text)].find((character) => encoding.unitsOfText(character) === undefined);
   const problem = `is saved as ${encoding.name}, which cannot hold ${JSON.stringify(misfit)}. Use another character.`;
   throw new FileFailure(name, problem);
+}
+
+/**
+ * Under a wrong guess, a new character would be saved as another. One that the file has already gets the bytes that it
+ * has there. Windows-1252 is let through, since it is what any short text with an accent is taken for.
+ */
+export function withSureEncoding(plan: Plan): Plan {
+  const { place, before, after } = plan;
+  if (!before?.encoding.isDoubtful || before.encoding.name === WESTERN) return plan;
+  const known = new Set(shownText(before));
+  const added = shownText(after)
+    .match(/\P{ASCII}/gu)
+    ?.find((character) => !known.has(character));
+  if (added === undefined) return plan;
+  const problem = `was not written: its encoding, ${before.encoding.name}, is only a guess, so ${JSON.stringify(added)} might be saved as another character. Keep new text to ASCII, or ask the user to save the file as UTF-8.`;
+  throw new FileFailure(place.name, problem);
 }

@@ -3,7 +3,7 @@ import { UTF_8 } from "./encodings.js";
 import { FileFailure, systemCode } from "./failures.js";
 import { endingAt, withEndingsOf } from "./line-endings.js";
 import type { Place } from "./root.js";
-import { loadText, type Plan, requireUnits, unitsOf } from "./text-file.js";
+import { loadText, type Plan, requireUnits, unitsOf, withSureEncoding } from "./text-file.js";
 import { type WriterSetup, writerTool } from "./writer.js";
 
 interface WriteInput {
@@ -37,5 +37,6 @@ export async function planWrite(place: Place, { path, content }: WriteInput, sig
   const units = requireUnits(mark ? content.replace(/^\ufeff/, "") : content, encoding, place);
   const ended = units.includes("\r") ? units : withEndingsOf(body, units, endingAt(body, 0));
   const bytes = encoding.bytesOfUnits(mark + ended);
-  return { place, before, after: { bytes, encoding }, report: `${before ? "Replaced" : "Created"} ${place.name}.` };
+  const report = `${before ? "Replaced" : "Created"} ${place.name}.`;
+  return withSureEncoding({ place, before, after: { bytes, encoding }, report });
 }

@@ -223,3 +223,8 @@ describe("search_files", () => {
     });
   });
 });
+
+it("follows a .gitignore that holds a NUL, which ends its line", async () => {
+  const { ok } = makeProject({ ".gitignore": "a\0x\nb\n", a: "", b: "", c: "" });
+  expect(await ok("list_files")).toBe(".gitignore\nc");
+});

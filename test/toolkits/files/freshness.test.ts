@@ -1,7 +1,7 @@
 import { rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { agentTool, BareLoop, forkSession, LoopMachine, type Run } from "steadyloop";
-import { type FileToolsOptions, fileStore, fileTools } from "steadyloop/node";
+import { attachFile, type FileToolsOptions, fileStore, fileTools } from "steadyloop/node";
 import { replaySession } from "steadyloop/testing";
 import { describe, expect, it } from "vitest";
 import { makeClient, makeLoop, resultsIn, textIn } from "../../support/harness.js";
@@ -116,6 +116,56 @@ describe("a file that changed after the model read it", () => {
     const { loop } = makeLoop([...script, "Done."], { tools: [...tools(), helper] });
     await loop.run("Go.");
     expect([textIn(resultsIn(loop.conversation)[2]?.content ?? []), text()]).toEqual([STALE, "helper\n"]);
+  });
+});
+
+describe("after a rewind to before the session saw a file", () => {
+  it.each([
+    ["read", [[read()], [write("v1\n")]]],
+    ["only written", [[write("v1\n")]]],
+  ])("one that was %s is kept if it has changed, and replaced if it is restored", async (_, turns) => {
+    const { turn, opened, put } = makeSession({ a: "one\n" });
+    const rewind = () => opened([], async (loop) => loop.rewindHistoryTo(0));
+    for (const calls of turns) await turn(...calls);
+    put("a", "v1\nhand\n");
+    await rewind();
+    expect(await turn(write())).toEqual([STALE]);
+    await rewind();
+    expect(await turn(write())).toEqual([STALE]);
+    put("a", "one\n");
+    expect(await turn(write())).toEqual(["Replaced a."]);
+    put("a", "hand\n");
+    await rewind();
+    await turn(read());
+    expect(await turn(write())).toEqual(["Replaced a."]);
+  });
+});
+
+describe("an attached file", () => {
+  it.each(["run", "append"] as const)("counts as read, through %s, until a rewind takes it back", async (way) => {
+    const { root, opened, turn, put } = makeSession({ a: "one\n" });
+    const attach = () =>
+      opened(["Seen."], async (loop) => {
+        const place = loop.conversation.length;
+        await loop[way]({ role: "user", parts: [await attachFile({ root }, "a")] });
+        return place;
+      });
+    await attach();
+    put("a", "hand\n");
+    expect(await turn(write())).toEqual([STALE]);
+    const place = await attach();
+    await opened([], async (loop) => loop.rewindHistoryTo(place));
+    expect(await turn(write())).toEqual([STALE]);
+    await attach();
+    expect(await turn(write())).toEqual(["Replaced a."]);
+  });
+
+  it("is not replaced until the pages that were not attached are read", async () => {
+    const { root, opened, turn } = makeSession({ a: "x\n".repeat(2_001) });
+    await opened(["Seen."], async (loop) => loop.run([await attachFile({ root }, "a")]));
+    expect(await turn(write())).toEqual([expect.stringContaining("from start_line 2001")]);
+    await turn(read({ start_line: 2_001 }));
+    expect(await turn(write())).toEqual(["Replaced a."]);
   });
 });
 

@@ -105,6 +105,33 @@ describe.each([
   });
 });
 
+describe("a file with too few words to be sure of its encoding", () => {
+  it.each([
+    ["windows-1251", "Проверка входных данных"],
+    ["gbk", "读取配置文件失败"],
+    ["shift_jis", "初期化する表"],
+  ])("is read with a note (%s)", async (encoding, comment) => {
+    const { ok } = makeProject({ a: encodeAs(`// ${comment}\nint x;\n`, encoding) });
+    expect(await ok("read_file", { path: "a" })).toMatch(/int x;\n\[Read as \S+, which is a guess/);
+    expect(await ok("read_file", { path: "a", start_line: 2 })).not.toContain("guess");
+  });
+
+  it("takes no new character outside ASCII", async () => {
+    const saved = (code: string) => encodeAs(`// Проверка входных данных\n${code}\n`, "windows-1251");
+    const { ok, refused, bytes } = makeProject({ a: saved("int x;") });
+    expect(await refused("edit_file", { path: "a", old_text: "x;", new_text: "x; // ж" })).toContain("only a guess");
+    expect(await refused("write_file", { path: "a", content: "ж" })).toContain("only a guess");
+    await ok("edit_file", { path: "a", old_text: "x;", new_text: "y; // вход" });
+    expect(bytes("a")).toEqual(saved("int y; // вход"));
+  });
+
+  it("takes any character of Windows-1252, if it is read as that", async () => {
+    const { ok, bytes } = makeProject({ a: Buffer.from("½ cup\n", "latin1") });
+    await ok("edit_file", { path: "a", old_text: "cup", new_text: "café €" });
+    expect(bytes("a").toString("latin1")).toBe("½ café \x80\n");
+  });
+});
+
 describe("in Shift JIS", () => {
   const saved = encodeAs("この関数は二つの数を足して、その結果を表示します\nend\n", "shift_jis");
 
