@@ -107,17 +107,18 @@ export class Embedder {
     this.#work = undefined;
   }
 
-  /** If only some texts are at fault, halving finds them. */
-  async #save(texts: readonly string[]): Promise<void> {
+  /** If only some texts are at fault, halving finds them. A text is refused only if it fails twice by itself. */
+  async #save(texts: readonly string[], isLastTry = false): Promise<void> {
     const answer = await this.#ask(texts).catch(async (error) => {
       // It throws too if the embedder is down.
       await this.#ask([]);
-      if (texts.length > 1) return;
+      if (!isLastTry) return;
       this.#refused.add(texts[0] as string);
       [this.#refusedAtMs, this.#problem] = [performance.now(), messageOf(error)];
     });
     if (answer) return this.#backlog.save(answer.model, texts, answer.vectors);
-    if (texts.length === 1) return;
+    if (isLastTry) return;
+    if (texts.length === 1) return this.#save(texts, true);
     await this.#save(texts.slice(0, texts.length >> 1));
     await this.#save(texts.slice(texts.length >> 1));
   }

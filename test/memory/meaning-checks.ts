@@ -58,6 +58,14 @@ export function meaningChecks(make: (options: MemoryOptions) => KeywordMemory): 
     await vi.waitFor(async () => expect(await recalled(memory, "car")).toEqual([VEHICLE]), { timeout: 5000 });
   });
 
+  it("does not blame a text for one failed request", async () => {
+    const model = toyModel();
+    const memory = await filled(make({ embed: model.embed }), [PORT]);
+    model.fault = vi.fn().mockImplementationOnce(down);
+    await memory.store(VEHICLE);
+    expect(await recalled(memory, "car")).toEqual([VEHICLE]);
+  });
+
   it("is not held up by one text that the embedder refuses", async () => {
     const [model, onWarning] = [toyModel(), vi.fn()];
     model.fault = down;
