@@ -52,10 +52,9 @@ type Row = Record<"id" | "text" | "ordinal" | "strength", string> & Record<"keyw
  * A memory in Postgres, which makes its tables on first use. With `embed` it needs pgvector. It is cheap to make, so make
  * one for each run. Its methods reject with `store` if a query fails.
  */
-export function postgresMemory(pool: PostgresPool, given: PostgresMemoryOptions): KeywordMemory {
+export function postgresMemory(pool: PostgresPool, options: PostgresMemoryOptions): KeywordMemory {
   s.check(pool, s.object({ query: s.func }), "pool");
-  s.check(given, optionsShape, "postgresMemory() options");
-  const options = { ...given };
+  s.check(options, optionsShape, "postgresMemory() options");
   const { scope, embed, maxEntries = DEFAULT_MAX_ENTRIES, minSimilarity = DEFAULT_MIN_SIMILARITY } = options;
   const database = databaseOf(pool, options.schema ?? "steadyloop");
   const { entries, vectors: vectorTable } = memoryTablesOf(database);
