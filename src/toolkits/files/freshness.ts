@@ -41,7 +41,9 @@ export function checkFresh(seen: Seen, { place, before, after, matches }: Plan):
 }
 
 export function noteWritten(seen: Seen, { place, after }: Plan): void {
-  seen.set(hash(place.real), hash(after.bytes));
+  const [key, version] = [hash(place.real), hash(after.bytes)];
+  seen.set(key, version);
+  seen.set(key + version, version);
 }
 
 /** What an approver was shown beyond the input: the file that the path led to, and how often each edit matched. */
@@ -49,9 +51,10 @@ export function scopeOf(callId: string, input: unknown, { place, matches }: Plan
   return [hash(JSON.stringify([callId, input])), hash(JSON.stringify([place.name, matches]))];
 }
 
-/** After a rewind, a file must be as the session first found it. One that it has never seen counts as seen now. */
+/** After a rewind, a file must be as the session first found it, or as it wrote it. One that it has never seen counts as seen now. */
 function knownOf(seen: Seen, key: string, version: string): string {
-  return seen.get(key) ?? (seen.takenBack(originOf(key)) === version ? version : (seen.takenBack(key) ?? version));
+  const isOwn = seen.takenBack(originOf(key)) === version || seen.takenBack(key + version) === version;
+  return seen.get(key) ?? (isOwn ? version : (seen.takenBack(key) ?? version));
 }
 
 /** The key for what a write found in a file that had not been read, since the file's own key gets what it wrote. */

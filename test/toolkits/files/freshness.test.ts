@@ -120,6 +120,14 @@ describe("a file that changed after the model read it", () => {
 });
 
 describe("after a rewind to before the session saw a file", () => {
+  it("one that only the session has changed is replaced", async () => {
+    const { turn, opened } = makeSession({ a: "one\n" });
+    await turn(read());
+    await turn(write("v1\n"));
+    await opened([], async (loop) => loop.rewindHistoryTo(0));
+    expect(await turn(write())).toEqual(["Replaced a."]);
+  });
+
   it.each([
     ["read", [[read()], [write("v1\n")]]],
     ["only written", [[write("v1\n")]]],
