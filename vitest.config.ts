@@ -20,7 +20,7 @@ export const alias = [
 
 /** They need no server, but sweep many cases or start many processes, so they run with the integration tests. */
 export const sweeps = [
-  "test/api-breaks.test.ts",
+  "test/{api,api-breaks}.test.ts",
   "test/cli/{command,setup}.test.ts",
   "test/conformance/handover.test.ts",
   "test/context/random-*.test.ts",
@@ -28,8 +28,9 @@ export const sweeps = [
   "test/fuzz/every-byte.test.ts",
   "test/inspector/sweeps.test.ts",
   "test/loop/{exhaustive,flat-cost,process,races}.test.ts",
-  "test/providers/{limits,printed-families}.test.ts",
-  "test/stores/file-pages.test.ts",
+  "test/machine/damaged-snapshots.test.ts",
+  "test/providers/{limits,printed,printed-families}.test.ts",
+  "test/stores/{damaged-files,file-pages,real-processes}.test.ts",
   "test/testing/crash/sweeps.test.ts",
 ];
 
