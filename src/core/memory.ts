@@ -27,6 +27,9 @@ export interface Memory {
   consolidate?(options?: { readonly signal?: AbortSignal }): Promise<void>;
 }
 
+/** The key under which a built-in memory says where its entries are. A field, so that a copy has it too. */
+export const MEMORY_PLACE = Symbol.for("steadyloop.memoryPlace");
+
 /** Picks the memory of a run, such as that of its user. With `undefined` the run has none. */
 export type MemoryChooser<Context = unknown> = (run: {
   readonly context: Context;

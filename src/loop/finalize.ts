@@ -1,11 +1,13 @@
 import { LoopError, messageOf } from "../core/errors.js";
 import type { CompletedRun, Run, Waiting } from "../core/run.js";
-import type { Outcome } from "../machine/feeds.js";
+import type { CallNotes, Outcome } from "../machine/feeds.js";
+import type { RunState } from "../machine/state.js";
 import { runEnd } from "../views/events.js";
 import { resultOf, runSoFar } from "../views/run-result.js";
 import type { Driver } from "./driver.js";
 import { consolidate } from "./memory.js";
 import { cutOffJobs } from "./tools/background.js";
+import { innerEffectsOf } from "./tools/inner-effects.js";
 
 /** Tells the machine why the run must stop, and returns the outcome that it has decided on. */
 function stop({ session, run }: Driver, error: unknown): Outcome {
@@ -61,10 +63,18 @@ function conclude(driver: Driver, outcome: Outcome, cause: unknown): CompletedRu
   for (const message of [...run.guidance, ...driver.flight.unscreened.splice(0)]) driver.leftovers.push(message);
   const leavesJobs = driver.flight.leavesJobs || undefined;
   if (!leavesJobs) cutOffJobs(driver);
-  void driver.session.record({ type: "finalize", outcome, leavesJobs });
+  void driver.session.record({ type: "finalize", outcome, leavesJobs, notes: notesOnCalls(run) });
   const result = resultOf(run, outcome, cause);
   driver.lastError = result instanceof LoopError ? result : undefined;
   return result;
+}
+
+function notesOnCalls({ batch }: Readonly<RunState>): CallNotes | undefined {
+  const notes = batch?.slots.flatMap((slot) => {
+    const text = !slot.result && innerEffectsOf(slot);
+    return text ? { callId: slot.callId, text } : [];
+  });
+  return notes?.length ? notes : undefined;
 }
 
 /** An ending that is not durable is no ending: the store still has an open run, and the caller must hear that. */

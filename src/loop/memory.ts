@@ -1,7 +1,8 @@
 import { backgroundOf, endOf } from "../context/follow-up.js";
 import type { Cancellation } from "../core/cancellation.js";
+import { digest } from "../core/digest.js";
 import { messageOf } from "../core/errors.js";
-import type { Memory, MemoryChooser, MemoryEntry } from "../core/memory.js";
+import { MEMORY_PLACE, type Memory, type MemoryChooser, type MemoryEntry } from "../core/memory.js";
 import { textOf } from "../core/messages.js";
 import * as s from "../core/shape.js";
 import { cutMiddle, excerpt } from "../core/text.js";
@@ -33,6 +34,11 @@ export async function memoryOf({ agent, flight }: Driver): Promise<Memory | unde
   return choices.get(flight)?.memory;
 }
 
+/** Users' own memories cannot be told apart, and all have one name. */
+export function nameOf(memory: Memory | undefined): string {
+  return memory ? digest((memory as { readonly [MEMORY_PLACE]?: string })[MEMORY_PLACE] ?? "") : "";
+}
+
 /** Asked once for a run's task, and again when steering changes it. Empty if there is nothing to tell. */
 export async function recall(driver: Driver): Promise<string> {
   const { run, session, flight, agent } = driver;
@@ -49,7 +55,13 @@ export async function recall(driver: Driver): Promise<string> {
   const entries = found?.length ? found : undefined;
   // Quoted, so that an entry cannot pose as the end of the list.
   const text = entries ? [PREFACE, ...entries.map((entry) => `- ${JSON.stringify(entry.text)}`)].join("\n") : "";
-  void session.record({ type: "recall", text, entries });
+  const isPicked = agent.managers.chooseMemory && agent.managers.extractFacts;
+  void session.record({
+    type: "recall",
+    text,
+    entries,
+    memory: isPicked ? nameOf(choices.get(flight)?.memory) : undefined,
+  });
   return text;
 }
 

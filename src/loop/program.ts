@@ -4,11 +4,11 @@ import type { Hooks } from "../agent/hooks.js";
 import type { LoopOptions } from "../agent/options.js";
 import { FrontierProfile } from "../agent/profiles.js";
 import { LoopError } from "../core/errors.js";
-import { type ContentPart, type ToolResult, textPart } from "../core/messages.js";
+import { type ContentPart, errorResult, type ToolResult, textPart } from "../core/messages.js";
 import { innerId } from "../machine/steps.js";
 import type { Middleware } from "../tools/middleware.js";
 import { asParts } from "../tools/output.js";
-import { joinedText } from "../tools/pipeline/cut-content.js";
+import { CEILING_CHARS, joinedText, textLength } from "../tools/pipeline/cut-content.js";
 import type { AnyTool } from "../tools/tool.js";
 import type { Driver } from "./driver.js";
 
@@ -48,9 +48,19 @@ export function programOptions({ agent, client }: Driver, outerId: string, tools
     tools: tools.map(forProgram),
     contextWindow: 0,
     profile: FrontierProfile,
-    managers: { hooks, pipeline, recovery: agent.managers.recovery, detection: false },
+    managers: { hooks, pipeline: [wholeOrNothing, ...pipeline], recovery: agent.managers.recovery, detection: false },
   };
 }
+
+/** A value that was cut would reach the program as a string. */
+const wholeOrNothing: Middleware = async (_, next) => {
+  const outcome = await next();
+  const chars = textLength(outcome.content);
+  if (outcome.isError || chars <= CEILING_CHARS) return outcome;
+  return errorResult(
+    `The call ran to its end, but its result has ${chars} characters, and a program can be given ${CEILING_CHARS}. Ask for less.`,
+  );
+};
 
 const copies = new WeakMap<AnyTool, AnyTool>();
 

@@ -12,7 +12,7 @@ import {
 import { nearest } from "../core/nearest.js";
 import { excerpt } from "../core/text.js";
 import { ownMessage, refuse } from "./admit.js";
-import type { AgentAnswers, CallFeed } from "./feeds.js";
+import type { AgentAnswers, CallFeed, CallNotes } from "./feeds.js";
 import { handOver } from "./handoffs.js";
 import { append, type Batch, type RunState, type Slot, type State } from "./state.js";
 
@@ -110,8 +110,9 @@ export function mayHaveRun(slot: Slot): boolean {
 }
 
 /** Moves the reply into the log, with one message that answers each of its calls in the model's order. */
-export function closeBatch(state: State, run: RunState, { reply, slots }: Batch): void {
-  const parts = slots.map((slot) => resultPart(slot, slot.result ?? sealed(unfinishedResult(slot))));
+export function closeBatch(state: State, run: RunState, { reply, slots }: Batch, notes: CallNotes = []): void {
+  const noteOn = (slot: Slot): string | undefined => notes.find(({ callId }) => callId === slot.callId)?.text;
+  const parts = slots.map((slot) => resultPart(slot, slot.result ?? sealed(unfinishedResult(slot, noteOn(slot)))));
   append(state, run, reply);
   const handoff = slots.find((slot) => slot.handoff)?.handoff;
   const marks = handoff && { metadata: sealed({ handoff }) as JsonObject };
@@ -127,7 +128,8 @@ export function withEdit({ edited, input }: Slot, result: ToolResult): ToolResul
   return { ...result, editedInput: input, content: [...result.content, textPart(note)] };
 }
 
-export function unfinishedResult(slot: Slot): ToolResult {
-  if (mayHaveRun(slot)) return withEdit(slot, interruptedResult(slot.readOnly === true));
-  return slot.preresolved ? errorResult(slot.preresolved) : NOT_STARTED;
+export function unfinishedResult(slot: Slot, note?: string): ToolResult {
+  if (!mayHaveRun(slot)) return slot.preresolved ? errorResult(slot.preresolved) : NOT_STARTED;
+  const result = interruptedResult(slot.readOnly === true);
+  return withEdit(slot, note ? { ...result, content: [...result.content, textPart(note)] } : result);
 }

@@ -68,7 +68,7 @@ const shapes = {
   switch: s.object({ from: s.string, to: s.string, reason: s.oneOf("fallback", "host") }),
   define: s.object({ key: s.name, value: s.present }),
   prompt: s.object({}, { text: s.string }),
-  recall: s.object({ text: s.string }, { entries: entriesShape }),
+  recall: s.object({ text: s.string }, { entries: entriesShape, memory: s.string }),
   extract: s.object({ facts: factsShape }),
   transients: s.object({ messages: s.array((value) => (typeof value === "number" ? s.count : contentShape)(value)) }),
   request: s.object(
@@ -151,7 +151,10 @@ const shapes = {
   rewind: s.object({ length: s.count }, { cut: s.object({}, { from: s.string, after: s.string }), removed: s.count }),
   cancel: s.anything,
   fail: failure,
-  finalize: s.object({ outcome: outcomeShape }, { leavesJobs: s.boolean }),
+  finalize: s.object(
+    { outcome: outcomeShape },
+    { leavesJobs: s.boolean, notes: s.array(s.object({ callId: s.name, text: s.string })) },
+  ),
   job: s.object(
     { name: s.name, feed: s.all(s.object({ type: s.oneOf(...CALL_FEEDS) }), (value) => feedShape(value)) },
     { isCutOff: s.boolean },

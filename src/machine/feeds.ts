@@ -126,7 +126,12 @@ type PlainFeed =
   /** The run's system prompt, as a function gave it. Without `text` it is the same as the last. */
   | { readonly type: "prompt"; readonly text?: string }
   /** What memory gave for the run's task, and the entries that the text quotes. */
-  | { readonly type: "recall"; readonly text: string; readonly entries?: readonly MemoryEntry[] | undefined }
+  | {
+      readonly type: "recall";
+      readonly text: string;
+      readonly entries?: readonly MemoryEntry[] | undefined;
+      readonly memory?: string | undefined;
+    }
   /** The lasting facts of a completed run, which are about to be stored in its memory. */
   | { readonly type: "extract"; readonly facts: readonly ExtractedFact[] }
   /** The transients of the coming turn. A number repeats the one at that place in the run's last such feed. */
@@ -274,4 +279,12 @@ type PlainFeed =
   | { readonly type: "cancel" }
   | { readonly type: "fail"; readonly code: ErrorCode; readonly message: string }
   /** With `leavesJobs`, its background calls go on, for a later run with its key. */
-  | { readonly type: "finalize"; readonly outcome: Outcome; readonly leavesJobs?: boolean | undefined };
+  | {
+      readonly type: "finalize";
+      readonly outcome: Outcome;
+      readonly leavesJobs?: boolean | undefined;
+      readonly notes?: CallNotes | undefined;
+    };
+
+/** What to add to the results of calls that a run's ending cuts off. */
+export type CallNotes = readonly { readonly callId: string; readonly text: string }[];

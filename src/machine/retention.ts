@@ -2,7 +2,7 @@ import { callsOf, type Message, textPart } from "../core/messages.js";
 import { ownMessage } from "./admit.js";
 import { closeBatch, mayHaveRun } from "./batch.js";
 import { withoutAnchor } from "./calibration.js";
-import type { Outcome } from "./feeds.js";
+import type { CallNotes, Outcome } from "./feeds.js";
 import { takeBackHandoffs } from "./handoffs.js";
 import { deliveredBy, takeBackJobs } from "./jobs.js";
 import { takeBackSeen } from "./seen.js";
@@ -12,12 +12,12 @@ import { undoTrial } from "./trial.js";
 const MAX_NAMED_EFFECTS = 10;
 
 /** Ends a run, and decides which of its messages the conversation keeps. */
-export function finalize(state: State, run: RunState, outcome: Outcome): void {
+export function finalize(state: State, run: RunState, outcome: Outcome, notes?: CallNotes): void {
   const asked = run.batch?.slots.filter((slot) => !slot.result && (slot.waitingFor || slot.approved || slot.records));
   run.cancelledCalls = asked?.map(({ callId }) => callId) ?? [];
   withdrawGuidance(state, run);
   undoTrial(state, run);
-  if (run.batch?.slots.some((slot) => mayHaveRun(slot) || slot.result)) closeBatch(state, run, run.batch);
+  if (run.batch?.slots.some((slot) => mayHaveRun(slot) || slot.result)) closeBatch(state, run, run.batch, notes);
   [run.batch, run.transients, run.recalled, run.extracted] = [undefined, [], undefined, undefined];
   run.outcome = outcome;
   // Before the commit, so that the run still tells what it added since the last one.

@@ -130,6 +130,8 @@ export interface RunState {
   transients: readonly (readonly ContentPart[])[];
   /** What memory gave for `task`. */
   recalled?: string | undefined;
+  /** Names the memory that was picked as the run began, if facts are to be extracted. */
+  memory?: string | undefined;
   /** The facts that were found in `task`, until the run has ended. */
   extracted?: FeedOf<"extract">["facts"] | undefined;
   findings?: FeedOf<"findings">["findings"] | undefined;

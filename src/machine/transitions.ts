@@ -129,8 +129,9 @@ const transitions: Transitions = {
   },
   recall: {
     from: ["awaiting_model"],
-    apply(_, { text }, run) {
+    apply(_, { text, memory }, run) {
       run.recalled = text;
+      if (memory !== undefined) run.memory ??= memory;
     },
   },
   extract: {
@@ -363,9 +364,9 @@ const transitions: Transitions = {
   fail: { from: OPEN, apply: (_, { code, message }, run) => stop(run, { type: "failed", code, message }) },
   finalize: {
     from: OPEN,
-    apply(state, { outcome, leavesJobs }, run) {
+    apply(state, { outcome, leavesJobs, notes }, run) {
       if (!leavesJobs) disownJobs(state, run);
-      finalize(state, run, outcome);
+      finalize(state, run, outcome, notes);
     },
   },
 };

@@ -3,6 +3,7 @@ import type { ExtractedFact, MemoryEntry } from "../core/memory.js";
 import { textPart } from "../core/messages.js";
 import type { ModelRequest } from "../core/model.js";
 import * as s from "../core/shape.js";
+import { gistOf } from "./gist.js";
 
 const MAX_FACTS = 10;
 const MAX_OUTPUT_TOKENS = 2_000;
@@ -30,7 +31,7 @@ export function factsRequest(said: string, known: readonly MemoryEntry[], instru
   };
 }
 
-/** Only an entry that the model was shown can be replaced, and only by a fact. */
+/** Only an entry that the model was shown can be replaced, and only by a fact. One that it states again stays. */
 export function factsIn(reply: string, known: readonly MemoryEntry[]): ExtractedFact[] {
   let answer: { facts: { text: string; replaces?: unknown }[] };
   try {
@@ -40,11 +41,13 @@ export function factsIn(reply: string, known: readonly MemoryEntry[]): Extracted
     throw new Error("The model's reply is not JSON.", { cause });
   }
   s.check(answer, replyShape, "The model's reply");
-  return answer.facts
-    .filter(({ text }) => text.trim() !== "")
-    .slice(0, MAX_FACTS)
-    .map(({ text, replaces }) => ({
+  const facts = answer.facts.filter(({ text }) => text.trim() !== "").slice(0, MAX_FACTS);
+  const stated = new Set(facts.map(({ text }) => gistOf(text.trim())));
+  return facts.map(({ text, replaces }) => {
+    const numbers = [replaces].flat().map(String);
+    return {
       text: text.trim().toWellFormed(),
-      replaces: known.filter((_, index) => [replaces].flat().includes(index + 1)),
-    }));
+      replaces: known.filter((entry, index) => numbers.includes(`${index + 1}`) && !stated.has(gistOf(entry.text))),
+    };
+  });
 }

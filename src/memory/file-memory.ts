@@ -56,6 +56,10 @@ class FileShelf implements Shelf {
     this.vectors = new VectorFile(async () => `${await followLinks(path)}.vectors`);
   }
 
+  get place(): string {
+    return this.#path;
+  }
+
   refresh(): Promise<void> {
     return this.#versions(async () => {
       const bytes = (await readFile(this.#path).catch(ignoring("ENOENT"))) ?? Buffer.alloc(0);

@@ -1,4 +1,4 @@
-import type { MemoryEntry } from "../core/memory.js";
+import { MEMORY_PLACE, type MemoryEntry } from "../core/memory.js";
 import * as s from "../core/shape.js";
 import type { Catalog, Item } from "./catalog.js";
 import { CatalogVectors, type VectorCache } from "./catalog-vectors.js";
@@ -19,6 +19,8 @@ import { Podium } from "./podium.js";
 
 /** Where the entries are kept. */
 export interface Shelf {
+  /** The same for two shelves only if they hold the same entries. */
+  readonly place: string;
   /** Read it right after a `refresh`, with no wait between, or in a plan. */
   readonly catalog: Catalog;
   readonly vectors?: VectorCache;
@@ -37,6 +39,8 @@ export function keywordMemory(shelf: Shelf, given: MemoryOptions): KeywordMemory
   const recalledIds = new Set<string>();
 
   return {
+    ...{ [MEMORY_PLACE]: shelf.place },
+
     async store(unchecked) {
       const text = textToStore(unchecked, options);
       let id = entryId();

@@ -1,5 +1,5 @@
 import { digest } from "../core/digest.js";
-import type { MemoryEntry } from "../core/memory.js";
+import { MEMORY_PLACE, type MemoryEntry } from "../core/memory.js";
 import { LENGTH_PENALTY, MIN_SHARE_OF_BEST, MIN_TEXTS_FOR_COMMON, SATURATION, termsToFind } from "../core/ranking.js";
 import { documentTerms } from "../core/search-terms.js";
 import * as s from "../core/shape.js";
@@ -22,7 +22,7 @@ import {
 } from "./options.js";
 import { Podium } from "./podium.js";
 import { memoryTablesOf, prepareMemoryTables } from "./postgres-tables.js";
-import { PostgresVectors, vectorText } from "./postgres-vectors.js";
+import { PostgresVectors, sharedWork, vectorText } from "./postgres-vectors.js";
 
 /** For `postgresMemory()`. */
 export interface PostgresMemoryOptions extends MemoryOptions {
@@ -55,12 +55,23 @@ type Row = Record<"id" | "text" | "ordinal" | "strength", string> & Record<"keyw
 export function postgresMemory(pool: PostgresPool, options: PostgresMemoryOptions): KeywordMemory {
   s.check(pool, s.object({ query: s.func }), "pool");
   s.check(options, optionsShape, "postgresMemory() options");
-  const { scope, embed, maxEntries = DEFAULT_MAX_ENTRIES, minSimilarity = DEFAULT_MIN_SIMILARITY } = options;
+  const {
+    scope,
+    embed,
+    embedTimeoutMs,
+    maxEntries = DEFAULT_MAX_ENTRIES,
+    minSimilarity = DEFAULT_MIN_SIMILARITY,
+  } = options;
   const database = databaseOf(pool, options.schema ?? "steadyloop");
   const { entries, vectors: vectorTable } = memoryTablesOf(database);
   const prepare = (): Promise<string> => prepareMemoryTables(database, embed !== undefined);
-  const vectors = new PostgresVectors(database, scope, prepare);
-  const embedder = embed && new Embedder(embed, vectors, options.embedTimeoutMs);
+  const place = JSON.stringify([database.schemaName, scope]);
+  const byMeaning =
+    embed &&
+    sharedWork(pool, embed, `${place} ${embedTimeoutMs}`, () => {
+      const vectors = new PostgresVectors(database, scope, prepare);
+      return { vectors, embedder: new Embedder(embed, vectors, embedTimeoutMs) };
+    });
   const recalledIds = new Set<string>();
 
   const withTables = <T>(action: string, work: () => Promise<T>): Promise<T> =>
@@ -76,7 +87,7 @@ export function postgresMemory(pool: PostgresPool, options: PostgresMemoryOption
     const cosine = `${extension}.inner_product(embedding, $7::${extension}.vector)`;
     const ofModel = `${vectorTable} v WHERE v.scope = $1 AND model = $6`;
     const values = [...scopeAndTime(), Array.from(termsToFind(query), digest), count];
-    if (meaning) values.push(await vectors.idOf(meaning.model), vectorText(meaning.vector));
+    if (meaning) values.push(await byMeaning?.vectors.idOf(meaning.model), vectorText(meaning.vector));
     return rowsOf<Row>(
       database,
       `WITH totals AS MATERIALIZED (
@@ -105,6 +116,8 @@ export function postgresMemory(pool: PostgresPool, options: PostgresMemoryOption
   }
 
   return {
+    ...{ [MEMORY_PLACE]: place },
+
     async store(unchecked) {
       const text = textToStore(unchecked, options);
       s.check(text, storable, "text");
@@ -121,7 +134,7 @@ export function postgresMemory(pool: PostgresPool, options: PostgresMemoryOption
           [...scopeAndTime(), id, text, documentTerms(text).map(digest)],
         ),
       );
-      await embedder?.catchUp();
+      await byMeaning?.embedder.catchUp();
       return { id, text };
     },
 
@@ -129,7 +142,7 @@ export function postgresMemory(pool: PostgresPool, options: PostgresMemoryOption
       const limit = limitOfRecall(query, recallOptions);
       const { signal, onWarning } = recallOptions;
       await withTables("recall from the memory", async () => {});
-      const meaning = await embedder?.vectorOf(query, signal, onWarning);
+      const meaning = await byMeaning?.embedder.vectorOf(query, signal, onWarning);
       const count = Math.min(limit + SPARE_CANDIDATES, Number.MAX_SAFE_INTEGER);
       const rows = await withTables("recall from the memory", () => candidates(query, meaning, count));
       signal?.throwIfAborted();

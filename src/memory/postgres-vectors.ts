@@ -1,7 +1,7 @@
 import { digest } from "../core/digest.js";
-import type { MemoryEntry } from "../core/memory.js";
-import { type Database, rowsOf } from "../stores/postgres/database.js";
-import type { Backlog } from "./embedder.js";
+import type { Embed, MemoryEntry } from "../core/memory.js";
+import { type Database, type PostgresPool, rowsOf } from "../stores/postgres/database.js";
+import type { Backlog, Embedder } from "./embedder.js";
 import { type EmbeddingModel, isFingerprintOf } from "./embedding.js";
 import { memoryTablesOf } from "./postgres-tables.js";
 
@@ -11,6 +11,25 @@ const BATCHES_PER_LOOK = 32;
 /** pgvector's text form, which is also JSON. */
 export function vectorText(vector: Float32Array): string {
   return `[${Array.from(vector, (number) => number.toPrecision(9)).join()}]`;
+}
+
+interface Work {
+  readonly vectors: PostgresVectors;
+  readonly embedder: Embedder;
+}
+
+const MAX_SHARED = 1_000;
+const works = new WeakMap<PostgresPool, WeakMap<Embed, Map<string, Work>>>();
+
+/** A memory may be made for each run. Those of one scope share their work, or each would embed the same backlog. */
+export function sharedWork(pool: PostgresPool, embed: Embed, key: string, make: () => Work): Work {
+  const ofPool = works.get(pool) ?? new WeakMap<Embed, Map<string, Work>>();
+  const recent = ofPool.get(embed) ?? new Map<string, Work>();
+  const work = recent.get(key) ?? make();
+  recent.delete(key);
+  works.set(pool, ofPool.set(embed, recent.set(key, work)));
+  if (recent.size > MAX_SHARED) recent.delete(recent.keys().next().value as string);
+  return work;
 }
 
 /** The vectors of one scope. Each model has its own, so processes with different models do not undo each other's work. */
@@ -70,6 +89,10 @@ export class PostgresVectors implements Backlog {
        FROM unnest($3::text[], $4::text[]) AS given (id, embedding) JOIN ${entries} e USING (id)
        WHERE scope = $1 ORDER BY id FOR KEY SHARE OF e ON CONFLICT DO NOTHING`,
       [this.#scope, await this.idOf(model), ids, given.map(vectorText)],
-    );
+    ).catch((error: unknown) => {
+      // The model's row may have been deleted.
+      this.#known = undefined;
+      throw error;
+    });
   }
 }

@@ -50,7 +50,8 @@ interface Call extends Turn {
   isInBackground?: boolean;
 }
 
-const NEVER_RAN = /^The call (was stopped, and not started|did not run|was blocked,? and did not run)/;
+const NEVER_RAN =
+  /^The call (was stopped, and not started|did not run|was blocked,? and did not run)|^The input for "[^"]+" is not valid, so it did not run/;
 const NOT_SEEN_TO_END =
   /interrupted, effects unknown|may have had its effects|^The call ran to its end|^A middleware failed, after/;
 

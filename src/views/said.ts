@@ -39,7 +39,9 @@ function turnOf(reply: FeedOf<"reply">, after: readonly Feed[]): readonly Messag
   machine.apply(reply);
   for (const feed of after) {
     if (machine.openCalls.length === 0) break;
-    machine.apply(feed.type === "finalize" ? { type: "finalize", outcome: { type: "cancelled" } } : feed);
+    machine.apply(
+      feed.type === "finalize" ? { type: "finalize", outcome: { type: "cancelled" }, notes: feed.notes } : feed,
+    );
   }
   return machine.conversation.slice(1);
 }

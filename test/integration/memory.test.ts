@@ -94,6 +94,14 @@ describe("postgresMemory", () => {
     }
   });
 
+  it("embeds a text once when each run makes its own memory", async () => {
+    await filled(postgresMemory(pool, { scope: "runs" }));
+    const model = toyModel();
+    const runs = Array.from({ length: 5 }, () => postgresMemory(pool, { scope: "runs", embed: model.embed }));
+    expect(await Promise.all(runs.map((memory) => recalled(memory, "car")))).toEqual(Array(5).fill([VEHICLE]));
+    expect(model.timesEmbedded(VEHICLE)).toBe(1);
+  });
+
   it("merges, renews and forgets as the other memories do", async () => {
     const clock = new VirtualClock();
     const memory = await filled(newMemory({ clock }), ["once", "The twice.", "twice", "recalled"]);

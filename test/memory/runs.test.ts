@@ -192,6 +192,32 @@ describe("extracting facts", () => {
     expect(await textsIn(memory)).toEqual([BERGEN]);
   });
 
+  it.each([
+    ["ann", [BERGEN], 0],
+    ["bo", [OSLO], 1],
+  ])("stores them only in the memory that the run began with: resumed by %s", async (context, ofAnn, warnings) => {
+    const memories = { ann: await inOslo(), bo: inProcessMemory() };
+    const managers = { memory: (run) => memories[run.context], extractFacts: true };
+    const tools = [{ ...makeTool("move"), needsApproval: true }];
+    const { loop, events } = makeLoop([calls("move"), "ok", FACTS], { tools, managers });
+    const paused = await loop.run(MOVED, { context: "ann" });
+    await loop.resume({ context, approvals: { [paused.waiting[0].callId]: true } });
+    expect([await textsIn(memories.ann), await textsIn(memories.bo)]).toEqual([ofAnn, []]);
+    expect(eventsOf(events, "warning")).toHaveLength(warnings);
+  });
+
+  it.each([
+    [[{ text: BERGEN, replaces: ["1"] }], [BERGEN]],
+    [
+      [{ text: OSLO }, { text: "The user has a cabin.", replaces: [1] }],
+      [OSLO, "The user has a cabin."],
+    ],
+  ])("reads a number in quotes, and keeps what the model states again: %#", async (facts, kept) => {
+    const memory = await inOslo();
+    await makeLoop(["ok", JSON.stringify({ facts })], { managers: { memory, extractFacts: true } }).loop.run(MOVED);
+    expect(await textsIn(memory)).toEqual(kept);
+  });
+
   it("leaves one wording of the fact, whenever the process dies", async () => {
     const { points, failures } = await crashTest(async () => {
       const memory = await inOslo();

@@ -3,12 +3,14 @@ import {
   agentTool,
   BareLoop,
   handoff,
+  historyTool,
   type LoopEvent,
   type LoopOptions,
   memoryStore,
   outputCap,
   type Run,
   readEffects,
+  readTranscript,
   redact,
   resultsOf,
   ToolError,
@@ -178,6 +180,9 @@ test.each([
   ["too long a result", "return 'x'.repeat(101)", /returned 101 characters/],
   ["too long an input", "await tools.echo({ value: 'x'.repeat(2e6) })", /did not run, had inputs of more/],
   ["a missing await", "return { a: tools.echo({ value: 1 }) }", /Await it first/],
+  ["an error in main()", "async function main() {\n  null.a;\n}\nmain();\n", /TypeError.*\nAt line 2: null.a/],
+  ["an error in a wrapper", "(async () => {\n  await tools.echo(1);\n})();", /takes one object/],
+  ["an error in a fence", "```js\nconst a = 1;\nthrow new Error('no');\n```", /Error: no\nAt line 3/],
   ["an input that is no object", "await tools.echo(1)", /takes one object/],
 ])("%s ends in an error result", async (_, code, message) => {
   const { text, isError, run } = await runCode(code, { tools: [echo], maxCalls: 3, maxResultChars: 100 });
@@ -193,7 +198,10 @@ test("calls that a program does not await still run, also a sub-agent's, whose u
   const onApproval = ({ callId }: { callId: string }) => asked.push(callId) > 0;
   const code = `tools.pay({ euros: 1 }).then(() => tools.clerk({ task: "Pay." }))`;
   const { text, run } = await runCode(code, { tools: [pay, clerk] }, { onApproval });
-  expect([text, paid]).toEqual(["The program ended, and returned nothing.", [1, 2]]);
+  expect([text, paid]).toEqual([
+    expect.stringMatching(/returned nothing.\n\nIt returned before its calls had ended/),
+    [1, 2],
+  ]);
   expect(asked.map((id) => id.split("/").length)).toEqual([2, 3]);
   expect(run.usage.inputTokens).toBeGreaterThan(1_000_000);
 });
@@ -206,6 +214,41 @@ test("a cancel stops a program that waits for a tool", async () => {
   await expect(loop.run("Go.")).rejects.toMatchObject({ code: "cancelled" });
   expect(paid).toEqual([]);
 });
+
+test("a result that is too long to be whole throws, and an invalid call is not said to have run", async () => {
+  const big = tool({ name: "big", readOnly: true, execute: () => ["x".repeat(4e6)] });
+  const code = `await tools.pay({ euros: "many" }).catch(() => {}); return typeof (await tools.big())`;
+  const { text } = await runCode(code, { tools: [big, bank().pay] });
+  expect(text).toMatch(/tools.big: .*has 4000004 characters.*It made no call that changes anything/s);
+});
+
+test.each(["a cancel in flight", "a cancel in a pause", "a new message"])(
+  "after %s, the model is told what the program had done",
+  async (how) => {
+    const store = memoryStore();
+    const isPaused = how !== "a cancel in flight";
+    const ship = tool({ name: "ship", needsApproval: isPaused, execute: () => new Promise(() => loop.cancel()) });
+    const options = { store, sessionId: "s", tools: [codeTool({ tools: [bank().pay, ship] })] };
+    let loop = await BareLoop.open({
+      ...options,
+      client: scriptedClient([calling("await tools.pay({ euros: 5 }); await tools.ship()")]),
+    });
+    await loop.run("Go.").catch(() => {});
+    if (how === "a cancel in a pause") await loop.cancel();
+    await loop.close();
+    const client = scriptedClient(["Done."]);
+    loop = await BareLoop.open({ ...options, client });
+    await loop.run("And now?");
+    await loop.close();
+    const [told] = client.requests[0]?.messages.flatMap(resultsOf) ?? [];
+    expect(
+      textOf(told?.content ?? [])
+        .split("\n")
+        .filter((line) => line.startsWith("-")),
+    ).toEqual(['- pay {"euros":5}: succeeded', ...(isPaused ? [] : ["- ship {}: outcome unknown"])]);
+    expect((await readTranscript(store, "s")).messages.flatMap(resultsOf)).toEqual([told]);
+  },
+);
 
 test("the model is shown declarations of the tools", () => {
   const node = { type: "object", properties: { kids: { type: "array", items: { $ref: "#/$defs/node" } } } };
@@ -232,6 +275,8 @@ test("the model is shown declarations of the tools", () => {
 test("bad options are refused", () => {
   const other = handoff({ name: "other", description: "Another agent", options: {} });
   expect(() => codeTool({ tools: [other] })).toThrow("cannot hand off");
+  expect(() => codeTool({ tools: [historyTool()] })).toThrow("cannot search");
+  expect(() => codeTool({ tools: [{ ...echo, pin: true }] })).toThrow("cannot pin");
   expect(() => codeTool({ tools: [echo, echo] })).toThrow("echo");
   expect(() => codeTool({ tools: [echo], maxMemoryBytes: 1 })).toThrow("maxMemoryBytes");
 });

@@ -9,6 +9,7 @@ import type { Driver } from "../driver.js";
 import { Flight } from "../flight.js";
 import { dispatch, settle } from "./dispatch.js";
 import { admit } from "./gate.js";
+import { innerEffectsOf } from "./inner-effects.js";
 
 export const MAX_JOBS = 100;
 
@@ -75,7 +76,11 @@ export function stopJobs({ session, jobs, flight }: Driver): Promise<void> {
 
 export function cutOffJobs({ session }: Driver): void {
   for (const job of ownJobs(session.state)) {
-    const feed = { type: "tool_settled", callId: job.callId, result: unfinishedResult(job) } as const;
+    const feed = {
+      type: "tool_settled",
+      callId: job.callId,
+      result: unfinishedResult(job, innerEffectsOf(job)),
+    } as const;
     void session.record({ type: "job", name: job.name, feed, isCutOff: true });
   }
 }

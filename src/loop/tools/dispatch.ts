@@ -16,6 +16,7 @@ import { MAX_RECOVERY_ATTEMPTS } from "../../tools/recovery.js";
 import type { ValidCall } from "../../tools/validate.js";
 import type { Driver } from "../driver.js";
 import { planHandoff } from "./hand-off.js";
+import { withInnerEffects } from "./inner-effects.js";
 import { planRetry, prepareRetry } from "./recover-tool.js";
 
 /** The loop's handle on one attempt at a call, for the sub-agents that the call may run. */
@@ -46,7 +47,7 @@ export function settle(
   // A background call that was given up.
   if (!slot || slot.result) return undefined;
   if (!("waiting" in settlement)) {
-    const result = bareResult(withEdit(slot, withNotes(withinCeiling(settlement))));
+    const result = bareResult(withEdit(slot, withInnerEffects(slot, withNotes(withinCeiling(settlement)))));
     return session.record({ type: "tool_settled", callId, result, handoff, output: settlement.output, seen });
   }
   // A sub-agent that waits for nothing has obeyed a `pauseWhen`.

@@ -3,12 +3,14 @@ import { LoopError } from "../../core/errors.js";
 import type { LoopEvent } from "../../core/events.js";
 import type { CallsOf, CallsTo, ListOf, NamedTool } from "../../core/inferred.js";
 import * as s from "../../core/shape.js";
+import { HISTORY_TOOL } from "../../core/transcript.js";
 import { programOptions, TOOLS_INSIDE } from "../../loop/program.js";
 import { hostOf, runInner } from "../../loop/sub-agent.js";
 import type { Feed } from "../../machine/feeds.js";
 import { slotOf } from "../../machine/jobs.js";
 import { ToolRegistry } from "../../tools/registry.js";
 import { type AnyTool, compile, type Tool, type ToolContext, ToolError, tool } from "../../tools/tool.js";
+import { asBody } from "./body.js";
 import { declarationsOf } from "./declarations.js";
 import { Program } from "./program.js";
 import { reportFailure, reportSuccess } from "./report.js";
@@ -65,9 +67,10 @@ export function codeTool(options: CodeToolOptions): Tool<Code, string> {
   const { maxComputeMs = 30_000, maxMemoryBytes = 2 ** 26, maxCalls = 1_000, maxResultChars = 100_000 } = options;
   const limits = { maxComputeMs, maxMemoryBytes, maxCalls, maxResultChars };
   const tools = new ToolRegistry(options.tools).list();
-  const handoff = tools.find(targetOf);
-  if (handoff)
-    throw new LoopError("invalid_input", `A program cannot hand off. Give "${handoff.name}" to the loop instead.`);
+  for (const one of tools) {
+    const why = whyNotInProgram(one);
+    if (why) throw new LoopError("invalid_input", `A program ${why}. Give "${one.name}" to the loop instead.`);
+  }
   return tool<typeof INPUT, string, unknown, Code>({
     name: "run_code",
     description: `${HOW_TO}\n\n${declarationsOf(tools.map((one) => compile(one).spec))}`,
@@ -81,9 +84,15 @@ export function codeTool(options: CodeToolOptions): Tool<Code, string> {
   });
 }
 
+function whyNotInProgram(candidate: AnyTool): string | undefined {
+  if (targetOf(candidate)) return "cannot hand off";
+  if (candidate.pin) return "keeps its results out of the conversation, so it cannot pin one";
+  return candidate.name === HISTORY_TOOL ? "cannot search the conversation" : undefined;
+}
+
 async function execute(code: string, tools: readonly AnyTool[], limits: Limits, call: ToolContext): Promise<string> {
   const { driver, callId } = hostOf(call, "A program");
-  const program = new Program(code, limits);
+  const program = new Program(asBody(code), limits);
   for (const record of (slotOf(driver.session.state, callId)?.records ?? []) as unknown as Feed[])
     if (record.type === "tool_settled") program.noteResult(record.callId);
   const observer = (event: LoopEvent): void => {

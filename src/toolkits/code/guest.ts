@@ -77,7 +77,7 @@ async function $main(first, program, last, { names, seed, now, maxLogChars, line
   };
   scope.globalThis = scope;
   Object.setPrototypeOf(scope, globalThis);
-  let ending;
+  let ending, isEarly;
   await $host.idle();
   program(scope)()
     .then((value) => ({ result: value === undefined ? undefined : show(value) }))
@@ -89,7 +89,8 @@ async function $main(first, program, last, { names, seed, now, maxLogChars, line
     await $host.idle();
     if (ending?.result?.length > ${MAX_SENT_CHARS}) return tooMuch("It returned");
     if (ending?.error !== undefined || queue.length === 0)
-      return JSON.stringify({ log, ...(ending ?? { error: "It waits for a promise that nothing will settle." }) });
+      return JSON.stringify({ log, isEarly, ...(ending ?? { error: "It waits for a promise that nothing will settle." }) });
+    isEarly = ending !== undefined;
     const calls = queue.splice(0, ${MAX_CALLS});
     const list = calls.map(({ name, text }) => '{"name":' + JSON.stringify(name) + ',"input":' + text + "}").join();
     if (list.length > ${MAX_SENT_CHARS}) return tooMuch("The calls that it made at once, which did not run, had inputs of");

@@ -53,7 +53,7 @@ export class Program {
       taken.add(callId);
       return { type: "tool_call", callId, name: nameOf(name), input };
     });
-    const parts = calls ?? [textPart(this.#withLog(move.result || NO_RESULT))];
+    const parts = calls ?? [textPart(this.#withLog((move.result || NO_RESULT) + (move.isEarly ? EARLY : "")))];
     const message = { id: session.ids.next("message", taken), role: "assistant", parts, metadata: moment } as const;
     await session.record({ type: "reply", message, finishReason: calls ? "tool_calls" : "stop" });
   }
@@ -108,6 +108,9 @@ export class Program {
 }
 
 const NO_RESULT = "The program ended, and returned nothing.";
+/** QuickJS does not tell of a rejection that nothing handles. */
+const EARLY =
+  "\n\nIt returned before its calls had ended, so the part that it did not await may have failed unseen. Await every call and every async function.";
 
 function nameOf(given: string): string {
   return excerpt(given, 200) || "unnamed";

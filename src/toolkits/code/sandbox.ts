@@ -21,6 +21,8 @@ export interface Move {
   readonly error?: string;
   readonly line?: number | undefined;
   readonly result?: string;
+  /** It returned while it still had calls to make. */
+  readonly isEarly?: boolean;
 }
 
 /** The results of a step, in the order in which the program gets them. `place` is that of the call. */
@@ -44,6 +46,7 @@ const moveShape = s.object(
     error: s.string,
     line: s.positive,
     result: s.string,
+    isEarly: s.boolean,
   },
 );
 

@@ -6,7 +6,7 @@ const SEPARATOR = "\n";
 const HEAD_SHARE = 0.6;
 
 /** About a million tokens. To count and store a longer text would hold up the whole process. */
-const CEILING_CHARS = 4_000_000;
+export const CEILING_CHARS = 4_000_000;
 
 /** The range of a result's joined text that is left out. */
 export interface Gap {

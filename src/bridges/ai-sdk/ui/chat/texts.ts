@@ -31,5 +31,8 @@ export function callTexts({ toolErrorText }: TextOptions): ToUIMessagesOptions {
     [textOf(interruptedResult(true).content), INTERRUPTED_CALL],
     [textOf(interruptedResult(false).content), INTERRUPTED_CALL],
   ]);
-  return { toolErrorText: (text, call) => unfinished.get(text) ?? toolErrorText?.(text, call) ?? FAILED_CALL };
+  return {
+    toolErrorText: (text, call) =>
+      unfinished.get(text.split("\n", 1)[0] as string) ?? toolErrorText?.(text, call) ?? FAILED_CALL,
+  };
 }
