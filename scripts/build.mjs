@@ -51,7 +51,7 @@ const { output } = await bundle.write({
 });
 
 // Declarations stay if an entry point's lead to them. The loop also visits those that it adds.
-const declared = new Set(Object.values(manifest.exports).flatMap(({ types }) => (types ? join(root, types) : [])));
+const declared = new Set(entries.map((path) => join(root, path.replace(/\.js$/, ".d.ts"))));
 for (const file of declared)
   for (const [, path] of readFileSync(file, "utf8").matchAll(/(?:from |import[ (])"(\.[^"]*)\.js"/g))
     declared.add(join(file, "..", `${path}.d.ts`));

@@ -295,15 +295,15 @@ describe("the chat's commands", () => {
     await shows(READY);
     enter("First task");
     await shows(/One\.\n\n>\ncontext/);
-    enter("Second task");
+    enter("The second task");
     await shows(/Two\.\n\n>\ncontext/);
     enter("/fork");
-    await shows("Before: Second task");
+    await shows("Before: The second task");
     press("Down", "Enter");
-    await shows(/> Second task\n.* out$/);
+    await shows(/> The second task\n.* out$/);
     enter(" again");
     await shows(/Forked\.\n\n>\ncontext/);
-    expect(server.requests.at(-1)?.text).toMatch(/First task.*not undone.*touch made.*Second task again/);
+    expect(server.requests.at(-1)?.text).toMatch(/First task.*not undone.*touch made.*The second task again/);
     expect(server.requests.at(-1)?.text).not.toContain("Two.");
 
     enter("/new");
@@ -320,7 +320,7 @@ describe("the chat's commands", () => {
     enter("/compact");
     await shows("Compacted the conversation");
     enter("/undo");
-    await shows(/Took back: Second task\n! 1 call cannot be undone:\n {2}shell touch made\n\n> Second task\n/);
+    await shows(/Took back: The second task\n! 1 call cannot be undone:\n {2}shell touch made\n\n> The second task\n/);
   });
 });
 
