@@ -122,7 +122,9 @@ describe("a fresh clone", { timeout: INSTALL_MS }, () => {
     expect(played).toMatchObject({ code: 0, stdout: expect.stringMatching(DEMO) });
 
     const server = await mockServer(calls(["write_file", { path: "new.txt", content: "Hello" }]), says("Written."));
-    const place = workspace([join(app, "node_modules/.bin/steadyloop")], { "mcp.json": '{ "mcpServers": { "notes": { "command": "true" } } }' });
+    const place = workspace([join(app, "node_modules/.bin/steadyloop")], {
+      "mcp.json": '{ "mcpServers": { "notes": { "command": "true" } } }',
+    });
     const paused = await place.run(["run", "Write it", ...modelFlags(server)]);
     expect(paused.code).toBe(3);
     const resumed = await place.run(printedResume(paused.stderr, "--approve"), { cwd: app });
