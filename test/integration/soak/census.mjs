@@ -16,10 +16,15 @@ export async function collect() {
   }
 }
 
+/** One reading can be some 200 KB too high, so this gives the least of three. */
 export async function liveBytes() {
-  await collect();
-  const { heapUsed, arrayBuffers } = process.memoryUsage();
-  return heapUsed + arrayBuffers;
+  let least = Infinity;
+  for (let reading = 0; reading < 3; reading++) {
+    await collect();
+    const { heapUsed, arrayBuffers } = process.memoryUsage();
+    least = Math.min(least, heapUsed + arrayBuffers);
+  }
+  return least;
 }
 
 /** Timers and descriptors are counted whether or not they keep the process alive. */

@@ -45,6 +45,8 @@ async function play(rounds) {
 
 await play(WARM_UP);
 const before = await census(signal);
+// Counting objects empties V8's inline caches, and filling them again takes about 300 KB.
+await play(WARM_UP);
 const atStart = await liveBytes();
 const outcome = await play(ROUNDS);
 const left = (await liveBytes()) - atStart;
