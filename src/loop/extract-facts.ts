@@ -9,7 +9,7 @@ import type { Outcome } from "../machine/feeds.js";
 import { factsIn, factsRequest } from "../memory/facts.js";
 import { sideRequest } from "./compaction/side-request.js";
 import type { Driver } from "./driver.js";
-import { entriesFor, guarded, memoryOf, nameOf, warn } from "./memory.js";
+import { entriesFor, guarded, memoryOf, picksAsBefore, warn } from "./memory.js";
 
 const TIMEOUT_MS = 30_000;
 const KNOWN_ENTRIES = 10;
@@ -30,10 +30,8 @@ export async function extractFacts(driver: Driver): Promise<void> {
   const work = async (own: Cancellation): Promise<void> => {
     const memory = await memoryOf(driver);
     if (!memory) return;
-    if (driver.agent.managers.chooseMemory && (driver.run.memory ?? nameOf(memory)) !== nameOf(memory))
-      throw new Error(
-        "The run was resumed with a context that picks another memory, so its user's words were not stored.",
-      );
+    if (!(await picksAsBefore(driver)))
+      throw new Error("managers.memory now picks another memory than when the run began, so nothing was stored.");
     if (!driver.run.extracted) await findFacts(driver, memory, own);
     await driver.session.flush();
     for (const { text, replaces } of driver.run.extracted ?? []) {

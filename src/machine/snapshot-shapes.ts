@@ -84,7 +84,7 @@ const runShape = s.object(
     trial: s.all(s.object({ before: s.array(s.count), standIns: s.array(s.name) }), trialShape),
     transients: s.array(contentShape),
     recalled: s.string,
-    memory: s.string,
+    memory: s.object({ name: s.string }, { agent: s.string }),
     extracted: factsShape,
     findings: findingsShape,
     guidance: s.array(userMessageShape),

@@ -130,8 +130,8 @@ export interface RunState {
   transients: readonly (readonly ContentPart[])[];
   /** What memory gave for `task`. */
   recalled?: string | undefined;
-  /** Names the memory that was picked as the run began, if facts are to be extracted. */
-  memory?: string | undefined;
+  /** The first memory that was picked, and the agent that picked it, if facts are to be extracted. */
+  memory?: { readonly name: string; readonly agent?: string | undefined } | undefined;
   /** The facts that were found in `task`, until the run has ended. */
   extracted?: FeedOf<"extract">["facts"] | undefined;
   findings?: FeedOf<"findings">["findings"] | undefined;

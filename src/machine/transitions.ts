@@ -129,9 +129,9 @@ const transitions: Transitions = {
   },
   recall: {
     from: ["awaiting_model"],
-    apply(_, { text, memory }, run) {
+    apply({ agent }, { text, memory }, run) {
       run.recalled = text;
-      if (memory !== undefined) run.memory ??= memory;
+      if (memory !== undefined) run.memory ??= { name: memory, ...(agent && { agent }) };
     },
   },
   extract: {

@@ -64,6 +64,28 @@ describe("a memory that the run's context picks", () => {
   });
 });
 
+it("stores facts in the memory of the agent that ends the run, also after a pause and a reopen", async () => {
+  const [first, second, store] = [inProcessMemory(), inProcessMemory(), memoryStore()];
+  const own = { tools: [{ ...makeTool("move"), needsApproval: true }], managers: { memory: () => second } };
+  const movers = handoff({ name: "movers", description: "Moves people", options: own });
+  const options = { store, sessionId: "s", tools: [movers], managers: { memory: () => first, extractFacts: true } };
+  const before = await BareLoop.open({ ...options, client: scriptedClient([calls(movers.name), calls("move")]) });
+  const paused = await before.run(MOVED);
+  await before.close();
+  const after = await BareLoop.open({ ...options, client: model() });
+  await after.resume({ approvals: { [paused.waiting[0].callId]: true } });
+  await after.close();
+  expect([await textsIn(first), await textsIn(second)]).toEqual([[], [BERGEN]]);
+});
+
+it("makes a memory with no use of crypto, which an edge runtime refuses at the top of a module", () => {
+  const random = vi.spyOn(crypto, "getRandomValues");
+  inProcessMemory();
+  const { length } = random.mock.calls;
+  random.mockRestore();
+  expect(length).toBe(0);
+});
+
 describe("what was recalled", () => {
   it("is as many entries as recallLimit says, and an event lists them", async () => {
     const memory = await filled(

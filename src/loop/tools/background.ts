@@ -74,12 +74,13 @@ export function stopJobs({ session, jobs, flight }: Driver): Promise<void> {
   );
 }
 
-export function cutOffJobs({ session }: Driver): void {
+export function cutOffJobs(driver: Driver): void {
+  const { session } = driver;
   for (const job of ownJobs(session.state)) {
     const feed = {
       type: "tool_settled",
       callId: job.callId,
-      result: unfinishedResult(job, innerEffectsOf(job)),
+      result: unfinishedResult(job, innerEffectsOf(driver, job)),
     } as const;
     void session.record({ type: "job", name: job.name, feed, isCutOff: true });
   }

@@ -37,17 +37,18 @@ type Settlement = ToolOutcome | { readonly waiting: readonly Waiting[] };
 
 /** Gives a call its result, or parks it with its sub-agent. */
 export function settle(
-  { session, flight }: Driver,
+  driver: Driver,
   callId: string,
   settlement: Settlement,
   handoff?: Handoff,
   seen?: Versions,
 ): Promise<void> | undefined {
+  const { session, flight } = driver;
   const slot = slotOf(session.state, callId);
   // A background call that was given up.
   if (!slot || slot.result) return undefined;
   if (!("waiting" in settlement)) {
-    const result = bareResult(withEdit(slot, withInnerEffects(slot, withNotes(withinCeiling(settlement)))));
+    const result = bareResult(withEdit(slot, withInnerEffects(driver, slot, withNotes(withinCeiling(settlement)))));
     return session.record({ type: "tool_settled", callId, result, handoff, output: settlement.output, seen });
   }
   // A sub-agent that waits for nothing has obeyed a `pauseWhen`.

@@ -1,0 +1,41 @@
+import { agentTool, redact, tool } from "steadyloop";
+import { codeTool } from "steadyloop/code";
+import { scriptedClient } from "steadyloop/testing";
+import { expect, test } from "vitest";
+import { calls, makeLoop, never } from "../support/harness.js";
+
+const TASK = { name: "clerk", input: { task: "Log in." } };
+const PROGRAM = { name: "run_code", input: { code: 'await tools.clerk({ task: "Log in." })' } };
+
+test.each(["a new message", "a cancel", "its deadline", "a cancel in the background", "a new message, in a program"])(
+  "a sub-agent that is cut off by %s has its effects told, without their inputs",
+  async (how) => {
+    const login = tool({ name: "login", input: { type: "object" }, execute: () => "ok" });
+    const wait = tool({
+      name: "wait",
+      readOnly: true,
+      needsApproval: how.includes("message"),
+      timeoutMs: Infinity,
+      execute: () => (how.includes("cancel") ? new Promise(() => loop.cancel()) : never()),
+    });
+    const own = scriptedClient([{ calls: [{ name: "login", input: { password: "hunter2" } }] }, calls("wait")]);
+    const clerk = agentTool({
+      name: "clerk",
+      description: "Logs in",
+      options: { client: own, tools: [login, wait] },
+      background: how.includes("background"),
+      ...(how.includes("deadline") && { timeoutMs: 1_000 }),
+    });
+    const isProgram = how.includes("program");
+    const { loop, client, clock } = makeLoop([{ calls: [isProgram ? PROGRAM : TASK] }, "Well.", "Well."], {
+      tools: [isProgram ? codeTool({ tools: [clerk] }) : clerk],
+      managers: { pipeline: [redact({ secrets: ["hunter2"] })] },
+    });
+    const run = loop.run("Go.").catch(() => {});
+    await (how.includes("deadline") ? clock.run(run) : run);
+    await loop.run("And now?");
+    const sent = JSON.stringify(client.requests.at(-1)?.messages);
+    expect(sent).toContain("- login (…): succeeded");
+    expect(sent).not.toContain("hunter2");
+  },
+);
