@@ -103,7 +103,7 @@ function steadyAgent(seed: number, life: Life, { window, ...team }: Setting): Ag
   const contributors: Contributor[] | undefined = managers.contributors && [
     ({ turn }) => dawdle().then(() => "hint ".repeat((turn * 37) % 200)),
   ];
-  return { ...drawTeam(life, window, team).first, managers: { ...managers, hooks, contributors } };
+  return { ...drawTeam(life, window, team, random.chance(0.3)).first, managers: { ...managers, hooks, contributors } };
 }
 
 const PICKY_HOOKS: Hooks = {

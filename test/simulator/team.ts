@@ -17,8 +17,8 @@ export function drawTeam(
   life: Life,
   window: number,
   { handsOff, tools }: { readonly handsOff: boolean; readonly tools: readonly AnyTool<Life>[] },
+  isAsked = life.random.chance(0.3),
 ): { readonly first: Pick<AgentOptions<Life>, "system" | "tools">; readonly roles: Record<string, Role> } {
-  const isAsked = life.random.chance(0.3);
   const promptOf = (name: string): string => `Do as asked of "${name}".`;
   const ownTools = (name: string) => tools.filter((tool) => tool.name !== ROLES[name]?.lacks);
   const nextOf = (name: string): readonly string[] => (handsOff ? (ROLES[name]?.next ?? []) : []);

@@ -48,6 +48,8 @@ export class Turns {
   /** All that a request must have before it can be measured. */
   async prepare(): Promise<void> {
     const { understudy, driver, recorded } = this.#stage;
+    // A warning of a loop is a transient, which may put the turn off.
+    if (!driver.run.batch) await understudy.play(({ detection, run }) => detection.inspectCalls(run));
     understudy.serveBy(recorded.model?.name ?? "", !this.#offered.includes(ANSWER_TOOL));
     await this.askForPrompt();
     if (!toolsAreCurrent(driver)) await chooseTools(driver);
