@@ -12,7 +12,9 @@ export class Desk {
   answers(life: Life): { approvals: Record<string, Approval>; results: Record<string, HostResult> } {
     const approvals: Record<string, Approval> = {};
     const results: Record<string, HostResult> = {};
-    const chosen = this.waiting.filter(() => life.world.calm || life.random.chance(0.8));
+    // A crash may have lost a result before it was stored, and the run may end without asking again.
+    const isDone = ({ kind, callId }: Waiting): boolean => kind === "result" && this.#results.has(callId);
+    const chosen = this.waiting.filter((call) => life.world.calm || life.random.chance(0.8) || isDone(call));
     if (chosen.length > 0 && chosen.length < this.waiting.length) life.count("partial answer");
     for (const call of chosen) {
       if ((call.kind === "approval" ? this.#approvals : this.#results).has(call.callId)) life.count("doubled answer");
