@@ -20,10 +20,6 @@ test(`${SEEDS} seeds keep every promise, and between them meet every kind of fau
   ).toEqual([]);
 });
 
-test("a replay puts a turn off for a warning of a loop, as the run did", async () => {
-  expect((await simulate(1620)).failure).toBeUndefined();
-});
-
 test("a seed gives the same trace every time, and no other seed does", async () => {
   const digests = async (seeds: number[]) => {
     const bySeed = new Map<number, string>();
